@@ -1,0 +1,1 @@
+"""Logistic regression in NumPy. Knows nothing of HTTP, files or databases."""

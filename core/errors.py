@@ -1,0 +1,58 @@
+"""What a caller can get wrong, and what a caller should be told."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from pydantic import BaseModel, ConfigDict
+
+_LONGEST_QUOTE = 60
+
+
+class InputError(Exception):
+    """The request can't be served as it stands. `loc` is the path of the field at fault."""
+
+    kind = "value_error"
+
+    def __init__(self, message: str, *loc: str | int) -> None:
+        super().__init__(message, *loc)
+        self.message = message
+        self.loc = loc
+
+
+class TooLargeError(InputError):
+    kind = "too_large"
+
+
+class Frozen(BaseModel):
+    """Base of every option, reply and stored document."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+class Notice(Frozen):
+    """A warning. It is returned as data because `warnings` is process-wide."""
+
+    code: str
+    message: str
+
+
+@contextmanager
+def blamed_on(place: str) -> Iterator[None]:
+    """Say which part of the data, such as a fold, an error is about."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{place}: {error.message}", *error.loc) from None
+
+
+def quoted(value: object) -> str:
+    """A caller's value, short enough that an error never repeats the body."""
+    if isinstance(value, str):
+        return repr(value if len(value) <= _LONGEST_QUOTE else value[:_LONGEST_QUOTE] + "…")
+    return str(value)[:_LONGEST_QUOTE]
+
+
+def listed(values: Iterable[object], most: int = 10) -> str:
+    items = list(values)
+    shown = ", ".join(quoted(item) for item in items[:most])
+    return shown if len(items) <= most else f"{shown} and {len(items) - most} more"

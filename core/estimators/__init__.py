@@ -1,0 +1,1 @@
+"""What is minimised: the likelihood, with or without a penalty."""

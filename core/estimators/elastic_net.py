@@ -1,0 +1,173 @@
+"""Ridge, lasso and elastic net as glmnet defines them, and their strength by cross-validation."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from core import progress
+from core.arrays import Floats
+from core.errors import InputError, blamed_on
+from core.estimators.estimate import Estimate, PenaltyPath
+from core.estimators.mle import best_intercept
+from core.likelihood import RowTerms
+from core.options import ElasticNet
+from core.problem import Problem
+from core.rows import Block
+from core.scaling import Scaling
+from core.solvers.curvature import Curvature, WideHessian
+from core.solvers.descent import MAX_STEPS, Descent, Goal, Point, descend, likelihood_goal
+from core.solvers.head_start import head_start
+from core.solvers.loop import Run
+from core.splits import Fold, folds_of
+
+INNER_FOLDS = 5
+_PATH_LENGTH = 100
+_TOLERANCE = 1e-15
+# Along a path only the held-out loss is wanted, and that needs far fewer digits.
+_PATH_TOLERANCE = 1e-6
+
+
+class _Penalised:
+    """One set of rows under a penalty of any strength."""
+
+    def __init__(self, problem: Problem, scaling: Scaling, penalty: ElasticNet) -> None:
+        constant = np.flatnonzero(problem.deviations <= 1e-12 * np.abs(problem.means))
+        self.problem = problem = problem.without(constant[constant > 0])
+        self._l1_ratio = penalty.l1_ratio
+        #: What turns a coefficient into the one that is penalised.
+        self._units = problem.deviations.copy() if penalty.standardize else 1 / scaling.scale
+        self._units[0] = 0
+        self.is_wide = problem.blocks.in_memory and problem.width > problem.rows
+        self.likelihood = _wide_goal(problem) if self.is_wide else likelihood_goal(problem)
+
+    def goal(self, strength: float) -> Goal:
+        total = strength * self.problem.weight
+        return replace(
+            self.likelihood,
+            l1=total * self._l1_ratio * self._units if self._l1_ratio else None,
+            l2=np.minimum(total * (1 - self._l1_ratio) * self._units**2, 1e200),
+        )
+
+    def null_point(self) -> Point:
+        coef = self.problem.plain_start()
+        if self.problem.has_offset and self.problem.has_intercept:
+            coef[0] += best_intercept(self.problem, coef)[0]
+        return self.likelihood.evaluate(coef, True)
+
+    def strengths(self, null: Point) -> Floats:
+        """From the strength that leaves only the intercept, down to one that hardly matters."""
+        slopes = self.problem.columns[self.problem.columns > 0]
+        pull = np.abs(null.gradient[slopes]) / self._units[slopes] / self.problem.weight
+        top = max(float(pull.max(initial=0)), 1e-12)
+        weakest = top * (1e-2 if self.is_wide else 1e-4)
+        return np.geomspace(top / max(self._l1_ratio, 1e-3), weakest, _PATH_LENGTH)
+
+    def walk(self, point: Point, strengths: Iterable[float]) -> Iterator[Descent]:
+        """Each fit starts from the last one's point, gradient and curvature."""
+        curvature: Curvature | None = None
+        for strength in strengths:
+            rule = descend(self.goal(strength), point, _PATH_TOLERANCE, curvature)
+            last = Run(rule).until(MAX_STEPS)
+            point, curvature = last.point, last.curvature
+            yield last
+
+
+def _wide_goal(problem: Problem) -> Goal:
+    matrix = problem.blocks.gather(lambda block: block.x.matrix())
+
+    def evaluate(coef: Floats, with_curvature: bool) -> Point:
+        loss, gradient, _ = problem.sums(coef)
+        if not with_curvature:
+            return Point(coef, loss, gradient, None)
+        variance = problem.blocks.gather(lambda block: RowTerms.at(block, coef).variance())
+        return Point(coef, loss, gradient, WideHessian(matrix * np.sqrt(variance)[:, None]))
+
+    return Goal(evaluate, problem.columns, 3)
+
+
+def elastic_net(problem: Problem, scaling: Scaling, penalty: ElasticNet, seed: int) -> Estimate:
+    penalised = _Penalised(problem, scaling, penalty)
+    steering: Curvature | None = None
+    path = None
+    if penalty.strength == "cv":
+        strength, coef, path = _choose_strength(penalised, scaling, penalty, seed)
+        start = penalised.likelihood.evaluate(coef, True)
+    elif penalised.is_wide:
+        # A short path keeps the active set small, where one leap would let every column in.
+        strength, null = penalty.strength, penalised.null_point()
+        stronger = [each for each in penalised.strengths(null)[::20] if each > strength]
+        *_, near = penalised.walk(null, [*stronger, strength] if penalty.l1_ratio else [strength])
+        start, steering = near.point, near.curvature
+    else:
+        strength = penalty.strength
+        start, steering = head_start(penalised.problem, penalised.goal(strength))
+    goal = penalised.goal(strength)
+    run = Run(descend(goal, start, _TOLERANCE, steering))
+    last = run.until(MAX_STEPS)
+    coef = last.coef + last.step if last.reached else last.coef
+    return Estimate(
+        "elastic_net",
+        penalised.problem,
+        goal,
+        coef,
+        last.reached,
+        last.reached,
+        last.steps,
+        run.history(),
+        strength=strength,
+        path=path,
+    )
+
+
+def _choose_strength(
+    whole: _Penalised, scaling: Scaling, penalty: ElasticNet, seed: int
+) -> tuple[float, Floats, PenaltyPath]:
+    """The strength of lowest held-out loss, a start for its fit, and the path."""
+    problem = whole.problem
+    with blamed_on('strength "cv"'):
+        folds = folds_of(problem.blocks, INNER_FOLDS, seed, stratify=True)
+    with progress.stage(0, 0.2):
+        strengths, coefs = _whole_path(whole)
+
+    def held_out(fold: Fold) -> tuple[Floats, float]:
+        training = Problem.of(problem.blocks.derive(fold.training), problem.columns)
+        if not training.class_weights.all():
+            message = 'strength "cv" left a fold with one class to learn from: give it as a number'
+            raise InputError(message, "penalty", "strength")
+        part = _Penalised(training, scaling, penalty)
+        path = [fit.coef + fit.step for fit in part.walk(part.null_point(), strengths)]
+        return problem.blocks.total(lambda block: _losses(fold.held_out(block), path))
+
+    with progress.stage(0.2, 1):
+        losses, weights = map(np.array, zip(*progress.each(folds, held_out), strict=True))
+    mean = losses.sum(axis=0) / weights.sum()
+    spread = np.average((losses / weights[:, None] - mean) ** 2, axis=0, weights=weights)
+    best = int(np.argmin(mean))
+    path = PenaltyPath(
+        strengths=strengths,
+        log_loss=mean.tolist(),
+        log_loss_std_error=np.sqrt(spread / (len(folds) - 1)).tolist(),
+        nonzero=[int(np.count_nonzero(coef[1:])) for coef in coefs],
+    )
+    return strengths[best], coefs[best], path
+
+
+def _whole_path(whole: _Penalised) -> tuple[list[float], list[Floats]]:
+    """The path on all rows. It ends, as glmnet's does, once the fit has stopped improving."""
+    null = whole.null_point()
+    strengths = whole.strengths(null).tolist()
+    coefs: list[Floats] = []
+    explained = [0.0]
+    for fit in whole.walk(null, strengths):
+        coefs.append(fit.coef + fit.step)
+        loss = fit.point.loss + fit.step @ (fit.point.gradient + fit.curvature.times(fit.step) / 2)
+        explained.append(1 - loss / null.loss)
+        flat = len(coefs) > 10 and explained[-1] - explained[-6] < 5e-5 * explained[-1]
+        if flat or explained[-1] > 0.999:
+            break
+    return strengths[: len(coefs)], coefs
+
+
+def _losses(block: Block, path: list[Floats]) -> tuple[Floats, float]:
+    return np.array([RowTerms.at(block, coef).loss() for coef in path]), float(block.repeats.sum())

@@ -1,0 +1,49 @@
+"""What every estimator returns."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from core.arrays import Floats, Ints
+from core.errors import Frozen
+from core.problem import Problem
+from core.solvers.curvature import Hessian
+from core.solvers.descent import Goal
+
+EstimatorName = Literal["mle", "firth", "firth_flic", "elastic_net"]
+
+
+class PenaltyPath(Frozen):
+    """The strengths that were tried, strongest first."""
+
+    strengths: list[float]
+    log_loss: list[float]
+    log_loss_std_error: list[float]
+    nonzero: list[int]
+
+
+@dataclass(slots=True)
+class Estimate:
+    name: EstimatorName
+    #: Without its aliased columns.
+    problem: Problem
+    goal: Goal
+    #: Where the solver ended, on the design's scaled columns.
+    optimum: Floats
+    converged: bool
+    met_tolerance: bool
+    steps: int
+    loss_history: list[float]
+    #: The information matrix, where Wald inference holds.
+    hessian: Hessian | None = None
+    #: The columns with no finite maximum-likelihood estimate.
+    unbounded: Ints | None = None
+    #: What refitting added to the intercept.
+    intercept_shift: float = 0.0
+    strength: float | None = None
+    path: PenaltyPath | None = None
+
+    @property
+    def coef(self) -> Floats:
+        coef = self.optimum.copy()
+        coef[0] += self.intercept_shift
+        return coef

@@ -1,0 +1,91 @@
+"""Firth's estimate: the likelihood times Jeffreys' prior, which always has a finite maximum."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from core.arrays import Floats
+from core.estimators.estimate import Estimate
+from core.estimators.mle import best_intercept
+from core.likelihood import RowTerms
+from core.problem import Problem
+from core.rows import Block
+from core.solvers.curvature import Hessian
+from core.solvers.descent import MAX_STEPS, Goal, Point, descend, likelihood_goal
+from core.solvers.loop import Run
+
+_TOLERANCE = 1e-16
+
+
+class _Penalised:
+    """The negative log-likelihood, less half the log-determinant of the information."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        self._latest: tuple[Floats, Hessian] | None = None
+
+    def __call__(self, coef: Floats, with_curvature: bool) -> Point:
+        loss, gradient, matrix = self._problem.sums(coef, with_hessian=True)
+        assert matrix is not None
+        self._latest = coef, Hessian(matrix)
+        factor = self._latest[1].factor(self._problem.columns)
+        if len(factor.dependent):
+            return Point(coef, math.inf, gradient, self._latest[1])
+        covariance = factor.inverse()
+        pull, extra = self._problem.blocks.total(
+            lambda block: _leverage_sums(block, coef, covariance, with_curvature)
+        )
+        curvature = None if extra is None else Hessian(matrix + extra)
+        return Point(coef, loss - factor.log_determinant() / 2, gradient - pull, curvature)
+
+    def information(self, coef: Floats) -> Hessian:
+        if self._latest is None or self._latest[0] is not coef:
+            self(coef, with_curvature=False)
+        assert self._latest is not None
+        return self._latest[1]
+
+
+def _leverage_sums(
+    block: Block, coef: Floats, covariance: Floats, with_curvature: bool
+) -> tuple[Floats, Floats | None]:
+    """The prior acts like h/2 more rows of each label, where h is the row's leverage."""
+    terms = RowTerms.at(block, coef)
+    miss = terms.miss()
+    leverage = terms.variance() * np.maximum(block.x.quadratic(covariance), 0)
+    pull = block.x.transposed_times(leverage * block.sign * (miss - 0.5))
+    return pull, block.x.gram(leverage * miss * (1 - miss)) if with_curvature else None
+
+
+def firth(plain: Estimate) -> Estimate:
+    """`plain` is the maximum-likelihood attempt: a start, where it exists and rests on many rows."""
+    problem = plain.problem
+    penalised = _Penalised(problem)
+    cost = 1 if likelihood_goal(problem).curvature_cost <= 1 else 1.4
+    goal = Goal(penalised, problem.columns, cost, exact_curvature=False)
+    if plain.hessian is not None and problem.class_weights.min() > 10 * len(problem.columns):
+        start = penalised(plain.optimum, with_curvature=False)
+    else:
+        start = penalised(problem.plain_start(), with_curvature=True)
+    run = Run(descend(goal, start, _TOLERANCE, plain.hessian))
+    last = run.until(MAX_STEPS)
+    converged = last.reached and math.isfinite(last.loss)
+    return replace(
+        plain,
+        name="firth",
+        goal=goal,
+        optimum=last.coef,
+        converged=converged,
+        met_tolerance=converged,
+        steps=last.steps,
+        loss_history=run.history(),
+        hessian=penalised.information(last.coef) if converged else None,
+    )
+
+
+def with_intercept_refitted(estimate: Estimate) -> Estimate:
+    """Firth's estimate pulls risks toward a half; this undoes that (Puhr et al. 2017)."""
+    if not estimate.problem.has_intercept:
+        return estimate
+    shift, _ = best_intercept(estimate.problem, estimate.optimum)
+    return replace(estimate, name="firth_flic", intercept_shift=shift)

@@ -1,0 +1,54 @@
+"""Sizes past which work is refused, before anything is allocated for it."""
+
+from dataclasses import dataclass
+
+from core.errors import InputError, TooLargeError, quoted
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_cells: int = 250_000_000
+    max_columns: int = 5_000
+    max_levels: int = 2_000
+    max_iterations: int = 1_000_000
+    max_folds: int = 1_000
+
+    def check_cells(self, rows: int, columns: int) -> None:
+        # Each row also costs a label, a logit and so on, whatever its width.
+        if rows * max(columns, 8) > self.max_cells:
+            raise TooLargeError(
+                f"{rows:,} rows of {columns:,} columns pass the limit of {self.max_cells:,} cells "
+                "(max_cells; a row counts as at least 8). Send fewer, or fit from a `source`"
+            )
+
+    def check_columns(self, columns: int) -> None:
+        if columns > self.max_columns:
+            raise InputError(
+                f"{columns:,} columns pass the limit of {self.max_columns:,} (max_columns). "
+                "Use fewer features, levels or interactions",
+                "features",
+            )
+
+    def check_levels(self, column: str, levels: int) -> None:
+        if levels > self.max_levels:
+            raise InputError(
+                f"column {quoted(column)} has more than {self.max_levels:,} levels (max_levels). "
+                "Merge its rare levels, or list it in `exclude`",
+                "features",
+            )
+
+    def check_iterations(self, iterations: int) -> None:
+        if iterations > self.max_iterations:
+            raise InputError(
+                f"max_iter passes the limit of {self.max_iterations:,} (max_iterations)",
+                "solver",
+                "max_iter",
+            )
+
+    def check_folds(self, folds: int) -> None:
+        if folds > self.max_folds:
+            raise InputError(
+                f"{folds:,} folds, counting repeats, pass the limit of {self.max_folds:,} "
+                "(max_folds)",
+                "folds",
+            )

@@ -1,0 +1,257 @@
+"""Every option of a fit, declared once: the request schema and the solver's input."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BeforeValidator,
+    Discriminator,
+    Field,
+    StrictBool,
+    StrictStr,
+    Tag,
+    model_validator,
+)
+
+from core.errors import Frozen
+from core.table import Label
+
+Number = Annotated[float, Field(strict=True)]
+Positive = Annotated[Number, Field(gt=0)]
+Share = Annotated[Number, Field(ge=0, le=1)]
+OpenShare = Annotated[Number, Field(gt=0, lt=1)]
+Count = Annotated[int, Field(strict=True, ge=0, le=2**31)]
+Seed = Annotated[int, Field(strict=True, ge=0, lt=2**63)]
+Names = Annotated[list[StrictStr], Field(fail_fast=True)]
+
+
+def choice(pick: Any, message: str) -> Discriminator:
+    """Tell a union's members apart, so that an error speaks only of the one that was meant.
+
+    Members are tagged `<like this>`, which lets error paths leave the tags out.
+    """
+    return Discriminator(
+        lambda value: f"<{pick(value.__dict__ if isinstance(value, Frozen) else value)}>",
+        custom_error_type="invalid_choice",
+        custom_error_message=message,
+    )
+
+
+class Band(Frozen):
+    """Positive if p >= up, negative if p < down, else undecided. Null switches a side off."""
+
+    up: Share | None
+    down: Share | None
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.up is not None and self.down is not None and self.down > self.up:
+            raise ValueError(f"down ({self.down}) must not be above up ({self.up})")
+        return self
+
+
+class Costs(Frozen):
+    false_positive: Positive
+    false_negative: Positive
+    undecided: Annotated[Number, Field(ge=0)]
+
+
+class ByCosts(Frozen):
+    """The band of least expected cost."""
+
+    costs: Costs
+
+
+class ErrorTargets(Frozen):
+    among_positive: OpenShare | None = None
+    among_negative: OpenShare | None = None
+
+    @model_validator(mode="after")
+    def _not_empty(self) -> Self:
+        if self.among_positive is None and self.among_negative is None:
+            raise ValueError("give among_positive, among_negative or both")
+        return self
+
+
+class ByError(Frozen):
+    """A band whose error rates are certified on rows that the fit has not seen."""
+
+    max_error: ErrorTargets
+    confidence: OpenShare = 0.9
+    calibration_share: OpenShare | None = Field(None, description="0.3 if left out")
+
+
+def _threshold_kind(value: Any) -> str | None:
+    if not isinstance(value, dict):
+        return None
+    return next((key for key in ("costs", "max_error") if key in value), "band")
+
+
+Thresholds = Annotated[
+    Annotated[Band, Tag("<band>")]
+    | Annotated[ByCosts, Tag("<costs>")]
+    | Annotated[ByError, Tag("<max_error>")],
+    choice(_threshold_kind, "give an object with up and down, with costs, or with max_error"),
+]
+
+
+class Auto(Frozen):
+    """The tuned path to the exact optimum."""
+
+    name: Literal["auto"] = "auto"
+
+
+class Textbook(Frozen):
+    init: Annotated[list[Number], Field(fail_fast=True)] | None = Field(
+        None, description="Starting coefficients, intercept first. Zeros if left out"
+    )
+    tol: Annotated[Number, Field(ge=0)] | None = Field(
+        None, description="Stop when the gradient's Euclidean norm is below this"
+    )
+    max_iter: Count
+
+
+class Newton(Textbook):
+    name: Literal["newton"]
+    damping: Annotated[Positive, Field(le=2)] = 1
+    max_iter: Count = 1_000
+
+
+class GradientDescent(Textbook):
+    name: Literal["gradient_descent"]
+    steps: Annotated[list[Positive], Field(min_length=1, max_length=100)] | None = None
+    max_iter: Count = 20_000
+
+
+class Sgd(Textbook):
+    name: Literal["sgd"]
+    step: Positive | None = None
+    seed: Seed = 0
+    max_iter: Count = 100_000
+
+
+Solver = Annotated[
+    Annotated[Auto, Tag("<auto>")]
+    | Annotated[Newton, Tag("<newton>")]
+    | Annotated[GradientDescent, Tag("<gradient_descent>")]
+    | Annotated[Sgd, Tag("<sgd>")],
+    choice(
+        lambda value: value.get("name", "auto") if isinstance(value, dict) else None,
+        "give auto, newton, gradient_descent or sgd: as a name, or as an object with `name`",
+    ),
+]
+
+
+class ElasticNet(Frozen):
+    """Ridge at l1_ratio 0 and lasso at 1, as R's glmnet defines them."""
+
+    strength: Annotated[
+        Annotated[Positive, Field(le=1e100), Tag("<number>")]
+        | Annotated[Literal["cv"], Tag("<cv>")],
+        choice(
+            lambda value: value if isinstance(value, str) else "number", 'give a number or "cv"'
+        ),
+    ]
+    l1_ratio: Share = 0
+    standardize: StrictBool = True
+
+
+class Clustered(Frozen):
+    cluster: StrictStr | Annotated[list[Label], Field(fail_fast=True)] = Field(
+        description="Each row's cluster: a list, or a column's name"
+    )
+
+
+def _name_or_object(value: Any) -> str:
+    return "object" if isinstance(value, dict) else "name"
+
+
+Penalty = Annotated[
+    Annotated[Literal["auto", "none", "firth"], Tag("<name>")]
+    | Annotated[ElasticNet, Tag("<object>")],
+    choice(_name_or_object, "give a name or an object"),
+]
+Covariance = Annotated[
+    Annotated[Literal["model", "robust"], Tag("<name>")] | Annotated[Clustered, Tag("<object>")],
+    choice(_name_or_object, "give a name or an object"),
+]
+_SolverName = Literal["auto", "newton", "gradient_descent", "sgd"]
+
+# What each penalty goes with. Beyond this, profile intervals need the model's own covariance.
+PAIRINGS = {
+    #               named solvers, robust or clustered errors, profile intervals
+    "auto": (True, True, True),
+    "none": (True, True, True),
+    "firth": (False, False, True),
+    "elastic net": (False, False, False),
+}
+
+
+class FitOptions(Frozen):
+    positive: Label | None = Field(None, description="The label that is the event")
+    negative: Label | None = Field(None, description="With `positive`: leave other classes out")
+    thresholds: Thresholds = Band(up=0.9, down=0.1)
+    calibration_share: OpenShare | None = Field(
+        None, description="The share of rows set aside to certify `max_error`; 0.3 if left out"
+    )
+    intercept: StrictBool = True
+    solver: Annotated[
+        Solver,
+        BeforeValidator(
+            lambda value: {"name": value} if isinstance(value, str) else value,
+            json_schema_input_type=_SolverName | Auto | Newton | GradientDescent | Sgd,
+        ),
+    ] = Auto()
+    penalty: Penalty = "auto"
+    covariance: Covariance = "model"
+    ci: Literal["wald", "profile"] = "wald"
+    seed: Seed = Field(0, description="Decides every random split of the rows")
+    categorical: Names = Field([], description="Columns to treat as categories, as typed")
+    reference: dict[str, Label] = Field({}, description="The reference level, by column")
+    interactions: list[Annotated[Names, Field(min_length=2, max_length=4)]] = Field(
+        [], max_length=5_000
+    )
+    splines: dict[str, Annotated[Count, Field(ge=1, le=50)]] = Field(
+        {}, description="Degrees of freedom of a natural cubic spline, by column"
+    )
+    missing: Literal["drop", "impute", "error"] = "drop"
+
+    @model_validator(mode="after")
+    def _paired(self) -> Self:
+        penalty = self.penalty if isinstance(self.penalty, str) else "elastic net"
+        named, sandwich, profile = PAIRINGS[penalty]
+        if self.solver.name != "auto" and not named:
+            raise ValueError(
+                f'solver {self.solver.name} has no {penalty} penalty: use solver "auto"'
+            )
+        if self.covariance != "model" and not sandwich:
+            raise ValueError(
+                f"robust and clustered covariance don't hold under the {penalty} penalty: "
+                'leave `covariance` out, or use penalty "none"'
+            )
+        if self.ci == "profile" and not profile:
+            raise ValueError(
+                f'the {penalty} penalty has no intervals: leave `ci` out, or use "firth"'
+            )
+        if self.ci == "profile" and self.covariance != "model":
+            raise ValueError(
+                'profile intervals ignore a robust `covariance`: use ci "wald" with it'
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.negative is not None and self.positive is None:
+            raise ValueError("`negative` needs `positive` as well")
+        if self.calibration_share is not None:
+            if not isinstance(self.thresholds, ByError):
+                raise ValueError("`calibration_share` needs thresholds with `max_error`")
+            if self.thresholds.calibration_share is not None:
+                raise ValueError("give `calibration_share` once: in `thresholds` or beside it")
+        return self
+
+
+class CvOptions(FitOptions):
+    folds: Annotated[Count, Field(ge=2)] = 5
+    stratify: StrictBool = Field(True, description="Give each fold the same mix of classes")
+    repeats: Annotated[Count, Field(ge=1)] = Field(1, description="How many shuffles to run")
+    predictions: StrictBool = Field(False, description="Return each row's held-out result")

@@ -1,0 +1,90 @@
+"""Data in parts that work is mapped over. Threads, streaming and clusters differ only here."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial, reduce
+from itertools import pairwise
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from core.arrays import Array
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+# Large enough that NumPy's cost per call is lost, and small enough to stay in the cache.
+_CELLS_PER_PART = 350_000
+_pool: ThreadPoolExecutor | None = None
+
+
+def use_threads(count: int) -> None:
+    """Map over parts on `count` threads. BLAS, whose setting is process-wide, gets one."""
+    global _pool
+    threadpool_limits(1, "blas")
+    quiet = partial(np.seterr, all="ignore")
+    _pool = ThreadPoolExecutor(count, "parts", quiet) if count > 1 else None
+
+
+def in_threads(work: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
+    return _pool.map(work, items) if _pool and len(items) > 1 else map(work, items)
+
+
+def cuts(rows: int, width: int) -> list[slice]:
+    """Where to cut rows into parts. It ignores the thread count, so results do too."""
+    per_part = max(min(_CELLS_PER_PART // (width + 1), 50_000), 4 * width)
+    count = 1 if rows <= per_part // 2 else 2 * math.ceil(rows / per_part / 2)
+    return [slice(*ends) for ends in pairwise(rows * i // count for i in range(count + 1))]
+
+
+def add(left: Any, right: Any) -> Any:
+    """Merge two parts' results: tuples item by item, all else by `+`."""
+    if isinstance(left, tuple):
+        items = map(add, left, right)
+        return left._make(items) if hasattr(left, "_make") else tuple(items)
+    return None if left is None else left + right
+
+
+def add_up(results: Iterable[U]) -> U:
+    return reduce(add, results)
+
+
+class Parts(ABC, Generic[T]):
+    #: Whether all rows can be gathered in one place.
+    in_memory = False
+
+    @abstractmethod
+    def total(self, work: Callable[[T], U]) -> U:
+        """The sum of `work` over the parts, added in their order whatever the scheduling."""
+
+    @abstractmethod
+    def derive(self, change: Callable[[T], U]) -> "Parts[U]":
+        """The changed parts. They may be computed anew for each pass."""
+
+    def condense(
+        self, shrink: Callable[[T], U], regroup: Callable[[list[U]], list[U]]
+    ) -> "Parts[U]":
+        """Like `derive`, for a result that is small and is kept."""
+        return InMemory(regroup(self.each(shrink)))
+
+    def each(self, work: Callable[[T], U]) -> list[U]:
+        return self.total(lambda part: [work(part)])
+
+    def gather(self, work: Callable[[T], Array]) -> Array:
+        return np.concatenate(self.each(work))
+
+
+class InMemory(Parts[T]):
+    in_memory = True
+
+    def __init__(self, parts: Sequence[T]) -> None:
+        self._parts = parts
+
+    def total(self, work: Callable[[T], U]) -> U:
+        return add_up(in_threads(work, self._parts))
+
+    def derive(self, change: Callable[[T], U]) -> Parts[U]:
+        return InMemory(list(in_threads(change, self._parts)))

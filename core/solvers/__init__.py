@@ -1,0 +1,1 @@
+"""One loop, and the rules that step it."""

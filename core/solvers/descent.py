@@ -1,0 +1,207 @@
+"""The default rule: Newton steps that reuse an old Hessian for as long as that is cheaper."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from core.arrays import Floats, Ints
+from core.problem import Problem
+from core.solvers.curvature import Curvature, Hessian
+from core.solvers.lasso import LassoStep
+from core.solvers.loop import Iterate
+
+#: A step's size is the Newton decrement over the information: the mean square by which it
+#: would move the logits. Up to this size, the optimum counts as reached.
+REACHED = 1e-10
+MAX_STEPS = 1_000
+_SECANTS = 20
+_ROUNDING = 1e-13
+
+
+@dataclass(slots=True)
+class Point:
+    coef: Floats
+    loss: float
+    gradient: Floats
+    curvature: Curvature | None
+
+
+@dataclass(slots=True)
+class Goal:
+    """Minimise `evaluate` + l1'|coef| + l2'coef²/2 over `columns`."""
+
+    evaluate: Callable[[Floats, bool], Point]
+    columns: Ints
+    #: What a point with its curvature costs, in points without.
+    curvature_cost: float
+    l1: Floats | None = None
+    l2: Floats | None = None
+    #: A combination of the coefficients that must keep its starting value.
+    held: Floats | None = None
+    #: False where a point's curvature only resembles the Hessian.
+    exact_curvature: bool = True
+
+    def loss(self, point: Point) -> float:
+        loss = point.loss
+        if self.l1 is not None:
+            loss += float(self.l1 @ np.abs(point.coef))
+        return loss if self.l2 is None else loss + float(self.l2 @ point.coef**2) / 2
+
+    def gradient(self, point: Point) -> Floats:
+        """Of all but the L1 term."""
+        return point.gradient if self.l2 is None else point.gradient + self.l2 * point.coef
+
+    def steepest(self, point: Point) -> Floats:
+        """The smallest subgradient, which is zero at the optimum."""
+        gradient = self.gradient(point)
+        if self.l1 is not None:
+            at_zero = -np.clip(gradient, -self.l1, self.l1)
+            gradient = gradient + np.where(point.coef == 0, at_zero, self.l1 * np.sign(point.coef))
+        return gradient
+
+
+def likelihood_goal(problem: Problem) -> Goal:
+    def evaluate(coef: Floats, with_curvature: bool) -> Point:
+        loss, gradient, hessian = problem.sums(coef, with_curvature)
+        return Point(coef, loss, gradient, None if hessian is None else Hessian(hessian))
+
+    small = problem.rows * problem.row_cells**2 + problem.width**3 < 500_000
+    cost = 2 + problem.row_cells / 25 + problem.width**3 / (100 * problem.rows * problem.row_cells)
+    return Goal(evaluate, problem.columns, 1 if small else cost)
+
+
+@dataclass(slots=True)
+class Descent(Iterate):
+    point: Point
+    #: What steers: the point's own curvature, or else the latest.
+    curvature: Curvature
+    #: The step that would come next, and its size.
+    step: Floats
+    size: float
+    #: How many curvatures have been computed since the start.
+    curvatures: int
+
+    @property
+    def reached(self) -> bool:
+        return self.size <= REACHED
+
+
+class _Compass:
+    """Turns gradients into steps. Secants (L-BFGS) make up for the curvature's age."""
+
+    def __init__(self, goal: Goal, curvature: Curvature) -> None:
+        self._goal = goal
+        self._secants: list[tuple[Floats, Floats]] = []
+        self.steer_by(curvature)
+
+    def steer_by(self, curvature: Curvature) -> None:
+        goal = self._goal
+        self.curvature = curvature
+        self._secants = [] if goal.exact_curvature else self._secants[-5:]
+        if goal.l1 is None:
+            self._solve = curvature.solver(goal.columns, goal.l2)
+        else:
+            l2 = np.zeros_like(goal.l1) if goal.l2 is None else goal.l2
+            self._lasso = LassoStep(curvature, goal.columns, goal.l1, l2)
+
+    def moved(self, old: Point, new: Point) -> None:
+        if new.curvature is None or not self._goal.exact_curvature:
+            step, change = new.coef - old.coef, self._goal.gradient(new) - self._goal.gradient(old)
+            self._secants = (
+                [*self._secants[-_SECANTS:], (step, change)] if step @ change > 0 else []
+            )
+        if new.curvature is not None:
+            self.steer_by(new.curvature)
+
+    def step(self, point: Point) -> tuple[Floats, float]:
+        """The next step, and the fall in loss at the rate with which it starts."""
+        gradient, l1 = self._goal.gradient(point), self._goal.l1
+        if l1 is None:
+            step = -self._corrected(gradient)
+            return step, -float(gradient @ step)
+        step = self._lasso(point.coef, gradient)
+        signs = np.sign(point.coef + step)
+        # Term by term, so that nothing cancels when the step is tiny.
+        crossed = l1 @ (np.abs(point.coef) - signs * point.coef)
+        return step, float(crossed - (gradient + l1 * signs) @ step)
+
+    def _corrected(self, gradient: Floats) -> Floats:
+        shares = []
+        for step, change in reversed(self._secants):
+            shares.append(step @ gradient / (step @ change))
+            gradient = gradient - shares[-1] * change
+        result = self._solve(gradient)
+        if (held := self._goal.held) is not None:
+            along = self._solve(held)
+            result -= along * (held @ result / (held @ along))
+        for (step, change), share in zip(self._secants, reversed(shares), strict=True):
+            result += step * (share - change @ result / (step @ change))
+        return result
+
+
+def descend(
+    goal: Goal,
+    point: Point,
+    tolerance: float,
+    steering: Curvature | None = None,
+    end_with_curvature: bool = False,
+) -> Iterator[Descent]:
+    """Iterates toward the optimum. `steering` stands in where `point` has no curvature."""
+    curvature = point.curvature or steering
+    assert curvature is not None
+    compass = _Compass(goal, curvature)
+    steps = curvatures = age = stalled = 0
+    previous = smallest = math.inf
+    while True:
+        step, decrement = compass.step(point)
+        size = abs(decrement) / max(compass.curvature.information, 1e-300)
+        stalled = stalled + 1 if smallest <= size <= REACHED else 0
+        close = size <= tolerance or stalled > 5
+        settled = close and (point.curvature is not None or not end_with_curvature)
+        loss = goal.loss(point)
+        yield Descent(
+            point.coef, loss, steps, settled, point, compass.curvature, step, size, curvatures
+        )
+
+        # After an exact Hessian, errors square. After an old one they shrink by a steady rate.
+        squaring = point.curvature is not None and goal.exact_curvature
+        rate = min(size, 0.1) if squaring else size / previous or 0.01
+        arriving = end_with_curvature and (close or size * rate <= tolerance)
+        renew = arriving or _renewal_pays(goal.curvature_cost, age, size / tolerance, rate)
+        found = _line_search(goal, point, step, decrement, renew)
+        if found is None and point.curvature is not None:
+            return
+        found = found or goal.evaluate(point.coef, True)
+        compass.moved(point, found)
+        age = age + 1 if found.curvature is None else 0
+        point, previous, smallest = found, size or math.inf, min(size, smallest)
+        steps, curvatures = steps + 1, curvatures + (age == 0)
+
+
+def _renewal_pays(cost: float, age: int, distance: float, rate: float) -> bool:
+    """Whether a new curvature costs less than the steps that it would save."""
+    if cost <= 1:
+        return True
+    if age < cost / 3 or distance <= 1:
+        return False
+    return rate >= 1 or math.log(distance) / -math.log(rate) > 2 * cost + 3
+
+
+def _line_search(
+    goal: Goal, point: Point, step: Floats, decrement: float, with_curvature: bool
+) -> Point | None:
+    """The first of ever shorter steps that lowers the loss, as far as rounding can tell."""
+    loss, length = goal.loss(point), 1.0
+    slack = _ROUNDING * (abs(loss) + abs(point.loss))
+    for _ in range(60):
+        trial = goal.evaluate(point.coef + length * step, with_curvature)
+        rise = goal.loss(trial) - loss
+        if rise <= slack - 1e-4 * length * decrement:
+            return trial
+        if not length * decrement > slack:
+            break
+        parabola = length * decrement / (2 * (rise + length * decrement))
+        length *= min(0.5, parabola) if parabola > 0.1 else 0.1
+    return None

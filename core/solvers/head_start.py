@@ -1,0 +1,74 @@
+"""A start near the optimum, from a fit on a fraction of the rows."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from core.arrays import Floats
+from core.problem import Problem
+from core.rows import Block, joined, regrouped
+from core.solvers.curvature import Hessian
+from core.solvers.descent import Goal, Point, descend, likelihood_goal
+from core.solvers.loop import Run
+
+_STRIDE = 8
+_LEAST_ROWS = 1_000
+_ROWS_PER_COLUMN = 10
+# The sample is held in memory, however large the data.
+_MOST_CELLS = 4_000_000
+
+
+def head_start(problem: Problem, goal: Goal) -> tuple[Point, Hessian]:
+    """Where to start, and a Hessian to steer by until a better one pays."""
+    sample = _sample(problem)
+    if sample is not None:
+        coef, hessian = _rough_fit(sample)
+        point = goal.evaluate(coef, False)
+        # A sample can mislead, for instance where a rare row is far out.
+        if point.loss < 1.1 * problem.event_rate_loss():
+            return point, hessian
+    point = goal.evaluate(problem.plain_start(), True)
+    assert isinstance(point.curvature, Hessian)
+    return point, point.curvature
+
+
+def _sample(problem: Problem) -> Problem | None:
+    """Every few rows of each class, weighted to stand for all. A rare class is thinned less."""
+    wanted = max(_LEAST_ROWS, _ROWS_PER_COLUMN * len(problem.columns))
+    if problem.rows < 3 * wanted:
+        return None
+    widest = max(_STRIDE, math.ceil(problem.rows * problem.row_cells / _MOST_CELLS))
+    class_rows = problem.rows * problem.class_weights / problem.weight
+    strides = np.clip(class_rows // (wanted / 2), 1, widest).astype(int)
+    blocks = problem.blocks.condense(lambda block: _thinned(block, *strides), regrouped)
+    sample = Problem.of(blocks, problem.columns)
+    return sample if 2 * sample.rows <= problem.rows and sample.class_weights.all() else None
+
+
+def _thinned(block: Block, negative_stride: int, positive_stride: int) -> Block:
+    def every(stride: int, rows: Block) -> Block:
+        return replace(rows, weights=rows.repeats * stride, keys={})
+
+    if negative_stride == positive_stride:
+        return every(negative_stride, block.take(np.arange(0, len(block), negative_stride)))
+    return joined(
+        [
+            every(stride, block.take(np.flatnonzero(block.sign == sign)[::stride]))
+            for sign, stride in ((-1, negative_stride), (1, positive_stride))
+        ]
+    )
+
+
+def _rough_fit(sample: Problem) -> tuple[Floats, Hessian]:
+    # A weak ridge gives the sample an optimum even where it is separated or lacks a level.
+    ridge = np.full(sample.width, 0.25 * sample.weight / sample.rows)
+    ridge[0] = 0
+    goal = replace(likelihood_goal(sample), l2=ridge)
+    point, steering = head_start(sample, goal)
+    # There is no use in coming closer than the sample's own noise.
+    noise = len(sample.columns) / sample.rows
+    rule = descend(goal, point, noise / 10, steering, end_with_curvature=True)
+    last = Run(rule).until(30)
+    assert isinstance(last.curvature, Hessian)
+    return last.coef + last.step * last.settled, last.curvature

@@ -1,0 +1,174 @@
+"""What a fit reports."""
+
+import math
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from core import diagnostics
+from core.arrays import Floats, finite, with_nulls
+from core.certificate import Certificate
+from core.classes import Classes, Labelled
+from core.deciding import Decider
+from core.errors import Frozen, Notice
+from core.estimators.estimate import EstimatorName, PenaltyPath
+from core.estimators.mle import best_intercept
+from core.fitting import Fit
+from core.inference import Inference, TermTest, standard_errors, term_tests, wald
+from core.metrics import Metrics, Tally, metrics_of, tally
+from core.options import Band, ElasticNet, FitOptions
+from core.pictures import Scores, scores_of
+from core.profile import profile_intervals
+from core.rows import logits
+from core.table import plain
+
+
+class Statistics(Frozen):
+    rows: int = Field(description="Rows that the fit used")
+    rows_dropped: int = Field(description="For gaps, other classes or a zero weight")
+    log_likelihood: float | None
+    deviance: float | None
+    null_deviance: float | None
+    aic: float | None
+    bic: float | None
+    df_residual: int | float | None
+
+
+class Convergence(Frozen):
+    converged: bool = Field(description="The optimum exists and was reached")
+    stopped_by: Literal["tol", "max_iter"]
+    iterations: Annotated[int, Field(ge=0, le=2**31)]
+    gradient_norm: float | None
+    loss_history: list[float | None] = Field(max_length=1_000)
+
+
+class SeparatedColumns(Frozen):
+    columns: list[str] = Field(
+        description="Coefficients with no finite maximum-likelihood estimate"
+    )
+
+
+class PenaltyUsed(Frozen):
+    strength: float
+    l1_ratio: float
+    standardize: bool
+    path: PenaltyPath | None = Field(description='Where the strength was "cv"')
+
+
+class Summary(Frozen):
+    features: list[str]
+    classes: Classes
+    thresholds: Band
+    estimator: EstimatorName
+    coefficients: dict[str, float | None]
+    inference: dict[str, Inference | None] | None
+    term_tests: dict[str, TermTest] | None
+    statistics: Statistics
+    convergence: Convergence
+    metrics: Metrics = Field(description="On the training rows")
+    aliased: list[str]
+    separation: SeparatedColumns | None
+    penalty: PenaltyUsed | None
+    certificate: Certificate | None
+    warnings: list[Notice]
+    scores: Scores | None
+
+
+def summarise(
+    data: Labelled, decider: Decider, covariance: Floats | None, options: FitOptions
+) -> Summary:
+    fit, estimate = decider.fit, decider.fit.estimate
+    problem, layout, coef = estimate.problem, fit.encoding.layout, estimate.coef
+    band, exact = decider.band, problem.blocks.in_memory
+    total = problem.blocks.total(lambda b: tally(logits(b, coef), b.sign, b.weights, band, exact))
+    ranking = total.ranking()
+    metrics = metrics_of(total, ranking)
+    unscaled = np.full(layout.width, math.nan)
+    unscaled[problem.columns] = fit.predictor.scaling.unscaled(coef)[problem.columns]
+    separation = None
+    if estimate.unbounded is not None:
+        separation = SeparatedColumns(columns=diagnostics.names_of(fit, estimate.unbounded))
+    return Summary(
+        features=layout.names,
+        classes=data.classes,
+        thresholds=band,
+        estimator=estimate.name,
+        coefficients=dict(zip(layout.labels, with_nulls(unscaled[layout.columns]), strict=True)),
+        inference=None if covariance is None else _inference(fit, unscaled, covariance, options),
+        term_tests=None if covariance is None else term_tests(fit, covariance),
+        statistics=_statistics(fit, total, data.input_rows - decider.set_aside),
+        convergence=_convergence(fit),
+        metrics=metrics,
+        aliased=diagnostics.aliased(fit),
+        separation=separation,
+        penalty=_penalty(fit, options),
+        certificate=decider.certificate,
+        warnings=[
+            *data.notices,
+            *diagnostics.fit_notices(decider, options),
+            *diagnostics.inference_notices(fit, options),
+            *diagnostics.band_notices(band, metrics, problem.class_weights[1] / problem.weight),
+        ],
+        scores=scores_of(ranking),
+    )
+
+
+def _inference(
+    fit: Fit, unscaled: Floats, covariance: Floats, options: FitOptions
+) -> dict[str, Inference | None]:
+    layout, errors = fit.encoding.layout, standard_errors(covariance, fit.predictor.scaling)
+    intervals = profile_intervals(fit) if options.ci == "profile" else {}
+    return {
+        label: None if math.isnan(unscaled[c]) else wald(unscaled[c], errors[c], intervals.get(c))
+        for label, c in zip(layout.labels, layout.columns.tolist(), strict=True)
+    }
+
+
+def _statistics(fit: Fit, total: Tally, offered_rows: int) -> Statistics:
+    problem, loss = fit.estimate.problem, float(total.sums[2])
+    counted = math.nan if fit.estimate.name == "elastic_net" else len(problem.columns)
+    return Statistics(
+        rows=problem.rows,
+        rows_dropped=offered_rows - problem.rows,
+        log_likelihood=finite(-loss),
+        deviance=finite(2 * loss),
+        null_deviance=finite(2 * _null_loss(fit)),
+        aic=finite(2 * loss + 2 * counted),
+        bic=finite(2 * loss + math.log(problem.weight) * counted),
+        df_residual=None if math.isnan(counted) else plain(problem.weight - counted),
+    )
+
+
+def _null_loss(fit: Fit) -> float:
+    """As in R, the null model keeps the intercept and the offset, where the fit has them."""
+    problem = fit.estimate.problem
+    if not problem.has_intercept:
+        return problem.sums(np.zeros(problem.width)).loss
+    if problem.has_offset:
+        return best_intercept(problem, problem.plain_start())[1]
+    return problem.event_rate_loss()
+
+
+def _convergence(fit: Fit) -> Convergence:
+    estimate = fit.estimate
+    steepest = estimate.goal.steepest(estimate.goal.evaluate(estimate.optimum, False))
+    gradient = fit.predictor.scaling.unscaled_gradient(steepest)[estimate.problem.columns]
+    return Convergence(
+        converged=estimate.converged,
+        stopped_by="tol" if estimate.met_tolerance else "max_iter",
+        iterations=estimate.steps,
+        gradient_norm=finite(math.hypot(*gradient)),
+        loss_history=[finite(loss) for loss in estimate.loss_history],
+    )
+
+
+def _penalty(fit: Fit, options: FitOptions) -> PenaltyUsed | None:
+    if not isinstance(options.penalty, ElasticNet) or fit.estimate.strength is None:
+        return None
+    return PenaltyUsed(
+        strength=fit.estimate.strength,
+        l1_ratio=options.penalty.l1_ratio,
+        standardize=options.penalty.standardize,
+        path=fit.estimate.path,
+    )
