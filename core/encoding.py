@@ -116,6 +116,7 @@ class Layout:
     def __init__(self, encoding: Encoding) -> None:
         self.names = [each.name for each in encoding.inputs]
         self.numerics = [each for each in encoding.inputs if isinstance(each, Numeric)]
+        self.numeric_names = [each.name for each in self.numerics]
         self.categories = [each for each in encoding.inputs if isinstance(each, Category)]
         self._by_name = {each.name: each for each in encoding.inputs}
         self._position = {

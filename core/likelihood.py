@@ -39,9 +39,12 @@ class RowTerms:
     def at(cls, block: Block, coef: Floats) -> "RowTerms":
         return cls(logits(block, coef), block.sign, block.weights)
 
+    def losses(self) -> Floats:
+        losses: Floats = np.log1p(self._odds)
+        return np.maximum(losses, self._against, out=losses)
+
     def loss(self) -> float:
-        losses = np.log1p(self._odds)
-        np.maximum(losses, self._against, out=losses)
+        losses = self.losses()
         return float(losses.sum() if self._weights is None else losses @ self._weights)
 
     def miss(self) -> Floats:

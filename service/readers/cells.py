@@ -1,0 +1,162 @@
+"""What a column's cells mean: numbers in any usual spelling, levels, or gaps."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from core.arrays import Array, Floats, Ints, Mask
+from core.errors import InputError, quoted
+from core.table import GAP, Coded, Label, plain, spelled
+
+Mark = Literal[".", ","]
+_GAP_WORDS = r"(?i)^(na|n/a|#n/a|nan|null|\?)$"
+_SPACES = "\u00a0\u202f\u2009 "
+
+
+def _number_pattern(mark: str, grouping: str) -> str:
+    whole = rf"(\d+|[1-9]\d{{0,2}}([{grouping}'’{_SPACES}]\d{{3}})+)"
+    return rf"^[+\-−]?({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d+)?$"
+
+
+_NUMBER: dict[Mark, str] = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return bool(
+        pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind)
+    )
+
+
+def is_number(kind: pa.DataType) -> bool:
+    tests = (pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal, pa.types.is_null)
+    return any(test(kind) for test in tests)
+
+
+def _matching(texts: pa.Array, pattern: str) -> Mask:
+    return np.asarray(pc.match_substring_regex(texts, pattern).fill_null(False))
+
+
+def plain_numbers(values: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    """The usual case, quickly: every cell is a number, and the first few show a decimal point."""
+    head = values[:200]
+    if (_matching(head, _NUMBER["."]) & ~_matching(head, _NUMBER[","])).any():
+        with suppress(pa.ArrowInvalid):
+            head.cast(pa.float64())
+            return values.cast(pa.float64())
+    return None
+
+
+@dataclass
+class Cells:
+    """A column as its distinct values, so that each is judged once."""
+
+    name: str
+    #: Without padding. Two may be equal for that reason, and one may be empty.
+    distinct: pa.Array
+    #: An index into `distinct`, or GAP.
+    codes: Ints
+
+    @classmethod
+    def of(cls, name: str, values: pa.ChunkedArray) -> "Cells":
+        try:
+            encoded = pc.dictionary_encode(values).combine_chunks()
+        except pa.ArrowNotImplementedError:
+            message = (
+                f"column {quoted(name)} is of type {quoted(values.type)}: list it in `exclude`"
+            )
+            raise InputError(message) from None
+        distinct = encoded.dictionary
+        if is_text(distinct.type):
+            distinct = pc.utf8_trim_whitespace(distinct.cast(pa.large_string()))
+            if pc.any(pc.starts_with(distinct, '"')).as_py():
+                # A quote after padding is no quote to a CSV parser.
+                distinct = pc.replace_substring_regex(distinct, r'^"([^"]*)"$', r"\1")
+        return cls(name, distinct, np.asarray(encoded.indices.cast(pa.int64()).fill_null(GAP)))
+
+    @cached_property
+    def counts(self) -> Ints:
+        return np.bincount(self.codes - GAP, minlength=len(self.distinct) + 1)[1:]
+
+    def matching(self, pattern: str) -> Mask:
+        return _matching(self.distinct, pattern) & (self.counts > 0)
+
+    def rows_in(self, values: Mask) -> int:
+        return int(self.counts[values].sum())
+
+    def first(self, values: Mask) -> str:
+        """The first cell that has one of `values`, for a message."""
+        row = int(np.append(values, False)[self.codes].argmax())
+        return f"{quoted(self.distinct[self.codes[row]].as_py())} in row {row}"
+
+    @cached_property
+    def filled(self) -> Mask:
+        return self.matching("(?s).")
+
+    @cached_property
+    def numeric(self) -> dict[Mark, Mask]:
+        """The values that are numbers, under each decimal mark."""
+        return {mark: self.matching(pattern) for mark, pattern in _NUMBER.items()}
+
+    @cached_property
+    def words(self) -> Mask:
+        """The values that are neither a number nor a word for a gap."""
+        others = self.filled & ~self.numeric["."] & ~self.numeric[","]
+        return others & ~self.matching(_GAP_WORDS) if others.any() else others
+
+    def proves(self, mark: Mark) -> Mask:
+        """The values that are numbers under this mark alone."""
+        return self.numeric[mark] & ~self.numeric["," if mark == "." else "."]
+
+    def numbers(self, mark: Mark) -> Floats:
+        """NaN for a gap, and infinity for a cell that is no number."""
+        readable = self.numeric[mark]
+        texts = self.distinct.filter(readable)
+        if mark == "," or _matching(texts, r"[^\d.eE-]").any():
+            texts = pc.replace_substring(texts, "−", "-")
+            texts = pc.replace_substring_regex(texts, rf"[^\deE{mark}-]", "")
+            texts = pc.replace_substring(texts, ",", ".")
+        values = np.append(
+            np.where(self.words | self.numeric["."] | self.numeric[","], np.inf, np.nan), np.nan
+        )
+        values[:-1][readable] = np.asarray(texts.cast(pa.float64()))
+        return values[self.codes]
+
+    def coded(self, labels: Sequence[Label | None]) -> Coded:
+        """With each distinct value replaced by its label. None makes it a gap."""
+        levels: dict[Label, int] = {}
+        lookup: Array = np.array(
+            [
+                *(GAP if each is None else levels.setdefault(each, len(levels)) for each in labels),
+                GAP,
+            ]
+        )
+        return Coded(lookup[self.codes], list(levels))
+
+    def values(self) -> list[Label | None]:
+        """The distinct values as JSON would hold them."""
+        return [_label(value) for value in self.distinct.to_pylist()]
+
+    def levels(self) -> Coded:
+        return self.coded([None if value is None else spelled(value) for value in self.values()])
+
+
+def _label(value: object) -> Label | None:
+    if value is None or value == "" or value != value:
+        return None
+    if isinstance(value, float):
+        return plain(value)
+    return value if isinstance(value, bool | int | str) else str(value)
+
+
+def few_labels(name: str, values: pa.ChunkedArray) -> list[str]:
+    """A column's values, if they are few enough for it to be an outcome."""
+    if pa.types.is_nested(values.type):
+        return []
+    cells = Cells.of(name, values)
+    return sorted(map(str, cells.levels().levels)) if len(cells.distinct) <= 10 else []

@@ -1,0 +1,157 @@
+"""CSV and its relatives."""
+
+import csv
+import io
+import re
+from collections import Counter
+from itertools import islice
+
+import charset_normalizer
+import pyarrow as pa
+import pyarrow.csv
+
+from core.errors import InputError, quoted
+from core.limits import Limits
+from service.payload import Buffer
+from service.readers.frame import Frame
+from service.readers.heading import SAMPLE_ROWS, find_heading, is_empty, sheet_frame
+from service.requests import FileFields
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "gb18030"]
+# Commas come last, since they also turn up as decimal marks and in text.
+_SEPARATORS = "\t;|,"
+_SAMPLE_CHARACTERS = 2_000_000
+
+
+def read_delimited(file: Buffer, fields: FileFields, limits: Limits) -> Frame:
+    text = _decoded(bytes(file), fields.encoding).lstrip("\ufeff").rstrip("\x1a")
+    lines = list(islice(io.StringIO(text[:_SAMPLE_CHARACTERS], newline=""), 2 * SAMPLE_ROWS))
+    if sum(map(len, lines)) == _SAMPLE_CHARACTERS:
+        lines = lines[:-1] or lines
+    separator = fields.separator or _find_separator(lines, fields)
+    if separator == " ":
+        text = re.sub(r"(?m)^ +| +(?=\r|$)|(?<= ) +", "", text)
+        lines = list(islice(io.StringIO(text[:_SAMPLE_CHARACTERS], newline=""), len(lines)))
+    rows, starts = _split(lines, separator)
+    heading = find_heading(rows, fields)
+    below = [len(row) for row in rows[heading.first_data_row :] if any(row)]
+    if not below:
+        raise InputError("the file has no rows of data", "file")
+    # The header and the rows may differ by a trailing separator, and no more.
+    width = Counter(below).most_common(1)[0][0]
+    if width > len(heading.names) + 1 or any(heading.names[width:]):
+        raise _mismatch(len(heading.names), width)
+    heading.names = heading.names[:width]
+    limits.check_columns(width)
+    body = text[sum(map(len, lines[: starts[heading.first_data_row]])) :].encode()
+    if len(body) * 8 > limits.max_cells:
+        limits.check_cells(max(body.count(b"\n"), body.count(b"\r")), width)
+    columns = _parse(body, separator, width)
+    if width > len(heading.names) and not is_empty(columns[-1]):
+        raise _mismatch(len(heading.names), width)
+    frame = sheet_frame(heading, columns)
+    frame.hints_decimal_comma = separator == ";"
+    return frame
+
+
+def _decoded(content: bytes, encoding: str | None) -> str:
+    try:
+        if encoding:
+            return content.decode(encoding)
+        match = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1).best()
+    except (LookupError, ValueError):
+        match = None
+    if match is None or "\0" in str(match):
+        raise InputError(
+            f"the file is not text in {quoted(encoding) if encoding else 'a usual encoding'}, nor "
+            "Parquet, Arrow or xlsx. Unpack it if it is compressed, or set `encoding`",
+            "encoding",
+        )
+    return str(match)
+
+
+def _split(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
+    """The first rows' cells, and the line on which each row starts."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows, starts = [], [0]
+    try:
+        for row in islice(reader, SAMPLE_ROWS):
+            rows.append([cell.strip() for cell in row])
+            starts.append(reader.line_num)
+    except csv.Error as error:
+        raise InputError(
+            f"line {starts[-1]} can't be read ({error}): is a quote left open?", "file"
+        ) from None
+    return rows, starts
+
+
+def _find_separator(lines: list[str], fields: FileFields) -> str:
+    """The first that cuts nearly as many lines alike as any does."""
+    text, alike = "".join(lines), {}
+    for separator in (each for each in _SEPARATORS if each in text):
+        widths = [len(row) for row in _split(lines[:50], separator)[0] if any(row)] or [1]
+        width, count = max(Counter(widths).items(), key=lambda item: item[::-1])
+        # A lone column of decimal commas has a header with no comma.
+        lone = (
+            separator == "," and width == 2 and set(widths[:1]) == {1} and _is_decimal(lines[1:50])
+        )
+        alike[separator] = count if width > 1 and not (lone and fields.header is not False) else 0
+    if any(alike.values()):
+        return next(each for each, count in alike.items() if count >= 0.9 * max(alike.values()))
+    # Spaces are tried last, and only on rows with several numbers. Else there is one column.
+    words = text.strip().splitlines()[-1].split() if text.strip() else []
+    return " " if sum(word[-1].isdigit() for word in words) > 1 and len(words) > 2 else ";"
+
+
+def _is_decimal(lines: list[str]) -> bool:
+    return all(re.fullmatch(r"\s*(-?[\d.]+(,\d+)?)?\s*", line) for line in lines)
+
+
+def _mismatch(names: int, cells: int) -> InputError:
+    return InputError(
+        f"the header has {names} cells, and most rows have {cells}. "
+        "Set `separator` or `header_row`, or quote cells that hold the separator",
+        "separator",
+    )
+
+
+def _parse(body: bytes, separator: str, width: int) -> list[pa.ChunkedArray]:
+    """Every cell as text: what it means is decided later, with the whole column in view."""
+    faults: list[pyarrow.csv.InvalidRow] = []
+
+    def on_ragged(row: pyarrow.csv.InvalidRow) -> str:
+        if not row.text.strip(f'{separator} \t"'):
+            return "skip"
+        faults.append(row)
+        return "error"
+
+    def read(use_threads: bool) -> pa.Table:
+        names = [str(i) for i in range(width)]
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(body),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=use_threads, block_size=2**22),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator, newlines_in_values=b'"' in body, invalid_row_handler=on_ragged
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+                check_utf8=False,
+            ),
+        )
+
+    # Only a read on one thread knows which row is at fault.
+    for use_threads in (len(body) > 2**22, False):
+        faults.clear()
+        try:
+            return list(read(use_threads).columns)
+        except pa.ArrowInvalid:
+            continue
+    if not faults:
+        raise InputError("the table can't be read: is a quote left open?", "file")
+    raise InputError(
+        f"row {faults[0].number - 1} has {faults[0].actual_columns} cells where the others have {width}: "
+        f"{quoted(faults[0].text)}. Remove it if it is a note, or quote cells that hold {separator!r}",
+        "file",
+    )

@@ -1,0 +1,58 @@
+"""The columns that are not features: the outcome, and what rows are grouped or ordered by."""
+
+import numpy as np
+import pyarrow as pa
+
+from core.arrays import Floats
+from core.table import GAP, Coded, Column, Label, plain, sort_order
+from service.readers.cells import Cells, is_number, is_text
+from service.readers.dates import seconds
+from service.readers.frame import RawColumn
+
+
+def floats(values: pa.ChunkedArray) -> Floats:
+    return np.asarray(values.cast(pa.float64(), safe=False).to_numpy())
+
+
+def _numbers_in(cells: Cells, raw: RawColumn) -> Floats | None:
+    """The distinct values as numbers, if they are text that nobody declared to be text."""
+    if raw.declared or not is_text(cells.distinct.type) or cells.words.any():
+        return None
+    if not (cells.numeric["."] | cells.numeric[","]).any():
+        return None
+    each_once = Cells(cells.name, cells.distinct, np.arange(len(cells.distinct)))
+    return each_once.numbers("," if cells.proves(",").any() else ".")
+
+
+def outcome(name: str, raw: RawColumn) -> Column:
+    if is_number(raw.values.type):
+        return floats(raw.values).copy()  # Not a view, which would hold on to the whole upload.
+    cells = Cells.of(name, raw.values)
+    numbers = _numbers_in(cells, raw)
+    return (
+        cells.coded(cells.values()) if numbers is None else np.append(numbers, np.nan)[cells.codes]
+    )
+
+
+def key(name: str, raw: RawColumn) -> Coded:
+    """Groups, clusters or folds, with their levels in sort order."""
+    cells = Cells.of(name, raw.values)
+    labels = cells.values()
+    numbers = _numbers_in(cells, raw)
+    # Ids such as 01 and 1, or ones of 20 digits, would run together as numbers.
+    if numbers is not None and np.isfinite(numbers).all() and len(set(numbers)) == len(numbers):
+        labels = [plain(number) for number in numbers.tolist()]
+    found = cells.coded(labels)
+    order = sort_order(found.levels)
+    levels: list[Label] = [found.levels[i] for i in order]
+    return Coded(np.append(np.argsort(order), GAP).astype(np.intp)[found.codes], levels)
+
+
+def time(name: str, raw: RawColumn) -> Floats:
+    if is_number(raw.values.type):
+        return floats(raw.values).copy()
+    cells = Cells.of(name, raw.values)
+    if (numbers := _numbers_in(cells, RawColumn(raw.values))) is not None:
+        return np.append(numbers, np.nan)[cells.codes]
+    found = cells.levels()
+    return np.append(seconds([str(level) for level in found.levels]), np.nan)[found.codes]

@@ -1,0 +1,169 @@
+"""Whether a column holds numbers or levels. What a file leaves in doubt is refused, not guessed."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+
+from core.arrays import Floats
+from core.errors import InputError, Notice, quoted
+from core.limits import Limits
+from core.parts import in_threads
+from core.table import Coded
+from service.readers.cells import Cells, Mark, is_number, is_text, plain_numbers
+from service.readers.dates import DATE_PATTERN
+from service.readers.frame import RawColumn
+
+#: "number" refuses a cell that is none; "score" marks it, so that its row alone goes unscored.
+Want = Literal["infer", "number", "score", "levels"]
+Typed = pa.ChunkedArray | Floats | Coded
+
+_WITH_SYMBOL = r"^[-+(]?\s*([$€£¥]\s*-?[\d.,' ]+|[\d.,' ]+\s*[%$€£¥])\)?$"
+_OR_LEAVE_OUT = "list it in `exclude`, or in `categorical` if its values are levels"
+
+
+@dataclass
+class Typist:
+    """Types the columns of one table. They share their evidence on the decimal mark."""
+
+    limits: Limits
+    #: The caller's `decimal`.
+    stated: Mark | None = None
+    #: Whether the separator hints at decimal commas.
+    hinted: bool = False
+    #: The marks that some column can only be read with.
+    proven: set[Mark] = field(default_factory=set)
+    notices: list[Notice] = field(default_factory=list)
+
+    def type_all(self, columns: list[tuple[str, RawColumn, Want]]) -> list[Typed]:
+        unsettled = [column for column in columns if not _is_settled(*column[1:])]
+        examined = list(in_threads(self._examine, unsettled))
+        for found, (_, _, want) in zip(examined, unsettled, strict=True):
+            if isinstance(found, pa.ChunkedArray):
+                self.proven.add(".")
+            elif isinstance(found, Cells) and want != "levels" and not found.words.any():
+                self.proven.update(mark for mark in found.numeric if found.proves(mark).any())
+        typed = in_threads(self._finish, list(zip(examined, unsettled, strict=True)))
+        return [raw.values if _is_settled(raw, want) else next(typed) for _, raw, want in columns]
+
+    def _examine(self, column: tuple[str, RawColumn, Want]) -> Typed | Cells:
+        name, raw, want = column
+        kind = raw.values.type
+        if want != "levels" and not raw.declared and self.stated != "," and is_text(kind):
+            if (numbers := plain_numbers(raw.values)) is not None:
+                return numbers
+        cells = Cells.of(name, raw.values)
+        kind = cells.distinct.type
+        if want == "levels" or (want == "infer" and raw.declared == "category"):
+            return cells.levels()
+        if pa.types.is_boolean(kind):
+            return cells.levels() if want == "infer" else _as_floats(cells)
+        if is_number(kind):
+            return _as_floats(cells)
+        if not is_text(kind):
+            raise (
+                _dates(name, f"type {kind}")
+                if pa.types.is_temporal(kind)
+                else _unusable(name, kind)
+            )
+        _ = cells.words  # Worked out here, beside the other columns.
+        return cells
+
+    def _finish(self, pair: tuple[Typed | Cells, tuple[str, RawColumn, Want]]) -> Typed:
+        cells, (name, raw, want) = pair
+        if not isinstance(cells, Cells):
+            return cells
+        if want == "infer" and not _holds_numbers(cells):
+            _refuse_unless_category(cells)
+            self.limits.check_levels(name, int(cells.filled.sum()) // 4)
+            return cells.levels()
+        if want != "score" and cells.words.any():
+            raise _stray_words(cells)
+        if want == "infer" and raw.declared == "text" and cells.filled.any():
+            raise InputError(
+                f"column {quoted(name)} holds numbers written as text, such as "
+                f"{cells.first(cells.filled)}: send them as numbers, or list it in `categorical`"
+            )
+        if want == "infer" and (padded := cells.matching(r"^0\d+$")).any():
+            message = (
+                f"column {quoted(name)} was read as numbers, though it has {cells.first(padded)}. "
+                "If they are codes, list it in `categorical`"
+            )
+            self.notices.append(Notice(code="leading_zeros", message=message))
+        mark = self._mark(cells)
+        if want != "score" and (odd := cells.proves("," if mark == "." else ".")).any():
+            raise InputError(
+                f"column {quoted(name)} has {cells.first(odd)}, which is no number with the decimal "
+                f"mark {mark!r}. Write its numbers one way",
+                "decimal",
+            )
+        return cells.numbers(mark)
+
+    def _mark(self, cells: Cells) -> Mark:
+        points, commas = cells.rows_in(cells.proves(".")), cells.rows_in(cells.proves(","))
+        if self.stated or points or commas:
+            return self.stated or ("," if commas > points else ".")
+        either = cells.numeric["."] & cells.matching("[.,]")
+        if not either.any():
+            return "."
+        if (either & cells.matching(",")).any():
+            if self.proven == {","}:
+                return ","
+        elif "," not in self.proven and (self.proven or not self.hinted):
+            return "."
+        raise InputError(
+            f"column {quoted(cells.name)} has {cells.first(either)}, which may be a decimal or "
+            'thousands: set `decimal` to the file\'s decimal mark, "." or ","',
+            "decimal",
+        )
+
+
+def _is_settled(raw: RawColumn, want: Want) -> bool:
+    return want != "levels" and is_number(raw.values.type)
+
+
+def _as_floats(cells: Cells) -> Floats:
+    return np.append(np.asarray(cells.distinct.cast(pa.float64(), safe=False)), np.nan)[cells.codes]
+
+
+def _holds_numbers(cells: Cells) -> bool:
+    """Most of its rows are numbers, or most of its many values."""
+    numbers = cells.numeric["."] | cells.numeric[","]
+    if not cells.filled.any() or cells.rows_in(numbers) > cells.rows_in(cells.words):
+        return True
+    return bool(numbers.sum() > max(10, cells.words.sum()))
+
+
+def _stray_words(cells: Cells) -> InputError:
+    way_out = f"Correct or empty the cell, or {_OR_LEAVE_OUT}"
+    if cells.codes[0] >= 0 and cells.words[cells.codes[0]] and cells.rows_in(cells.words) == 1:
+        way_out = f"If that is a row of units, set `skip_rows` to 1. {way_out}"
+    return InputError(
+        f"column {quoted(cells.name)} should hold numbers, but has {cells.first(cells.words)} "
+        f"({cells.rows_in(cells.words):,} such rows in all). {way_out}"
+    )
+
+
+def _refuse_unless_category(cells: Cells) -> None:
+    name, rows = quoted(cells.name), cells.rows_in(cells.filled)
+    if 2 * cells.rows_in(dates := cells.matching(DATE_PATTERN)) > rows:
+        raise _dates(cells.name, cells.first(dates))
+    if 2 * cells.rows_in(amounts := cells.matching(_WITH_SYMBOL)) > rows:
+        message = f"column {name} holds numbers with a symbol, such as {cells.first(amounts)}"
+        raise InputError(f"{message}. Remove the symbol, or {_OR_LEAVE_OUT}")
+    if rows >= 10 and cells.filled.sum() > 0.9 * rows:
+        message = f"column {name} differs in nearly every row, like an id, so nothing can be learned from it"
+        raise InputError(f"{message}: {_OR_LEAVE_OUT}", "exclude")
+
+
+def _dates(name: str, example: str) -> InputError:
+    return InputError(
+        f"column {quoted(name)} holds dates or times ({example}). Turn it into a number such as an "
+        f"age, name it as `time` to order the folds, or {_OR_LEAVE_OUT}",
+        "exclude",
+    )
+
+
+def _unusable(name: str, kind: pa.DataType) -> InputError:
+    return InputError(f"column {quoted(name)} is of type {quoted(kind)}: list it in `exclude`")

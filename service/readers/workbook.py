@@ -1,0 +1,61 @@
+"""Excel workbooks."""
+
+import io
+import zipfile
+
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+
+from core.errors import InputError, TooLargeError, listed, quoted
+from core.table import spelled
+from service.payload import Buffer
+from service.readers.frame import Frame, from_values, name_key
+from service.readers.heading import SAMPLE_ROWS, find_heading, sheet_frame
+from service.requests import FileFields
+from service.settings import Settings
+
+
+def read_workbook(file: Buffer, fields: FileFields, settings: Settings) -> Frame:
+    try:
+        unpacked = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(file)).infolist())
+        if unpacked > settings.max_body_bytes:
+            limit = f"{settings.max_body_bytes:,} (max_body_bytes)"
+            raise TooLargeError(f"the workbook unpacks to {unpacked:,} bytes, past {limit}", "file")
+        sheet = _choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(file)), fields.sheet)
+    except (zipfile.BadZipFile, CalamineError, NotImplementedError) as error:
+        raise InputError(
+            f"the file is no readable xlsx workbook: {quoted(str(error))}", "file"
+        ) from None
+    settings.limits.check_columns(sheet.width)
+    settings.limits.check_cells(sheet.height, sheet.width)
+    # Rows are counted from the sheet's top, and its unused margin holds no cells.
+    margin: list[list[str]] = [[]] * (sheet.start or (0, 0))[0]
+    rows = sheet.to_python()
+    sample = [[spelled(cell) for cell in row] for row in rows[:SAMPLE_ROWS]]  # type: ignore[arg-type]
+    heading = find_heading(margin + sample, fields)
+    columns = [
+        from_values(name, [None if cell == "" else cell for cell in cells], typed=False).values
+        for name, *cells in zip(
+            heading.names, *rows[heading.first_data_row - len(margin) :], strict=True
+        )
+    ]
+    return sheet_frame(heading, columns)
+
+
+def _choose_sheet(book: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
+    if wanted is not None:
+        for name in book.sheet_names:
+            if name_key(name) == name_key(wanted):
+                return book.get_sheet_by_name(name)
+        raise InputError(
+            f"no sheet {quoted(wanted)}; there are {listed(book.sheet_names)}", "sheet"
+        )
+    visible = [
+        each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible
+    ]
+    filled = [sheet for sheet in map(book.get_sheet_by_name, visible) if sheet.height]
+    if len(filled) != 1:
+        found = listed(sheet.name for sheet in filled) or "none"
+        raise InputError(
+            f"say in `sheet` which sheet to read; those with data are: {found}", "sheet"
+        )
+    return filled[0]

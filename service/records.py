@@ -1,0 +1,46 @@
+"""A model with its identity, as the registry holds it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from core.model import Model
+from service.replies import Identity
+
+
+def merged(*objects: bytes) -> bytes:
+    """JSON objects as one, without parsing them again."""
+    return b"{" + b",".join(each[1:-1] for each in objects) + b"}"
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A model on its way to the store, serialised by the worker that made it."""
+
+    model: Model
+    document: bytes
+    summary: bytes
+    name: str | None = None
+    save: bool = True
+
+    @classmethod
+    def of(cls, model: Model, name: str | None, save: bool = True) -> "Draft":
+        document = model.model_dump_json().encode() if save else b""
+        return cls(model, document, model.summary.model_dump_json().encode(), name, save)
+
+
+@dataclass
+class Entry:
+    identity: Identity
+    model: Model
+    #: Roughly what it takes in memory.
+    size: int
+
+    def reply(self, summary: bytes | None = None) -> bytes:
+        summary = summary or self.model.summary.model_dump_json().encode()
+        return merged(self.identity.model_dump_json().encode(), summary)
+
+    @cached_property
+    def constants(self) -> dict[str, Any]:
+        """The fields that each of its predictions repeats."""
+        return self.model.summary.model_dump(include={"classes", "thresholds", "certificate"})

@@ -1,0 +1,60 @@
+"""Matplotlib, set up so that a plot is small SVG in which callers' text stays text."""
+
+import io
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+POSITIVE, NEGATIVE, UNDECIDED, INK = "#d55e00", "#0072b2", "#8a8f98", "#1d2430"
+_LONGEST_LABEL = 32
+
+matplotlib.rcParams.update(
+    {
+        "text.parse_math": False,  # A column may be called $x$.
+        "svg.fonttype": "none",  # The browser has fonts for every script.
+        "svg.hashsalt": "logitd",
+        "font.size": 9.5,
+        "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "axes.formatter.useoffset": False,
+        "legend.frameon": False,
+        "legend.fontsize": 9,
+    }
+)
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    #: How to read it.
+    caption: str
+    draw: Callable[[Axes], None]
+
+    def svg(self) -> str:
+        figure = Figure(figsize=(5.2, 3.7))
+        axes = figure.add_axes((0.14, 0.14, 0.82, 0.76))
+        text = io.StringIO()
+        with warnings.catch_warnings():  # A worker runs one task at a time.
+            warnings.simplefilter("ignore")  # Of glyphs that only the browser needs.
+            self.draw(axes)
+            figure.savefig(
+                text, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
+            )
+        return "<svg" + text.getvalue().partition("<svg")[2]
+
+
+def shown(value: object) -> str:
+    """Text that XML can hold and a plot has room for."""
+    text = "".join(each if each.isprintable() else " " for each in str(value))
+    return text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
+
+
+def legend_above(axes: Axes) -> None:
+    axes.legend(
+        loc="lower left", bbox_to_anchor=(-0.02, 0.99), ncols=4, columnspacing=1.2, handlelength=1.3
+    )

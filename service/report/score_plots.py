@@ -1,0 +1,139 @@
+"""Plots of how well scores tell the classes apart. Both reports have them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from core.classes import Classes
+from core.likelihood import RowTerms, log_odds
+from core.metrics import Metrics
+from core.options import Band
+from core.pictures import Scores
+from service.report.canvas import INK, NEGATIVE, POSITIVE, UNDECIDED, Plot, legend_above, shown
+
+
+@dataclass(frozen=True)
+class ScorePlots:
+    scores: Scores
+    metrics: Metrics
+    classes: Classes
+    band: Band | None
+
+    def all(self) -> dict[str, Plot]:
+        return {
+            "scores": Plot(
+                "Scores by class", "Rows in the grey band go to a person.", self._scores
+            ),
+            "confusion": Plot(
+                "Confusion table", "True class against the label given.", self._confusion
+            ),
+            "roc": Plot("ROC curve", "The nearer the top left, the better the ranking.", self._roc),
+            "calibration": Plot(
+                "Calibration",
+                "Rows in tenths. On the diagonal, probabilities mean what they say.",
+                self._calibration,
+            ),
+        }
+
+    def _names(self) -> tuple[str, str]:
+        return (
+            f"negative: {shown(self.classes.negative)}",
+            f"positive: {shown(self.classes.positive)}",
+        )
+
+    def _undecided(self) -> tuple[float, float] | None:
+        band = self.band
+        return band and (band.down or 0, 1 if band.up is None else band.up)
+
+    def _scores(self, axes: Axes) -> None:
+        bins, edges = self.scores.by_probability, np.arange(51) / 50
+        for counts, colour, name in zip(
+            (bins.negative, bins.positive), (NEGATIVE, POSITIVE), self._names(), strict=True
+        ):
+            heights = np.histogram(bins.edges[:-1], edges, weights=counts)[0]
+            axes.stairs(heights, edges, fill=True, alpha=0.55, color=colour, label=name)
+        if span := self._undecided():
+            axes.axvspan(*span, color=UNDECIDED, alpha=0.18, zorder=0, label="undecided")
+        axes.set(xlabel="probability", ylabel="rows", xlim=(0, 1))
+        legend_above(axes)
+
+    def _confusion(self, axes: Axes) -> None:
+        labels, table = ["negative", "undecided", "positive"], self.metrics.confusion
+        counts = np.array(
+            [[getattr(row, label) for label in labels] for row in (table.negative, table.positive)],
+            float,
+        )
+        shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
+        axes.pcolormesh(
+            np.arange(4) - 0.5,
+            np.arange(3) - 0.5,
+            shares,
+            cmap="Blues",
+            vmin=0,
+            vmax=1,
+            edgecolors="white",
+        )
+        for (row, column), count in np.ndenumerate(counts):
+            text = f"{count:,.{0 if count % 1 == 0 else 1}f}\n{shares[row, column]:.1%}"
+            axes.text(
+                column,
+                row,
+                text,
+                ha="center",
+                va="center",
+                color="white" if shares[row, column] > 0.55 else INK,
+            )
+        axes.set_xticks(range(3), labels)
+        axes.set_yticks(
+            range(2),
+            [shown(self.classes.negative), shown(self.classes.positive)],
+            rotation=90,
+            va="center",
+        )
+        axes.set(xlabel="label given", ylabel="true class", frame_on=False)
+
+    def _roc(self, axes: Axes) -> None:
+        auc = "undefined" if self.metrics.auc is None else f"{self.metrics.auc:.3f}"
+        axes.plot([0, 1], [0, 1], ":", color=UNDECIDED)
+        axes.plot(*np.reshape(self.scores.roc, (-1, 2)).T, color=INK, label=f"AUC {auc}")
+        axes.set(xlabel="false positive rate", ylabel="true positive rate")
+        legend_above(axes)
+
+    def _calibration(self, axes: Axes) -> None:
+        points = np.reshape(self.scores.calibration, (-1, 2))
+        top = min(1.0, 1.1 * points.max(initial=1e-9))
+        axes.plot([0, top], [0, top], ":", color=UNDECIDED)
+        axes.plot(*points.T, "o-", color=INK, markersize=4)
+        axes.set(xlabel="mean probability", ylabel="share truly positive")
+
+    def class_loss(self, axes: Axes) -> None:
+        bins = self.scores.by_logit
+        logits = np.linspace(min(bins.edges[0], -3), max(bins.edges[-1], 3), 100)
+        axes.set_position((0.14, 0.4, 0.82, 0.5))
+        under = axes.figure.add_axes((0.14, 0.14, 0.82, 0.22), sharex=axes)
+        sides = zip(
+            (-1, 1),
+            (bins.negative, bins.positive),
+            (NEGATIVE, POSITIVE),
+            self._names(),
+            strict=True,
+        )
+        for sign, counts, colour, name in sides:
+            axes.plot(
+                logits,
+                RowTerms(logits, np.full(len(logits), sign), None).losses(),
+                color=colour,
+                label=name,
+            )
+            under.stairs(counts, bins.edges, fill=True, alpha=0.55, color=colour)
+        if span := self._undecided():
+            low, high = np.clip(
+                [log_odds(min(max(end, 1e-12), 1 - 1e-12)) for end in span], logits[0], logits[-1]
+            )
+            for each in (axes, under):
+                each.axvspan(low, high, color=UNDECIDED, alpha=0.18, zorder=0)
+        axes.tick_params(labelbottom=False)
+        axes.set(ylabel="loss of one row")
+        under.set(xlabel="logit", ylabel="rows")
+        legend_above(axes)

@@ -1,0 +1,91 @@
+"""What a server process holds while it runs, and how a route hands work to it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+from starlette.requests import Request
+
+from service import uploads
+from service.database import Database
+from service.errors import log
+from service.jobs import Jobs
+from service.payload import Payload
+from service.pool import MemoryWatch, Pool
+from service.registry import Registry
+from service.settings import Settings
+from service.store import Store
+from service.uploads import Upload
+from service.worker import Context
+
+T = TypeVar("T")
+# All that a worker needs to see. The key is not among them.
+_PASSED_ON = ("content-type", "accept", "inference-header-content-length")
+
+
+@dataclass
+class Runtime:
+    settings: Settings
+    registry: Registry
+    jobs: Jobs
+    memory: MemoryWatch
+    #: For fits. Predictions and reports have a pool of their own, and never wait behind one.
+    training: Pool
+    scoring: Pool
+
+    async def receive(self, request: Request) -> tuple[Payload, Upload]:
+        upload = await uploads.receive(request, self.memory.uploads, self.settings)
+        headers = request.scope["state"]["headers"]
+        passed = {name: headers[name] for name in _PASSED_ON if name in headers}
+        query = request.scope["query_string"].decode(errors="replace")
+        return Payload(passed, query, b"".join(upload.chunks)), upload
+
+    async def run_on_body(self, request: Request, task: Callable[[Context], T]) -> T:
+        self.scoring.check_room()
+        return await while_connected(
+            request, self.scoring.submit(task, *await self.receive(request))
+        )
+
+
+def runtime_of(request: Request) -> Runtime:
+    runtime: Runtime = request.scope["state"]["runtime"]
+    return runtime
+
+
+async def while_connected(request: Request, work: "asyncio.Task[T]") -> T:
+    """The work's result. It is stopped if the caller goes first."""
+
+    async def disconnected() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+
+    watcher = asyncio.create_task(disconnected())
+    try:
+        await asyncio.wait([work, watcher], return_when=asyncio.FIRST_COMPLETED)
+        if not work.done():
+            raise uploads.gone()
+        return work.result()
+    finally:
+        watcher.cancel()
+        work.cancel()
+
+
+@asynccontextmanager
+async def running(settings: Settings) -> AsyncIterator[Runtime]:
+    database = Database(settings.store, settings.cache_bytes)
+    registry = Registry(Store(database), settings.cache_bytes)
+    memory = MemoryWatch(settings.max_memory_bytes // settings.workers)
+    training, scoring = (Pool(settings, memory, registry.find) for _ in range(2))
+    jobs = Jobs(database)
+    follower = asyncio.create_task(registry.follow_changes())
+    try:
+        yield Runtime(settings, registry, jobs, memory, training, scoring)
+    finally:
+        await jobs.drain(settings.drain_seconds)
+        follower.cancel()
+        training.close()
+        scoring.close()
+        database.close()
+        log.info("stopped")

@@ -1,0 +1,117 @@
+"""Every setting, declared once: each is a command-line option and a LOGITD_* variable."""
+
+import ipaddress
+import math
+import os
+from dataclasses import fields
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Self
+
+import platformdirs
+import psutil
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    DirectoryPath,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    model_validator,
+)
+
+from core.limits import Limits
+
+PREFIX = "LOGITD_"
+_CORE = Limits()
+
+
+def _control_group(name: str) -> list[int]:
+    """The numbers in a cgroup limit. Libraries report the host's cores and memory instead."""
+    path = Path("/sys/fs/cgroup", name)
+    words = path.read_text().split() if path.exists() else []
+    return [int(word) for word in words] if all(map(str.isdigit, words)) else []
+
+
+def _cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    quota = _control_group("cpu.max")
+    return min(cores or 1, math.ceil(quota[0] / quota[1]) if quota else 16, 16)
+
+
+def _memory() -> int:
+    caps = _control_group("memory.max") + _control_group("memory/memory.limit_in_bytes")
+    return int(0.7 * min([psutil.virtual_memory().total, *caps]))
+
+
+def _default_store() -> str:
+    return f"sqlite:///{platformdirs.user_data_path('logitd') / 'models.db'}"
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return False
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+
+    host: str = Field("127.0.0.1", description="the address to listen on")
+    port: Annotated[int, Field(ge=0, le=65_535)] = Field(8000, description="the port to listen on")
+    store: str = Field(
+        default_factory=_default_store,
+        description="sqlite:///PATH, postgresql://... or memory (default: SQLite, in the user's data folder)",
+        repr=False,
+    )
+    workers: PositiveInt = Field(1, description="server processes")
+    api_key: SecretStr | None = Field(None, description="the key that may do everything")
+    predict_key: SecretStr | None = Field(None, description="a second key, that may only predict")
+    allow_no_key: bool = Field(False, description="listen beyond loopback with no key")
+    allowed_hosts: str = Field("", description="more names for this server, comma-separated")
+    access_log: bool = Field(True, description="log a line for each request")
+    data_root: DirectoryPath | None = Field(None, description="the folder that `source` may read")
+    dask_scheduler: str | None = Field(None, description="the cluster that fits a `source`")
+    threads: PositiveInt = Field(default_factory=_cores, description="per fit (default: the cores)")
+    max_running: PositiveInt = Field(2, description="fits at once, in each server process")
+    max_queued: Annotated[int, Field(ge=0)] = Field(64, description="fits that may wait their turn")
+    max_seconds: PositiveFloat = Field(3600, description="the time limit of one fit or /cv")
+    drain_seconds: PositiveFloat = Field(25, description="how long SIGTERM waits for work to end")
+    max_memory_bytes: PositiveInt = Field(
+        default_factory=_memory,
+        description="for all requests together (default: 70 percent of memory)",
+    )
+    cache_bytes: PositiveInt = Field(256 * 2**20, description="for models held in memory")
+    max_body_bytes: PositiveInt = Field(2**30, description="of one request, and of a file unpacked")
+    max_nesting: Annotated[int, Field(ge=4, le=100)] = Field(16, description="JSON depth")
+    max_cells: PositiveInt = Field(_CORE.max_cells, description="rows times stored columns")
+    max_columns: PositiveInt = Field(
+        _CORE.max_columns, description="columns, before and after encoding"
+    )
+    max_levels: PositiveInt = Field(_CORE.max_levels, description="levels of one category")
+    max_iterations: PositiveInt = Field(_CORE.max_iterations, description="a solver's max_iter")
+    max_folds: PositiveInt = Field(_CORE.max_folds, description="folds times repeats")
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        given = {name: os.environ.get(PREFIX + name.upper()) for name in cls.model_fields}
+        return cls.model_validate({name: value for name, value in given.items() if value})
+
+    @model_validator(mode="after")
+    def _safe(self) -> Self:
+        if not is_loopback(self.host) and not self.api_key and not self.allow_no_key:
+            raise ValueError(
+                f"other machines can reach {self.host}: set LOGITD_API_KEY, "
+                "or pass --allow-no-key if something else guards it"
+            )
+        if self.predict_key and (not self.api_key or self.api_key == self.predict_key):
+            raise ValueError("LOGITD_PREDICT_KEY needs a different LOGITD_API_KEY beside it")
+        if self.store == "memory" and self.workers > 1:
+            raise ValueError("workers can't share --store memory: use SQLite or PostgreSQL")
+        return self
+
+    @cached_property
+    def limits(self) -> Limits:
+        return Limits(**{field.name: getattr(self, field.name) for field in fields(Limits)})

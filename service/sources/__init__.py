@@ -1,0 +1,1 @@
+"""Parquet data on the server: streamed, or on a Dask cluster."""

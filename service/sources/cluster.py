@@ -1,0 +1,60 @@
+"""Parts that stay on a Dask cluster's workers. Only the work and its sums travel."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+from distributed import Client, Future, KilledWorker
+
+from core.parts import Parts, add_up
+from core.table import Dataset
+from service.errors import refusal
+from service.sources.lazy import Changes, changed, piece_total
+from service.sources.parquet import Piece
+
+T = TypeVar("T")
+U = TypeVar("U")
+_PATIENCE_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Distributed(Parts[T]):
+    client: Client
+    #: Each holds one piece's parts. Dask reads a piece again if its worker is lost.
+    held: list[Future[Any]]
+    changes: Changes = ()
+
+    def _map(self, task: Callable[[Any], Any]) -> list[Future[Any]]:
+        return list(self.client.map(task, self.held, pure=False))
+
+    def total(self, work: Callable[[T], U]) -> U:
+        sums: list[U] = self.client.gather(
+            self._map(partial(piece_total, changes=(*self.changes, work)))
+        )
+        return add_up(sums)
+
+    def derive(self, change: Callable[[T], U]) -> Parts[U]:
+        return Distributed(self.client, self.held, (*self.changes, change))
+
+    def condense(self, shrink: Callable[[T], U], regroup: Callable[[list[U]], list[U]]) -> Parts[U]:
+        changes = (*self.changes, shrink)
+        kept = self._map(lambda parts: regroup([changed(part, changes) for part in parts]))
+        return Distributed(self.client, kept)
+
+
+@contextmanager
+def on_cluster(
+    address: str, pieces: list[Piece], read: Callable[[Piece], Iterable[Dataset]]
+) -> Iterator[Parts[Dataset]]:
+    try:
+        with Client(address, timeout=_PATIENCE_SECONDS, set_as_default=False) as client:
+            client.wait_for_workers(1, timeout=_PATIENCE_SECONDS)
+            yield Distributed(
+                client, client.map(lambda piece: list(read(piece)), pieces, pure=False)
+            )
+    except (OSError, CancelledError, KilledWorker) as error:
+        message = f"the Dask scheduler or its workers were lost or can't be reached ({type(error).__name__})"
+        raise refusal(503, "cluster_unavailable", message, "body", "source") from None

@@ -1,0 +1,91 @@
+"""A worker process. It runs one task at a time, so that the server's own process never stalls."""
+
+import mmap
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from multiprocessing.reduction import recv_handle
+from pathlib import Path
+from typing import Any, Literal
+
+from core import progress
+from core.parts import use_threads
+from service.errors import Refusal, as_refusal
+from service.logs import configure_logging
+from service.payload import Payload
+from service.records import Entry
+from service.settings import Settings
+
+#: What a worker sends: progress, a request for a model, or how the task ended.
+Kind = Literal["progress", "model", "done", "refused"]
+_REPORT_SECONDS = 0.1
+
+
+@dataclass
+class Context:
+    """What a task has to work with."""
+
+    payload: Payload
+    settings: Settings
+    _server: "Connection[Any, Any]"
+    _reported: float = 0.0
+
+    def model(self, reference: str) -> Entry:
+        self._server.send(("model", reference))
+        answer: Entry | Refusal = self._server.recv()
+        if isinstance(answer, Refusal):
+            raise answer
+        return answer
+
+    def report(self, share_done: float) -> None:
+        if (now := time.monotonic()) > self._reported + _REPORT_SECONDS:
+            self._reported = now
+            self._server.send(("progress", share_done))
+
+
+def _serve(server: "Connection[Any, Any]") -> None:
+    settings: Settings = server.recv()
+    use_threads(settings.threads)
+    while True:
+        task, payload, body_follows = server.recv()
+        if body_follows:
+            descriptor = recv_handle(server)
+            payload.body = mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ)
+            os.close(descriptor)
+        server.send(_outcome(task, Context(payload, settings, server, time.monotonic())))
+        del task, payload
+
+
+def _outcome(task: Callable[[Context], object], context: Context) -> tuple[Kind, object]:
+    try:
+        with progress.reported_to(context.report):
+            return "done", task(context)
+    except Exception as error:
+        return "refused", as_refusal(error)
+
+
+def _end_with_server() -> None:
+    """Standard input closes when the server does, even if that was killed."""
+    os.read(0, 1)
+    os._exit(0)
+
+
+def main() -> None:
+    # Predictions get the processor first, and a worker is first to go when memory runs out.
+    os.nice(15)
+    with suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    # The server drains on these, and ends its workers itself.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    configure_logging()
+    threading.Thread(target=_end_with_server, daemon=True).start()
+    with suppress(EOFError, ConnectionError):
+        _serve(Connection(int(sys.argv[1])))
+    os._exit(0)
