@@ -146,7 +146,8 @@ def _walk(
 def _explained(side: Side, plan: _Plan, start: int, level: float, all_rows: int) -> Side:
     """Why the side failed, judged by all rows at its first cut, and what would change that."""
     rows, errors = int(plan.rows[start]) + side.rows, int(plan.errors[start]) + side.errors
-    seen = f"{side.errors:,} errors in {side.rows:,} calibration rows can't show a rate within {plan.target:g}"
+    seen = f"{side.errors:,} errors in {side.rows:,} calibration rows"
+    seen += f" can't show a rate within {plan.target:g}"
     sizes = np.unique(np.geomspace(1, 1e9, 1_000).astype(np.int64))
     enough = sizes[_passes(np.round(sizes * errors / max(rows, 1)), sizes, plan.target, level)]
     if rows and errors < plan.target * rows and len(enough):

@@ -29,7 +29,7 @@ class Design:
     @property
     def head(self) -> int:
         """How many columns come before the factors'."""
-        return self.dense.shape[1] + 1
+        return len(self.centre) + 1
 
     @property
     def width(self) -> int:
@@ -120,7 +120,7 @@ class Design:
     def squares(self, weights: Floats, mean: Floats) -> Floats:
         """Each column's weighted sum of squares about `mean`."""
         ones = self.transposed_times(weights)
-        result = ones * (1 - mean) ** 2 + (ones[0] - ones) * mean**2
+        result: Floats = ones * (1 - mean) ** 2 + (ones[0] - ones) * mean**2
         deviations = (self.dense - self.centre) / self.scale - mean[1 : self.head]
         result[1 : self.head] = weights @ np.square(deviations, out=deviations)
         return result

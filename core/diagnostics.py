@@ -61,7 +61,7 @@ def fit_notices(decider: Decider, options: FitOptions) -> Iterator[Notice]:
 
 def _separation(fit: Fit, unbounded: Ints) -> Notice:
     done = {
-        "mle": 'These are the last iterate\'s and mean little: use penalty "firth" with solver "auto"',
+        "mle": "The last iterate is given, and means little: leave `penalty` and `solver` out",
         "firth": "Firth's estimate, which is finite, is given",
         "firth_flic": "Firth's estimate, which is finite, is given, with the intercept refitted",
     }[fit.estimate.name]
@@ -77,7 +77,7 @@ def _few_events(fit: Fit) -> Iterator[Notice]:
     events, slopes = problem.class_weights.min(), len(problem.columns) - problem.has_intercept
     if events < _EVENTS_PER_COEFFICIENT * slopes:
         message = (
-            f"only {events / slopes:.2g} events per coefficient ({events:g} rows of the rarer class "
+            f"only {events / slopes:.2g} events per coefficient ({events:g} of the rarer class "
             f"for {slopes}); under {_EVENTS_PER_COEFFICIENT}, a fit tends to be overconfident. "
             "Use fewer features or a penalty, and check it with /cv"
         )
@@ -95,7 +95,8 @@ def inference_notices(fit: Fit, options: FitOptions) -> Iterator[Notice]:
         )
         yield Notice(code="no_inference", message=message)
     elif isinstance(options.covariance, Clustered):
-        if (clusters := cluster_count(estimate.problem)) < _CLUSTERS:
+        clusters = cluster_count(estimate.problem)
+        if clusters < _CLUSTERS:
             message = f"with only {clusters} clusters, clustered errors tend to be too small"
             yield Notice(code="few_clusters", message=message)
     inverse = estimate.hessian.factor(estimate.problem.columns).inverse()

@@ -86,7 +86,7 @@ class Term:
 
 class Encoding(Frozen):
     inputs: list[Input]
-    interactions: list[Annotated[list[str], Field(min_length=2, max_length=4)]] = []
+    interactions: list[Annotated[list[str], Field(min_length=2, max_length=4)]] = Field([])
     intercept: bool = True
 
     @cached_property
@@ -119,9 +119,8 @@ class Layout:
         self.numeric_names = [each.name for each in self.numerics]
         self.categories = [each for each in encoding.inputs if isinstance(each, Category)]
         self._by_name = {each.name: each for each in encoding.inputs}
-        self._position = {
-            each.name: i for kind in (self.numerics, self.categories) for i, each in enumerate(kind)
-        }
+        self._position = {name: i for i, name in enumerate(self.numeric_names)}
+        self._position |= {each.name: i for i, each in enumerate(self.categories)}
         self.fills = np.array([math.nan if n.fill is None else n.fill for n in self.numerics])
         self._fills_gaps = any(each.fill is not None for each in self.numerics)
         self._flagged = [i for i, each in enumerate(self.numerics) if each.flags_gaps]
@@ -156,9 +155,10 @@ class Layout:
             placed[name,].append(Term(label, [name], [label], range(self.width, self.width + 1)))
             self.width += 1
         self.head = self.width
-        for members in [*([each] for each in self.categories), *self._crossed]:
+        factors: list[Sequence[Numeric | Category]] = [[each] for each in self.categories]
+        for factor in [*factors, *self._crossed]:
             start, self.width = self.width, self.width + 1
-            placed[tuple(m.name for m in members)] = [self._next_term(members)]
+            placed[tuple(m.name for m in factor)] = [self._next_term(factor)]
             self.factors.append(slice(start, self.width))
         if self.categories and not encoding.intercept:
             # As in R, the first category then has a coefficient for every level.
@@ -185,7 +185,7 @@ class Layout:
             *codes, gap = category.codes(found)
             ends.append(len(lookup) - GAP)
             lookup += [gap, *codes]
-        return np.array(lookup).take(table.codes + np.array(ends)[:, None])
+        return np.array(lookup, np.intp).take(table.codes + np.array(ends, np.intp)[:, None])
 
     def encode(self, numbers: Floats, codes: Ints) -> Design:
         """The design of a table's `numbers` and `level_codes`."""

@@ -1,4 +1,4 @@
-"""From labelled rows to coefficients: encode, scale, and run the estimator that the options ask for."""
+"""From labelled rows to coefficients: encode, scale, and run the chosen estimator."""
 
 from dataclasses import dataclass
 

@@ -12,7 +12,8 @@ SATURATED = 700.0
 
 
 def probability(logit: Floats) -> Floats:
-    return 1 / (1 + np.exp(np.minimum(-logit, SATURATED)))
+    odds_against: Floats = np.exp(np.minimum(-logit, SATURATED))
+    return 1 / (1 + odds_against)
 
 
 def log_odds(chance: float) -> float:
@@ -32,7 +33,7 @@ class RowTerms:
         self._sign, self._weights = sign, weights
         self._against = logit * sign
         np.negative(self._against, out=self._against)
-        self._odds = np.minimum(self._against, SATURATED)
+        self._odds: Floats = np.minimum(self._against, SATURATED)
         np.exp(self._odds, out=self._odds)
 
     @classmethod

@@ -62,15 +62,15 @@ class Tally(NamedTuple):
 
 def tally(logit: Floats, sign: Floats, weights: Floats | None, band: Band, exact: bool) -> Tally:
     """A NaN logit is an unscored row."""
-    chance, positive = probability(logit), sign > 0
-    confusion = np.bincount(decide(band, chance) + 3 * positive, weights, 6).reshape(2, 3)
+    chance = probability(logit)
+    confusion = np.bincount(decide(band, chance) + 3 * (sign > 0), weights, 6).reshape(2, 3)
     scored = ~np.isnan(logit)
     if not scored.all():
-        logit, sign, chance, positive = (each[scored] for each in (logit, sign, chance, positive))
+        logit, sign, chance = logit[scored], sign[scored], chance[scored]
         weights = None if weights is None else weights[scored]
     repeats = np.ones(len(logit)) if weights is None else weights
     terms = RowTerms(logit, sign, weights)
-    right = (chance >= 0.5) == positive
+    right = (chance >= 0.5) == (sign > 0)
     sums = np.array([repeats.sum(), repeats @ right, terms.loss(), repeats @ terms.miss() ** 2])
     scores = [(logit, sign, weights)] if exact else Ranking.of(logit, sign, weights, BINNED)
     return Tally(confusion.astype(float), sums, len(scored) - len(logit), scores)

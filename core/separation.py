@@ -44,7 +44,7 @@ class Separation:
 
     @property
     def found(self) -> bool:
-        return self.basis.shape[1] > 0
+        return self.basis.size > 0
 
     def settled_by(self, coef: Floats, step: Floats) -> bool:
         """Try to settle it from a Newton iterate, whose separated rows are running off."""
@@ -69,8 +69,8 @@ class Separation:
         """The columns whose coefficients have no finite estimate."""
         reach = np.linalg.norm(self.basis, axis=1)
         intercept = scaling.contrast(0) * (reach > 1e-6)
-        reach[0] = np.linalg.norm(intercept @ self.basis) / max(np.linalg.norm(intercept), 1)
-        return self._problem.columns[reach[self._problem.columns] > 1e-6]
+        reach[0] = np.linalg.norm(intercept @ self.basis) / max(float(np.linalg.norm(intercept)), 1)
+        return self._problem.columns.compress(reach[self._problem.columns] > 1e-6)
 
     def _set_aside_overlap(self, coef: Floats, step: Floats) -> None:
         """Prove that the rows at rest overlap. No separating direction can then move them."""

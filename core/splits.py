@@ -136,7 +136,7 @@ def _group_numbers(parts: Parts[Rows[X]]) -> Ints:
 
 
 def _deal_groups(parts: Parts[Rows[X]], count: int, seed: int, stratify: bool) -> Ints:
-    """Deal out shuffled groups, large ones first and back and forth, so that folds come out even."""
+    """Deal out shuffled groups, large ones first and back and forth, to even the folds out."""
     groups = _group_numbers(parts)
     sizes = np.bincount(groups)
     if len(sizes) < count:

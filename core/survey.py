@@ -34,7 +34,7 @@ def learn_encoding(
     table, notices = survey.shape[0], _gap_notices(survey, options)
     _check_names(table, options)
     if survey.incomplete and options.missing == "drop":
-        samples = samples.derive(lambda sample: sample.where(~_find_gaps(sample).any(axis=0)))
+        samples = samples.derive(lambda sample: sample.where(_complete(_find_gaps(sample))))
     levels: dict[str, Counter[str]] = defaultdict(Counter)
     for (name, level), count in survey.levels.items():
         levels[name][level] = count
@@ -62,6 +62,10 @@ def _find_gaps(sample: Sample) -> Mask:
     return np.concatenate([np.isnan(sample.x.numbers.T), sample.x.codes == GAP])
 
 
+def _complete(gaps: Mask) -> Mask:
+    return np.asarray(~gaps.any(axis=0))
+
+
 def _survey(sample: Sample, options: FitOptions, limits: Limits) -> _Survey:
     table, rows = sample.x, len(sample)
     incomplete, gaps = 0, Counter[str]()
@@ -80,7 +84,7 @@ def _survey(sample: Sample, options: FitOptions, limits: Limits) -> _Survey:
             )
         incomplete = int(found.any(axis=0).sum())
         if options.missing == "drop":
-            table = sample.where(~found.any(axis=0)).x
+            table = sample.where(_complete(found)).x
     levels = Counter[tuple[str, str]]()
     for codes, (name, spellings) in zip(table.codes, table.levels.items(), strict=True):
         counts = np.bincount(codes - GAP, minlength=1)[1:]

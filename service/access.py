@@ -1,4 +1,4 @@
-"""Who may call: keys, and the checks that keep other sites' pages from calling through a browser."""
+"""Who may call: keys, and the checks that keep out other sites' pages in a browser."""
 
 import hmac
 from collections.abc import Mapping

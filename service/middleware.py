@@ -1,4 +1,4 @@
-"""What every request passes through: an id, the access checks, one shape for errors, and a count."""
+"""What every request passes through: an id, access checks, one shape for errors, and a count."""
 
 import re
 import time

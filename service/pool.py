@@ -167,7 +167,7 @@ class Pool:
                     kind, result = await self._listen(worker, on_progress)
                 ended = True
             except TimeoutError:
-                message = f"the work passed the limit of {self._settings.max_seconds:g} seconds (max_seconds)"
+                message = f"the work took over {self._settings.max_seconds:g} seconds (max_seconds)"
                 raise refusal(422, "time_limit", f"{message}: ask for less", "body") from None
             except (EOFError, OSError):
                 raise await self._cause_of_death(worker) from None

@@ -1,6 +1,6 @@
-"""A model with its identity, as the registry holds it."""
+"""What passes between the server and its workers: models, and finished replies."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -44,3 +44,15 @@ class Entry:
     def constants(self) -> dict[str, Any]:
         """The fields that each of its predictions repeats."""
         return self.model.summary.model_dump(include={"classes", "thresholds", "certificate"})
+
+
+@dataclass(slots=True)
+class Reply:
+    """A prediction, serialised."""
+
+    content: bytes
+    media_type: str
+    headers: dict[str, str] | None = None
+    #: For the metrics: the model's name, and how many of each label were given.
+    name: str | None = None
+    counts: list[int] = field(default_factory=list)

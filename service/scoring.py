@@ -1,7 +1,7 @@
 """One way from a prediction request to its reply, whether it runs in the server or in a worker."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from core.errors import Notice
 from core.prediction import Prediction, predict
 from service.payload import ARROW, Buffer, Payload, parse, preferred
 from service.readers.datasets import check_form, scoring_data
-from service.records import Entry
+from service.records import Entry, Reply
 from service.requests import PredictRequest
 from service.settings import Settings
 from service.worker import Context
@@ -20,16 +20,6 @@ from service.worker import Context
 LABEL_NAMES = np.array(LABELS, object)
 # What the server takes on itself: a few milliseconds of work.
 _QUICK_CELLS = 100_000
-
-
-@dataclass(slots=True)
-class Reply:
-    content: bytes
-    media_type: str
-    headers: dict[str, str] | None = None
-    #: For the metrics: the model's name, and how many of each label were given.
-    name: str | None = None
-    counts: list[int] = field(default_factory=list)
 
 
 @dataclass(slots=True)
@@ -104,7 +94,7 @@ def _as_json(
     if prediction.metrics is not None:
         reply["metrics"] = prediction.metrics
     if (intervals := prediction.intervals) is not None:
-        known = np.isfinite(intervals).all(axis=1)
+        known = np.isfinite(intervals.sum(axis=1))
         reply["intervals"] = (
             intervals
             if known.all()

@@ -63,7 +63,7 @@ class Settings(BaseModel):
     port: Annotated[int, Field(ge=0, le=65_535)] = Field(8000, description="the port to listen on")
     store: str = Field(
         default_factory=_default_store,
-        description="sqlite:///PATH, postgresql://... or memory (default: SQLite, in the user's data folder)",
+        description="sqlite:///PATH, postgresql://... or memory (default: SQLite in user data)",
         repr=False,
     )
     workers: PositiveInt = Field(1, description="server processes")

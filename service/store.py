@@ -66,7 +66,7 @@ class Store:
             revision = _next_revision(connection)
             found = _resolve(connection, reference)
             if found.name and _pinned(connection, found.name) == found.version:
-                message = f"version {found.version} of {quoted(found.name)} is pinned: pin another, or null, first"
+                message = f"{found.name}@{found.version} is pinned: first pin another, or null"
                 raise refusal(409, "pinned", message, "model_id")
             connection.execute(models.delete().where(models.c.model_id == found.model_id))
             connection.execute(

@@ -9,9 +9,8 @@ from core.bands import LABELS
 from core.errors import Notice
 from core.prediction import Prediction
 from service.payload import ARROW
-from service.records import Entry
+from service.records import Entry, Reply
 from service.requests import PredictRequest
-from service.scoring import Reply
 
 _LABELS = pa.array(LABELS)
 

@@ -62,7 +62,7 @@ def _provenance(request: TrainingFields) -> dict[str, JsonValue]:
     fields = request.model_dump(
         mode="json", exclude=unwanted, exclude_unset=True, serialize_as_any=True
     )
-    return fields | ({"given_as_lists": sorted(listed - {"y"})} if listed - {"y"} else {})
+    return fields | {role: ["…"] for role in listed - {"y"}}
 
 
 def fit(context: Context) -> Draft:

@@ -17,9 +17,9 @@ from core.model import Model
 from core.options import Count
 from core.prediction import Prediction
 from service.payload import Payload, read_object, validated
-from service.records import Entry
+from service.records import Entry, Reply
 from service.requests import PredictRequest
-from service.scoring import LABEL_NAMES, Question, Reply
+from service.scoring import LABEL_NAMES, Question
 from service.settings import Settings
 
 HEADER_LENGTH = "inference-header-content-length"
@@ -97,7 +97,7 @@ def metadata(name: str, versions: list[int], model: Model) -> ModelMetadata:
         for each in model.encoding.inputs
     }
     if model.needs_offset:
-        inputs[str(model.options.get("offset", "offset"))] = "FP64"
+        inputs["offset"] = "FP64"
     tensors = (
         [TensorMetadata(name=k, datatype=v, shape=[-1]) for k, v in each.items()]
         for each in (inputs, _OUTPUTS)
@@ -113,7 +113,7 @@ def ask(payload: Payload, _: Settings, reference: str) -> Question:
     request = validated(InferRequest, read_object(body[:end]))
     arrays = {}
     for tensor in request.inputs:
-        size = tensor.parameters and tensor.parameters.binary_data_size
+        size = tensor.parameters.binary_data_size if tensor.parameters else None
         arrays[tensor.name] = _array(tensor, None if size is None else body[end : end + size])
         end += size or 0
     if len(arrays) < len(request.inputs):
@@ -181,8 +181,9 @@ def _write(
     _: list[Notice],
 ) -> Reply:
     by_default = infer.parameters is not None and infer.parameters.binary_data_output
-    asked = {
-        each.name: each.parameters and each.parameters.binary_data for each in infer.outputs or []
+    asked: dict[str, bool | None] = {
+        each.name: each.parameters.binary_data if each.parameters else None
+        for each in infer.outputs or []
     }
     outputs, blobs = [], []
     for name, binary in (asked or dict.fromkeys(_OUTPUTS)).items():

@@ -67,8 +67,8 @@ def _nameless_file() -> BinaryIO:
 async def receive(request: Request, memory: UploadMemory, settings: Settings) -> Upload:
     headers = request.scope["state"]["headers"]
     if headers.get("content-encoding", "identity") != "identity":
-        message = "compressed bodies are not read: send it plain, or as Parquet"
-        raise refusal(415, "unsupported_media_type", message, "header", "content-encoding")
+        cause = "compressed bodies are not read: send it plain, or as Parquet"
+        raise refusal(415, "unsupported_media_type", cause, "header", "content-encoding")
     upload, declared = Upload(memory), int(headers.get("content-length", 0))
     try:
         _check_size(declared, memory, settings)

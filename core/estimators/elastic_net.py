@@ -162,7 +162,7 @@ def _whole_path(whole: _Penalised) -> tuple[list[float], list[Floats]]:
     for fit in whole.walk(null, strengths):
         coefs.append(fit.coef + fit.step)
         loss = fit.point.loss + fit.step @ (fit.point.gradient + fit.curvature.times(fit.step) / 2)
-        explained.append(1 - loss / null.loss)
+        explained.append(1 - float(loss) / null.loss)
         flat = len(coefs) > 10 and explained[-1] - explained[-6] < 5e-5 * explained[-1]
         if flat or explained[-1] > 0.999:
             break

@@ -12,10 +12,11 @@ from core.likelihood import RowTerms
 from core.problem import Problem
 from core.rows import Block
 from core.solvers.curvature import Hessian
-from core.solvers.descent import MAX_STEPS, Goal, Point, descend, likelihood_goal
+from core.solvers.descent import MAX_STEPS, Descent, Goal, Point, descend, likelihood_goal
 from core.solvers.loop import Run
 
 _TOLERANCE = 1e-16
+_FEW_OPERATIONS = 20_000_000
 
 
 class _Penalised:
@@ -58,17 +59,28 @@ def _leverage_sums(
 
 
 def firth(plain: Estimate) -> Estimate:
-    """`plain` is the maximum-likelihood attempt: a start, where it exists and rests on many rows."""
+    """`plain` is the maximum-likelihood attempt, which tells what is aliased."""
     problem = plain.problem
     penalised = _Penalised(problem)
     cost = 1 if likelihood_goal(problem).curvature_cost <= 1 else 1.4
     goal = Goal(penalised, problem.columns, cost, exact_curvature=False)
-    if plain.hessian is not None and problem.class_weights.min() > 10 * len(problem.columns):
-        start = penalised(plain.optimum, with_curvature=False)
+
+    def climb(start: Floats, steering: Hessian | None = None) -> Run[Descent]:
+        run = Run(descend(goal, penalised(start, steering is None), _TOLERANCE, steering))
+        run.until(MAX_STEPS)
+        return run
+
+    if problem.rows * problem.width**2 < _FEW_OPERATIONS:
+        # Rows of high leverage can give several maxima. Where it is cheap, take the best of a few.
+        starts = [_softened_fit(problem), problem.plain_start(), plain.optimum]
+        run = min(
+            map(climb, starts), key=lambda run: (not run.last.reached, round(run.last.loss, 6))
+        )
+    elif plain.hessian is not None and problem.class_weights.min() > 10 * len(problem.columns):
+        run = climb(plain.optimum, plain.hessian)
     else:
-        start = penalised(problem.plain_start(), with_curvature=True)
-    run = Run(descend(goal, start, _TOLERANCE, plain.hessian))
-    last = run.until(MAX_STEPS)
+        run = climb(_softened_fit(problem))
+    last = run.last
     converged = last.reached and math.isfinite(last.loss)
     return replace(
         plain,
@@ -81,6 +93,22 @@ def firth(plain: Estimate) -> Estimate:
         loss_history=run.history(),
         hessian=penalised.information(last.coef) if converged else None,
     )
+
+
+def _softened_fit(problem: Problem) -> Floats:
+    """Firth's estimate if all rows had the same leverage. It is unique, and brglm2 starts there."""
+    leverage = len(problem.columns) / problem.weight
+    opposite = replace(problem, blocks=problem.blocks.derive(lambda b: replace(b, sign=-b.sign)))
+    share = leverage / (2 + leverage)
+
+    def evaluate(coef: Floats, with_curvature: bool) -> Point:
+        loss, gradient, hessian = problem.sums(coef, with_curvature)
+        other = opposite.sums(coef)
+        curvature = None if hessian is None else Hessian((1 + share) * hessian)
+        return Point(coef, loss + share * other.loss, gradient + share * other.gradient, curvature)
+
+    goal = replace(likelihood_goal(problem), evaluate=evaluate)
+    return Run(descend(goal, evaluate(problem.plain_start(), True), 1e-4)).until(100).coef
 
 
 def with_intercept_refitted(estimate: Estimate) -> Estimate:

@@ -195,7 +195,7 @@ def _line_search(
     """The first of ever shorter steps that lowers the loss, as far as rounding can tell."""
     loss, length = goal.loss(point), 1.0
     slack = _ROUNDING * (abs(loss) + abs(point.loss))
-    for _ in range(60):
+    for _ in range(60 if math.isfinite(loss) else 0):
         trial = goal.evaluate(point.coef + length * step, with_curvature)
         rise = goal.loss(trial) - loss
         if rise <= slack - 1e-4 * length * decrement:

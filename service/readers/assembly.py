@@ -128,6 +128,7 @@ def _stacked(columns: list[Typed], rows: int) -> Any:
 
     def fill(position: int) -> None:
         column, done = columns[position], 0
+        assert not isinstance(column, Coded)
         if not isinstance(column, pa.ChunkedArray):
             result[position] = column
             return

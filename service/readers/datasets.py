@@ -1,4 +1,4 @@
-"""The data of a request, in whichever form it came. The table library loads only if it is needed."""
+"""A request's data, in whichever form it came. The table library loads only if it is needed."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -42,7 +42,7 @@ def training_data(request: TrainingFields, file: Buffer | None, settings: Settin
     roles = request.roles()
     if request.X is not None and not (request.features or request.exclude or request.categorical):
         names = _matrix_names(request.X, request.feature_names)
-        _check_size(*request.X.shape, roles, settings)
+        _check_size(len(request.X), len(names), roles, settings)
         if (columns := direct_roles(roles)) is not None:
             return Reading(Dataset(Table.of_numbers(names, request.X), columns))
     from service.readers.assembly import assemble, training_plan

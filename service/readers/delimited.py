@@ -151,7 +151,7 @@ def _parse(body: bytes, separator: str, width: int) -> list[pa.ChunkedArray]:
     if not faults:
         raise InputError("the table can't be read: is a quote left open?", "file")
     raise InputError(
-        f"row {faults[0].number - 1} has {faults[0].actual_columns} cells where the others have {width}: "
-        f"{quoted(faults[0].text)}. Remove it if it is a note, or quote cells that hold {separator!r}",
+        f"row {faults[0].number - 1} has {faults[0].actual_columns} cells, not {width}: "
+        f"{quoted(faults[0].text)}. Remove it if it is a note, or quote cells with {separator!r}",
         "file",
     )

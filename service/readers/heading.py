@@ -79,8 +79,9 @@ def _refuse_if_data(header: list[str], below: list[list[str]]) -> None:
     ]
     if numbers or 2 * len(recurring) > len(header):
         raise InputError(
-            f"the first row looks like data: it has {quoted((numbers or recurring)[0])}. Set `header` "
-            "to false if it is, to true if these are names, or `header_row` if the table begins lower",
+            f"the first row looks like data: it has {quoted((numbers or recurring)[0])}. "
+            "Set `header` to false if it is, to true if these are names, "
+            "or set `header_row` if the table begins lower",
             "header",
         )
 

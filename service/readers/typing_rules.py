@@ -1,7 +1,7 @@
 """Whether a column holds numbers or levels. What a file leaves in doubt is refused, not guessed."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +17,7 @@ from service.readers.frame import RawColumn
 
 #: "number" refuses a cell that is none; "score" marks it, so that its row alone goes unscored.
 Want = Literal["infer", "number", "score", "levels"]
-Typed = pa.ChunkedArray | Floats | Coded
+Typed: TypeAlias = pa.ChunkedArray | Floats | Coded
 
 _WITH_SYMBOL = r"^[-+(]?\s*([$€£¥]\s*-?[\d.,' ]+|[\d.,' ]+\s*[%$€£¥])\)?$"
 _OR_LEAVE_OUT = "list it in `exclude`, or in `categorical` if its values are levels"
@@ -50,9 +50,9 @@ class Typist:
     def _examine(self, column: tuple[str, RawColumn, Want]) -> Typed | Cells:
         name, raw, want = column
         kind = raw.values.type
-        if want != "levels" and not raw.declared and self.stated != "," and is_text(kind):
-            if (numbers := plain_numbers(raw.values)) is not None:
-                return numbers
+        may_be_plain = want != "levels" and not raw.declared and self.stated != ","
+        if may_be_plain and is_text(kind) and (numbers := plain_numbers(raw.values)) is not None:
+            return numbers
         cells = Cells.of(name, raw.values)
         kind = cells.distinct.type
         if want == "levels" or (want == "infer" and raw.declared == "category"):
@@ -94,8 +94,8 @@ class Typist:
         mark = self._mark(cells)
         if want != "score" and (odd := cells.proves("," if mark == "." else ".")).any():
             raise InputError(
-                f"column {quoted(name)} has {cells.first(odd)}, which is no number with the decimal "
-                f"mark {mark!r}. Write its numbers one way",
+                f"column {quoted(name)} has {cells.first(odd)}, which is no number with the "
+                f"decimal mark {mark!r}. Write its numbers one way",
                 "decimal",
             )
         return cells.numbers(mark)
@@ -153,7 +153,7 @@ def _refuse_unless_category(cells: Cells) -> None:
         message = f"column {name} holds numbers with a symbol, such as {cells.first(amounts)}"
         raise InputError(f"{message}. Remove the symbol, or {_OR_LEAVE_OUT}")
     if rows >= 10 and cells.filled.sum() > 0.9 * rows:
-        message = f"column {name} differs in nearly every row, like an id, so nothing can be learned from it"
+        message = f"column {name} differs in nearly every row, like an id"
         raise InputError(f"{message}: {_OR_LEAVE_OUT}", "exclude")
 
 

@@ -23,10 +23,10 @@ _PLAIN_NUMBERS = FuncFormatter(lambda value, _: f"{value:g}")
 
 def model_plots(model: Model) -> dict[str, Plot]:
     summary = model.summary
-    caption = f"For one unit more, or against the reference level; 95% intervals. At most {_MOST_RATIOS} are shown."
+    caption = f"Per unit, or against the reference level. At most the {_MOST_RATIOS} clearest."
     plots = {"odds_ratios": Plot("Odds ratios", caption, partial(_odds_ratios, summary))}
     if model.plane and len(summary.features) == 2 and not model.predictor.layout.categories:
-        caption = "Dots count the rows nearby. The line is probability 0.5, and the grey band is undecided."
+        caption = "Dots count the rows nearby. The line is at 0.5, and the grey band is undecided."
         caption += " Drawn at an offset of 0." * model.needs_offset
         plots["boundary"] = Plot("Boundary", caption, partial(_boundary, model, model.plane))
     if summary.scores:

@@ -44,7 +44,7 @@ class ScorePlots:
 
     def _undecided(self) -> tuple[float, float] | None:
         band = self.band
-        return band and (band.down or 0, 1 if band.up is None else band.up)
+        return None if band is None else (band.down or 0, 1 if band.up is None else band.up)
 
     def _scores(self, axes: Axes) -> None:
         bins, edges = self.scores.by_probability, np.arange(51) / 50

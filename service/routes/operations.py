@@ -16,7 +16,8 @@ router = APIRouter(tags=["Operations"], responses=refusals())
 _PAGE = Path(__file__).parent.parent / "page"
 _PAGE_HEADERS = {
     "content-security-policy": (
-        "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
+        "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src data:; "
+        "frame-ancestors 'none'"
     ),
     "cache-control": "no-cache",
 }

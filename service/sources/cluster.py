@@ -56,5 +56,5 @@ def on_cluster(
                 client, client.map(lambda piece: list(read(piece)), pieces, pure=False)
             )
     except (OSError, CancelledError, KilledWorker) as error:
-        message = f"the Dask scheduler or its workers were lost or can't be reached ({type(error).__name__})"
+        message = f"the Dask cluster was lost, or can't be reached ({type(error).__name__})"
         raise refusal(503, "cluster_unavailable", message, "body", "source") from None
