@@ -1,0 +1,1 @@
+"""Side-by-side measurements. `python -m benchmarks [GROUP ...]` prints them as Markdown."""

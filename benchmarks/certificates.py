@@ -1,0 +1,85 @@
+"""The share of rows decided under a certificate, beside MAPIE's risk control on the same draws."""
+
+import numpy as np
+from mapie.risk_control import BinaryClassificationController, FWERFixedSequenceTesting
+
+from benchmarks.data import Data
+from benchmarks.harness import header, verdict
+from core.arrays import Floats
+from core.classes import label_rows
+from core.deciding import learn_to_decide
+from core.likelihood import probability
+from core.limits import Limits
+from core.options import FitOptions
+from core.splits import calibration_split
+from core.table import Table
+
+_DRAWS, _ROWS, _CONFIDENCE = 40, 4_000, 0.9
+_GRIDS = {
+    "default grid": np.linspace(0, 0.99, 100),
+    "20 cuts": np.linspace(0.5, 0.975, 20),
+    "10 cuts": np.linspace(0.5, 0.95, 10),
+}
+_METHODS = ("bonferroni_holm", "fixed_sequence", "five starts", "split_fixed_sequence")
+
+
+def _population(rows: int, seed: int, strength: float, intercept: float) -> Data:
+    random = np.random.default_rng(seed)
+    X = random.standard_normal((rows, 10))
+    chances = probability(X.sum(axis=1) * strength / 10**0.5 + intercept)
+    return Data(X, (random.random(rows) < chances).astype(float))
+
+
+def _mapie_cut(
+    chances: Floats, y: Floats, aside: Floats, target: float, grid: Floats, method: str
+) -> float:
+    """One side, as precision. The other is the same with the classes swapped."""
+    controller = BinaryClassificationController(
+        lambda scores: np.column_stack([1 - np.ravel(scores), np.ravel(scores)]),
+        "precision",
+        1 - target,
+        (1 + _CONFIDENCE) / 2,
+        list_predict_params=grid,
+        fwer_method=FWERFixedSequenceTesting(5) if method == "five starts" else method,
+    )
+    if method == "split_fixed_sequence":
+        controller.learn_fixed_sequence_order(chances[aside == 0, None], y[aside == 0])
+    try:
+        best = controller.calibrate(chances[aside == 1, None], y[aside == 1]).best_predict_param
+    except ValueError:  # Fixed sequences refuse a risk that is not monotone.
+        return np.inf
+    return np.inf if best is None else float(best)
+
+
+def _compare(strength: float, intercept: float, positive: float, negative: float) -> None:
+    everyone = _population(50_000, 0, strength, intercept)
+    wish = {"max_error": {"among_positive": positive, "among_negative": negative}, "confidence": _CONFIDENCE}
+    options = FitOptions.model_validate({"thresholds": wish, "calibration_share": 0.5})
+    ours: list[float] = []
+    theirs: dict[str, list[float]] = {}
+    for seed in range(1, _DRAWS + 1):
+        data = _population(_ROWS, seed, strength, intercept)
+        samples = label_rows(data.dataset().in_parts(), options).samples
+        decider = learn_to_decide(samples, options, Limits())
+        aside = samples.gather(calibration_split(samples, 0.5, options.seed).assign)
+        seen, future = (
+            probability(decider.fit.predictor.score(Table.of_numbers(data.names, each.X), None)[0])
+            for each in (data, everyone)
+        )
+        ours.append(float(np.mean((future >= (decider.band.up or 2)) | (future < (decider.band.down or 0)))))
+        for name, grid in _GRIDS.items():
+            for method in _METHODS:
+                up = _mapie_cut(seen, data.y, aside, positive, grid, method)
+                down = 1 - _mapie_cut(1 - seen, 1 - data.y, aside, negative, grid, method)
+                theirs.setdefault(f"{method}, {name}", []).append(float(np.mean((future >= up) | (future <= down))))
+    shares = {name: float(np.mean(found)) for name, found in theirs.items()}
+    best, own = max(shares, key=shares.__getitem__), float(np.mean(ours))
+    title = f"Rows decided: logit {intercept:g} ± {strength:g}, targets {positive:.0%} and {negative:.0%}"
+    verdict(title, f"{own:.1%}", f"MAPIE ({best}): {shares[best]:.1%}", own / max(shares[best], 1e-9), 1.3)
+
+
+def run() -> None:
+    header()
+    _compare(1.6, -1.2, 0.2, 0.05)
+    _compare(2.5, -1.5, 0.1, 0.05)
+    _compare(2.0, 0.0, 0.05, 0.05)
