@@ -25,6 +25,12 @@ def with_nulls(values: Floats) -> list[float | None]:
     return [value if math.isfinite(value) else None for value in values.tolist()]
 
 
+def dot(left: Floats, right: Floats) -> Floats:
+    """`@` holds the GIL when its result is small, and `np.dot` copies a strided matrix."""
+    product: Floats = np.dot(left, right) if left.flags.forc and right.flags.forc else left @ right
+    return product
+
+
 def take_rows(matrix: Floats, rows: Ints) -> Floats:
     """Copy rows along the matrix's own memory order, which is several times faster."""
     if matrix.strides[0] < matrix.strides[1]:

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from core.arrays import Floats, Ints, take_rows
+from core.arrays import Floats, Ints, dot, take_rows
+
+_BUFFER_CELLS = 130_000
 
 
 @dataclass(slots=True)
@@ -41,7 +43,7 @@ class Design:
 
     def times(self, coef: Floats) -> Floats:
         slopes = coef[1 : self.head] / self.scale
-        result: Floats = self.dense @ slopes
+        result = dot(self.dense, slopes)
         result += coef[0] - self.centre @ slopes
         if self.factors:
             result += coef.take(self.index).sum(axis=0)
@@ -50,7 +52,7 @@ class Design:
     def transposed_times(self, values: Floats) -> Floats:
         result = np.zeros(self.width)
         result[0] = total = values.sum()
-        result[1 : self.head] = (values @ self.dense - total * self.centre) / self.scale
+        result[1 : self.head] = (dot(values, self.dense) - total * self.centre) / self.scale
         for columns in self.index:
             result += np.bincount(columns, values, len(result))
         return result
@@ -70,17 +72,30 @@ class Design:
             # Many small factors: one matrix product beats a count for each pair of them.
             rooted = self.matrix()
             rooted *= root[:, None]
-            return rooted.T @ rooted
-        head = self.head
-        rooted = self.dense - self.centre
-        rooted *= root[:, None]
-        result = np.zeros((self.width, self.width))
-        result[0, 0] = root @ root
-        result[0, 1:head] = result[1:head, 0] = root @ rooted / self.scale
-        result[1:head, 1:head] = rooted.T @ rooted / self.scale / self.scale[:, None]
+            return dot(rooted.T, rooted)
+        head, result = self.head, np.zeros((self.width, self.width))
+        sums, squares = result[0, 1:head], result[1:head, 1:head]
+        for rows, rooted in self._centred():
+            rooted *= root[rows, None]
+            sums += dot(root[rows], rooted)
+            squares += dot(rooted.T, rooted)
+        sums /= self.scale
+        squares /= self.scale * self.scale[:, None]
+        result[0, 0], result[1:head, 0] = root @ root, sums
         if self.factors:
-            self._add_factors(result, weights, np.multiply(rooted.T, root, order="C"))
+            weighted = np.subtract(self.dense.T, self.centre[:, None], order="C")
+            weighted *= weights
+            self._add_factors(result, weights, weighted)
         return result
+
+    def _centred(self) -> Iterator[tuple[slice, Floats]]:
+        """Stretches of the centred dense columns, in one buffer that stays in the cache."""
+        length = max(_BUFFER_CELLS // self.head, 2 * self.head)
+        buffer = np.empty_like(self.dense[:length])
+        for start in range(0, len(self), length):
+            stretch = self.dense[start : start + length]
+            whole = len(stretch) == len(buffer)
+            yield slice(start, start + length), np.subtract(stretch, self.centre, out=buffer if whole else None)
 
     def _add_factors(self, gram: Floats, weights: Floats, weighted: Floats) -> None:
         earlier: list[tuple[slice, Ints, int]] = []
@@ -106,21 +121,25 @@ class Design:
         scale = np.ones(self.width)
         scale[1:head] = self.scale
         unscaled = matrix / scale / scale[:, None]
-        centred = self.dense - self.centre
-        pulled = centred @ unscaled[1:head, 1:head]
-        result: Floats = centred @ (2 * unscaled[0, 1:head]) + unscaled[0, 0]
+        result = np.empty(len(self))
+        for rows, centred in self._centred():
+            pulled = centred @ unscaled[1:head, 1:head]
+            for columns in self.index:
+                pulled += 2 * unscaled[columns[rows], 1:head]
+            result[rows] = np.einsum("ij,ij->i", pulled, centred) + centred @ (2 * unscaled[0, 1:head])
         for done, columns in enumerate(self.index):
-            pulled += (2 * unscaled[:, 1:head])[columns]
             result += (2 * unscaled[0] + unscaled.diagonal()).take(columns)
             for others in self.index[:done]:
                 result += 2 * unscaled.take(others * self.width + columns)
-        result += np.einsum("ij,ij->i", pulled, centred)
-        return result
+        return result + float(unscaled[0, 0])
 
     def squares(self, weights: Floats, mean: Floats) -> Floats:
         """Each column's weighted sum of squares about `mean`."""
         ones = self.transposed_times(weights)
         result: Floats = ones * (1 - mean) ** 2 + (ones[0] - ones) * mean**2
-        deviations = (self.dense - self.centre) / self.scale - mean[1 : self.head]
-        result[1 : self.head] = weights @ np.square(deviations, out=deviations)
+        result[1 : self.head] = 0
+        for rows, centred in self._centred():
+            centred -= mean[1 : self.head] * self.scale
+            result[1 : self.head] += dot(weights[rows], np.square(centred, out=centred))
+        result[1 : self.head] /= self.scale**2
         return result

@@ -27,14 +27,14 @@ class RowTerms:
     1, so a row that is fitted almost perfectly keeps its digits.
     """
 
-    __slots__ = ("_against", "_odds", "_sign", "_weights")
+    __slots__ = ("_against", "_odds", "_saturated", "_sign", "_weights")
 
     def __init__(self, logit: Floats, sign: Floats, weights: Floats | None) -> None:
         self._sign, self._weights = sign, weights
         self._against = logit * sign
         np.negative(self._against, out=self._against)
-        self._odds: Floats = np.minimum(self._against, SATURATED)
-        np.exp(self._odds, out=self._odds)
+        self._saturated = self._against.max(initial=0) > SATURATED
+        self._odds: Floats = np.exp(np.minimum(self._against, SATURATED) if self._saturated else self._against)
 
     @classmethod
     def at(cls, block: Block, coef: Floats) -> "RowTerms":
@@ -42,7 +42,7 @@ class RowTerms:
 
     def losses(self) -> Floats:
         losses: Floats = np.log1p(self._odds)
-        return np.maximum(losses, self._against, out=losses)
+        return np.maximum(losses, self._against) if self._saturated else losses
 
     def loss(self) -> float:
         losses = self.losses()

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial, reduce
 from itertools import pairwise
 from typing import Any, Generic, TypeVar
@@ -16,8 +16,10 @@ from core.arrays import Array
 T = TypeVar("T")
 U = TypeVar("U")
 
-# Large enough that NumPy's cost per call is lost, and small enough to stay in the cache.
-_CELLS_PER_PART = 350_000
+# Threads take turns at the GIL between NumPy's calls, so each call must be long. Parts of this
+# size still keep their row vectors in the cache.
+_CELLS_PER_PART = 1_100_000
+_ROWS_PER_PART = 64_000
 _pool: ThreadPoolExecutor | None = None
 
 
@@ -26,17 +28,32 @@ def use_threads(count: int) -> None:
     global _pool
     threadpool_limits(1, "blas")
     quiet = partial(np.seterr, all="ignore")
-    _pool = ThreadPoolExecutor(count, "parts", quiet) if count > 1 else None
+    _pool = ThreadPoolExecutor(count - 1, "parts", quiet) if count > 1 else None
 
 
 def in_threads(work: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
-    return _pool.map(work, items) if _pool and len(items) > 1 else map(work, items)
+    """The results in order; of several errors, the earliest item's is raised.
+
+    The caller works too, from the far end, which saves waking a thread and lets calls nest.
+    """
+    if _pool is None or len(items) < 2:
+        return map(work, items)
+    futures = [_pool.submit(work, item) for item in items[:-1]] + [Future[U]()]
+    for position in reversed(range(len(items))):
+        if not futures[position].cancel():
+            break
+        futures[position] = Future()
+        try:
+            futures[position].set_result(work(items[position]))
+        except Exception as error:
+            futures[position].set_exception(error)
+    return (future.result() for future in futures)
 
 
 def cuts(rows: int, width: int) -> list[slice]:
     """Where to cut rows into parts. It ignores the thread count, so results do too."""
-    per_part = max(min(_CELLS_PER_PART // (width + 1), 50_000), 4 * width)
-    count = 1 if rows <= per_part // 2 else 2 * math.ceil(rows / per_part / 2)
+    per_part = max(min(_CELLS_PER_PART // (width + 1), _ROWS_PER_PART), 4 * width)
+    count = 1 if rows <= per_part // 4 else 2 * math.ceil(rows / per_part / 2)
     return [slice(*ends) for ends in pairwise(rows * i // count for i in range(count + 1))]
 
 

@@ -53,8 +53,11 @@ class Ranking:
         np.not_equal(logits[1:], logits[:-1], out=first[1:])
         if first.all():
             return cls(logits, negative, positive)
-        group = np.cumsum(first) - 1
-        sums = (np.asarray(np.bincount(group, each), float) for each in (negative, positive))
+        # Ties are usually few, so only they are added up.
+        tied = np.flatnonzero(~first)
+        sums = negative[first], positive[first]
+        for total, weights in zip(sums, (negative, positive), strict=True):
+            np.add.at(total, tied - np.arange(1, len(tied) + 1), weights[tied])
         return cls(logits[first], *sums)
 
     def __add__(self, other: "Ranking") -> "Ranking":
@@ -97,7 +100,7 @@ class Ranking:
 
     def calibration(self) -> tuple[float, float]:
         """The intercept and slope of a logistic fit of the outcome on the logit."""
-        negative, positive = np.flatnonzero(self.negative), np.flatnonzero(self.positive)
+        negative, positive = np.flatnonzero(self.negative > 0), np.flatnonzero(self.positive > 0)
         if not len(negative) or not len(positive):
             return math.nan, math.nan
         if negative[-1] <= positive[0] or positive[-1] <= negative[0]:

@@ -45,7 +45,7 @@ class Rows(Generic[X]):
         if self.weights is None:
             events = np.count_nonzero(positive)
             return np.array([len(self) - events, events], float)
-        return np.bincount(positive, self.weights, 2).astype(float)
+        return np.array([self.weights @ ~positive, self.weights @ positive])
 
     def take(self, rows: Ints | slice) -> "Rows[X]":
         return Rows(

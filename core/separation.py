@@ -26,7 +26,7 @@ def largest_move(problem: Problem, coef: Floats, step: Floats) -> float:
 
     def move(block: Block) -> float:
         change = block.x.times(step)
-        if np.abs(change).max(initial=0) > 1e-6:
+        if np.abs(change).max(initial=0) > 1e-5:
             here = logits(block, coef)
             change = np.diff(np.clip([here, here + change], -SATURATED, SATURATED), axis=0)
         return float(np.abs(change).max(initial=0))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core.arrays import Floats, Mask, quantiles
+from core.arrays import Floats, Mask, dot, quantiles
 from core.encoding import MISSING, Category, Encoding, Numeric
 from core.errors import InputError, Notice, listed, quoted
 from core.limits import Limits
@@ -70,7 +70,7 @@ def _survey(sample: Sample, options: FitOptions, limits: Limits) -> _Survey:
     table, rows = sample.x, len(sample)
     incomplete, gaps = 0, Counter[str]()
     # One product shows that there is no gap and no infinity, as is usual.
-    if not np.isfinite((np.ones(rows) @ table.numbers).sum()) or (table.codes == GAP).any():
+    if not np.isfinite(dot(np.ones(rows), table.numbers).sum()) or (table.codes == GAP).any():
         _refuse_infinite(sample)
         found, names = _find_gaps(sample), [*table.numeric_names, *table.levels]
         gaps = +Counter(dict(zip(names, found.sum(axis=1).tolist(), strict=True)))

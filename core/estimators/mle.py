@@ -20,9 +20,9 @@ from core.solvers.head_start import head_start
 from core.solvers.loop import Run
 
 # The last step is taken unchecked, and squares what error is left. The standard errors come
-# from before that step, so it may move the logits by 3e-7 on average, and none by 1e-5.
-_TOLERANCE = 1e-13
-_LAST_MOVE = 1e-5
+# from before that step, so it may move the logits by 1e-6 on average, and none by 3e-5.
+_TOLERANCE = 1e-12
+_LAST_MOVE = 3e-5
 # After how many Hessians to look for separation. Ordinary data is done before the first.
 _PATIENCE = (9, 16, 24, 36)
 

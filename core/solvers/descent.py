@@ -133,6 +133,10 @@ class _Compass:
             shares.append(step @ gradient / (step @ change))
             gradient = gradient - shares[-1] * change
         result = self._solve(gradient)
+        if self._secants and self._goal.curvature_cost > 1:
+            # Row weights drift together, so an old Hessian is mostly off by one factor.
+            step, change = self._secants[-1]
+            result *= step @ change / max(change @ self._solve(change), 1e-300)
         if (held := self._goal.held) is not None:
             along = self._solve(held)
             result -= along * (held @ result / (held @ along))
@@ -154,6 +158,7 @@ def descend(
     compass = _Compass(goal, curvature)
     steps = curvatures = age = stalled = 0
     previous = smallest = math.inf
+    margin = max(1, goal.curvature_cost / 3)  # The dearer a wasted Hessian, the later it comes.
     while True:
         step, decrement = compass.step(point)
         size = abs(decrement) / max(compass.curvature.information, 1e-300)
@@ -168,7 +173,7 @@ def descend(
         # After an exact Hessian, errors square. After an old one they shrink by a steady rate.
         squaring = point.curvature is not None and goal.exact_curvature
         rate = min(size, 0.1) if squaring else size / previous or 0.01
-        arriving = end_with_curvature and (close or size * rate <= tolerance)
+        arriving = end_with_curvature and (close or size * rate * margin <= tolerance)
         renew = arriving or _renewal_pays(goal.curvature_cost, age, size / tolerance, rate)
         found = _line_search(goal, point, step, decrement, renew)
         if found is None and point.curvature is not None:

@@ -17,6 +17,8 @@ _LEAST_ROWS = 1_000
 _ROWS_PER_COLUMN = 10
 # The sample is held in memory, however large the data.
 _MOST_CELLS = 4_000_000
+# Past this cost in gradients, secants improve an old Hessian more cheaply than a new one would.
+_COSTLY_HESSIAN = 10
 
 
 def head_start(problem: Problem, goal: Goal) -> tuple[Point, Hessian]:
@@ -68,7 +70,7 @@ def _rough_fit(sample: Problem) -> tuple[Floats, Hessian]:
     point, steering = head_start(sample, goal)
     # There is no use in coming closer than the sample's own noise.
     noise = len(sample.columns) / sample.rows
-    rule = descend(goal, point, noise / 10, steering, end_with_curvature=True)
+    rule = descend(goal, point, noise / 10, steering, goal.curvature_cost < _COSTLY_HESSIAN)
     last = Run(rule).until(30)
     assert isinstance(last.curvature, Hessian)
     return last.coef + last.step * last.settled, last.curvature
