@@ -53,7 +53,10 @@ def _mapie_cut(
 
 def _compare(strength: float, intercept: float, positive: float, negative: float) -> None:
     everyone = _population(50_000, 0, strength, intercept)
-    wish = {"max_error": {"among_positive": positive, "among_negative": negative}, "confidence": _CONFIDENCE}
+    wish = {
+        "max_error": {"among_positive": positive, "among_negative": negative},
+        "confidence": _CONFIDENCE,
+    }
     options = FitOptions.model_validate({"thresholds": wish, "calibration_share": 0.5})
     ours: list[float] = []
     theirs: dict[str, list[float]] = {}
@@ -66,16 +69,26 @@ def _compare(strength: float, intercept: float, positive: float, negative: float
             probability(decider.fit.predictor.score(Table.of_numbers(data.names, each.X), None)[0])
             for each in (data, everyone)
         )
-        ours.append(float(np.mean((future >= (decider.band.up or 2)) | (future < (decider.band.down or 0)))))
+        ours.append(
+            float(np.mean((future >= (decider.band.up or 2)) | (future < (decider.band.down or 0))))
+        )
         for name, grid in _GRIDS.items():
             for method in _METHODS:
                 up = _mapie_cut(seen, data.y, aside, positive, grid, method)
                 down = 1 - _mapie_cut(1 - seen, 1 - data.y, aside, negative, grid, method)
-                theirs.setdefault(f"{method}, {name}", []).append(float(np.mean((future >= up) | (future <= down))))
+                theirs.setdefault(f"{method}, {name}", []).append(
+                    float(np.mean((future >= up) | (future <= down)))
+                )
     shares = {name: float(np.mean(found)) for name, found in theirs.items()}
     best, own = max(shares, key=shares.__getitem__), float(np.mean(ours))
     title = f"Rows decided: logit {intercept:g} ± {strength:g}, targets {positive:.0%} and {negative:.0%}"
-    verdict(title, f"{own:.1%}", f"MAPIE ({best}): {shares[best]:.1%}", own / max(shares[best], 1e-9), 1.3)
+    verdict(
+        title,
+        f"{own:.1%}",
+        f"MAPIE ({best}): {shares[best]:.1%}",
+        own / max(shares[best], 1e-9),
+        1.3,
+    )
 
 
 def run() -> None:

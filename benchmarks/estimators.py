@@ -13,7 +13,17 @@ from skglm import GeneralizedLinearEstimator, datafits, penalties, solvers
 
 from benchmarks import peers
 from benchmarks.data import Data, correlated
-from benchmarks.harness import Tunable, agree, duration, header, on_best_settings, race, row, timed, verdict
+from benchmarks.harness import (
+    Tunable,
+    agree,
+    duration,
+    header,
+    on_best_settings,
+    race,
+    row,
+    timed,
+    verdict,
+)
 from core.arrays import Floats
 from core.crossval import cross_validate
 from core.limits import Limits
@@ -37,9 +47,13 @@ def _firth(data: Data) -> None:
     race(f"Firth, {data}", ours, {"its own plain fit": data.fitted}, 0.25)
 
     def theirs(backend: str, tolerance: float) -> Floats:
-        return peers.fitted(data, FirthLogisticRegression(backend=backend, gtol=tolerance, xtol=tolerance))
+        return peers.fitted(
+            data, FirthLogisticRegression(backend=backend, gtol=tolerance, xtol=tolerance)
+        )
 
-    backends: dict[str, Tunable] = {f"firthmodels {b}": partial(theirs, b) for b in ("numba", "numpy")}
+    backends: dict[str, Tunable] = {
+        f"firthmodels {b}": partial(theirs, b) for b in ("numba", "numpy")
+    }
     race(f"Firth, {data}", ours, on_best_settings(backends, ours()), None)
 
 
@@ -49,14 +63,17 @@ def _penalty(data: Data, l1_ratio: int) -> None:
 
     def skglm(tolerance: float) -> object:
         solver = solvers.ProxNewton(tol=tolerance, max_iter=100)
-        return GeneralizedLinearEstimator(datafits.Logistic(), penalties.L1_plus_L2(_STRENGTH, l1_ratio), solver)
+        return GeneralizedLinearEstimator(
+            datafits.Logistic(), penalties.L1_plus_L2(_STRENGTH, l1_ratio), solver
+        )
 
     makers = {"glum": partial(peers.glum, alpha=_STRENGTH, l1_ratio=l1_ratio), "skglm": skglm} | {
         f"scikit-learn {solver}": partial(scikit, solver)
         for solver in (["saga"] if l1_ratio else ["newton-cholesky", "lbfgs"])
     }
     tunable: dict[str, Tunable] = {
-        name: partial(lambda make, tol: peers.fitted(data, make(tol), scale=True), make) for name, make in makers.items()
+        name: partial(lambda make, tol: peers.fitted(data, make(tol), scale=True), make)
+        for name, make in makers.items()
     }
     ours = partial(data.fitted, penalty={"strength": _STRENGTH, "l1_ratio": l1_ratio})
     race(f"{'Lasso' if l1_ratio else 'Ridge'}, {data}", ours, on_best_settings(tunable, ours()), 2)
@@ -64,14 +81,19 @@ def _penalty(data: Data, l1_ratio: int) -> None:
 
 def _path(data: Data) -> None:
     title = f"Lasso path with 5-fold CV, {data}"
-    if not shutil.which("Rscript") or subprocess.run(["Rscript", "-e", "library(glmnet)"], capture_output=True).returncode:
+    if (
+        not shutil.which("Rscript")
+        or subprocess.run(["Rscript", "-e", "library(glmnet)"], capture_output=True).returncode
+    ):
         return row(title, "", "skipped: needs R with glmnet", "", "")
     options = FitOptions.model_validate({"penalty": {"strength": "cv", "l1_ratio": 1}})
     ours = partial(train, data.dataset().in_parts(), options, Limits())
     penalty = ours().summary.penalty
     assert penalty and penalty.path
     # The same seed gives /cv the folds that the path used.
-    folds = cross_validate(data.dataset().in_parts(), CvOptions(predictions=True), Limits()).fold_ids
+    folds = cross_validate(
+        data.dataset().in_parts(), CvOptions(predictions=True), Limits()
+    ).fold_ids
     own, theirs = [], []
     with tempfile.TemporaryDirectory() as folder:
         table, path = np.column_stack([data.y, np.array(folds), data.X]), Path(folder, "table")
@@ -79,7 +101,9 @@ def _path(data: Data) -> None:
         script = _GLMNET.format(path=path, cells=table.size, rows=len(table))
         for _ in range(3):
             own.append(timed(ours))
-            results = np.loadtxt(subprocess.check_output(["Rscript", "-e", script], text=True).splitlines())
+            results = np.loadtxt(
+                subprocess.check_output(["Rscript", "-e", script], text=True).splitlines()
+            )
             agree(min(penalty.path.log_loss), results[:, 1], 1e-4)
             theirs.append(results[:, 0].min())
     seconds, peer = statistics.median(own), statistics.median(theirs)

@@ -17,8 +17,15 @@ Feature = Callable[[servers.Server, Any], Callable[[], object]]
 _CERTIFIED = {"max_error": {"among_positive": 0.3, "among_negative": 0.1}}
 
 
-def _sent(path: str, body: Callable[[Any], bytes] = arrow_stream, media_type: str = ARROW, **fields: Any) -> Feature:
-    query = urlencode({name: value if isinstance(value, str) else json.dumps(value) for name, value in fields.items()})
+def _sent(
+    path: str, body: Callable[[Any], bytes] = arrow_stream, media_type: str = ARROW, **fields: Any
+) -> Feature:
+    query = urlencode(
+        {
+            name: value if isinstance(value, str) else json.dumps(value)
+            for name, value in fields.items()
+        }
+    )
     return lambda server, frame: partial(server.call, f"{path}?{query}", body(frame), media_type)
 
 
@@ -58,11 +65,19 @@ _FEATURES: list[tuple[str, int, Feature]] = [
     ("/cv", 20_000, _sent("/cv", target="y")),
     ("JSON records", 20_000, _fit(body=_records, media_type="application/json")),
     ("CSV", 20_000, _fit(body=_saved("to_csv"), media_type=_BYTES)),
-    ("CSV with decimal commas", 20_000, _fit(body=_saved("to_csv", sep=";", decimal=","), media_type=_BYTES)),
+    (
+        "CSV with decimal commas",
+        20_000,
+        _fit(body=_saved("to_csv", sep=";", decimal=","), media_type=_BYTES),
+    ),
     ("Parquet", 20_000, _fit(body=_saved("to_parquet"), media_type=_BYTES)),
     ("xlsx", 5_000, _fit(body=_saved("to_excel", engine="xlsxwriter"), media_type=_BYTES)),
     ("/predict", 20_000, _sent("/predict", model_id="m")),
-    ("/predict with 3 reasons and intervals", 20_000, _sent("/predict", model_id="m", explain=3, interval=0.95)),
+    (
+        "/predict with 3 reasons and intervals",
+        20_000,
+        _sent("/predict", model_id="m", explain=3, interval=0.95),
+    ),
     ("Report", 20_000, _report),
 ]
 
@@ -76,19 +91,45 @@ def _listing(server: servers.Server) -> None:
         while path:
             path = server.ask(path)["next"]
 
-    times = medians({"first": partial(server.call, "/models"), "all": everything, "fit": partial(server.call, "/fit", body)}, 3)
-    print(f"\nWith 10,000 models stored, the first page of /models takes {duration(times['first'])},")
-    print(f"listing all takes {duration(times['all'])}, and a four-row /fit takes {duration(times['fit'])}.")
+    times = medians(
+        {
+            "first": partial(server.call, "/models"),
+            "all": everything,
+            "fit": partial(server.call, "/fit", body),
+        },
+        3,
+    )
+    print(
+        f"\nWith 10,000 models stored, the first page of /models takes {duration(times['first'])},"
+    )
+    print(
+        f"listing all takes {duration(times['all'])}, and a four-row /fit takes {duration(times['fit'])}."
+    )
 
 
 def run() -> None:
-    header("10 numbers and 2 categories", "Rows", "Time", "At 10x the rows", "Memory over idle", "At 10x the rows")
+    header(
+        "10 numbers and 2 categories",
+        "Rows",
+        "Time",
+        "At 10x the rows",
+        "Memory over idle",
+        "At 10x the rows",
+    )
     with servers.logitd() as server:
         server.call("/fit?target=y&name=m", arrow_stream(categorical(20_000, 10, [4, 12])), ARROW)
         for title, rows, feature in _FEATURES:
-            calls = {str(n): feature(server, categorical(n, 10, [4, 12])) for n in (rows, 10 * rows)}
+            calls = {
+                str(n): feature(server, categorical(n, 10, [4, 12])) for n in (rows, 10 * rows)
+            }
             small, large = medians(calls, 3).values()
-            row(title, size(rows), duration(small), f"{duration(large)} ({large / small:.1f}x)", *_peaks(feature, rows))
+            row(
+                title,
+                size(rows),
+                duration(small),
+                f"{duration(large)} ({large / small:.1f}x)",
+                *_peaks(feature, rows),
+            )
         _listing(server)
 
 
@@ -96,7 +137,9 @@ def _peaks(feature: Feature, rows: int) -> list[str]:
     """On a new server, since a worker keeps some memory from its last task."""
     with servers.logitd() as server:
         server.call("/fit?target=y&name=m", arrow_stream(categorical(2_000, 10, [4, 12])), ARROW)
-        warm, *calls = (feature(server, categorical(n, 10, [4, 12])) for n in (1_000, rows, 10 * rows))
+        warm, *calls = (
+            feature(server, categorical(n, 10, [4, 12])) for n in (1_000, rows, 10 * rows)
+        )
         warm()
         server.call("/columns", arrow_stream(categorical(100, 2, [])), ARROW)
         idle = server.memory()

@@ -20,26 +20,39 @@ from core.table import Dataset, Table
 
 
 def _fit(data: Data, target: float, note: str = "") -> None:
-    race(f"Fit, {data}{note}", data.fitted, on_best_settings(peers.plain_fits(data), data.fitted()), target)
+    race(
+        f"Fit, {data}{note}",
+        data.fitted,
+        on_best_settings(peers.plain_fits(data), data.fitted()),
+        target,
+    )
 
 
 def _cv(data: Data) -> None:
     def ours(predictions: bool = False) -> CrossValidation:
-        return cross_validate(data.dataset().in_parts(), CvOptions(predictions=predictions), Limits())
+        return cross_validate(
+            data.dataset().in_parts(), CvOptions(predictions=predictions), Limits()
+        )
 
     result = ours(predictions=True)
     folds = PredefinedSplit(result.fold_ids)
 
     def theirs(solver: str, tolerance: float) -> Floats:
-        model = make_pipeline(*[StandardScaler()] * (solver == "lbfgs"), peers.scikit(solver, tolerance))
+        model = make_pipeline(
+            *[StandardScaler()] * (solver == "lbfgs"), peers.scikit(solver, tolerance)
+        )
         chances = cross_val_predict(model, data.X, data.y, cv=folds, method="predict_proba")[:, 1]
         for metric in (metrics.roc_auc_score, metrics.log_loss, metrics.brier_score_loss):
             metric(data.y, chances)
         metrics.confusion_matrix(data.y, np.digitize(chances, [0.1, 0.9]))
         return np.asarray(chances)
 
-    tunable: dict[str, Tunable] = {f"scikit-learn {s}": partial(theirs, s) for s in ("newton-cholesky", "lbfgs")}
-    race(f"5-fold CV, {data}", ours, on_best_settings(tunable, np.array(result.probabilities)), 4, 3)
+    tunable: dict[str, Tunable] = {
+        f"scikit-learn {s}": partial(theirs, s) for s in ("newton-cholesky", "lbfgs")
+    }
+    race(
+        f"5-fold CV, {data}", ours, on_best_settings(tunable, np.array(result.probabilities)), 4, 3
+    )
 
 
 def _categories(frame: Any, note: str) -> None:
@@ -56,7 +69,13 @@ def _categories(frame: Any, note: str) -> None:
         model = peers.glum(tolerance, drop_first=True).fit(features, y)
         return np.append(model.intercept_, model.coef_)
 
-    race(f"Fit, {size(len(frame))} rows, {note}", ours, on_best_settings({"glum": glum}, ours()), 2, 5)
+    race(
+        f"Fit, {size(len(frame))} rows, {note}",
+        ours,
+        on_best_settings({"glum": glum}, ours()),
+        2,
+        5,
+    )
 
 
 def run() -> None:

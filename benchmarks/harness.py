@@ -53,7 +53,11 @@ def medians(contenders: Mapping[str, Contender], rounds: int = 7) -> dict[str, f
 
 
 def race(
-    path: str, ours: Contender, peers: Mapping[str, Contender], target: float | None, rounds: int = 7
+    path: str,
+    ours: Contender,
+    peers: Mapping[str, Contender],
+    target: float | None,
+    rounds: int = 7,
 ) -> None:
     times = medians({"logitd": ours, **peers}, rounds)
     own = times.pop("logitd")
@@ -65,7 +69,9 @@ def agree(ours: object, theirs: object, within: float = 1e-6) -> None:
     np.testing.assert_allclose(np.asarray(ours), np.asarray(theirs), rtol=0, atol=within)
 
 
-def on_best_settings(peers: Mapping[str, Tunable], answer: Floats, within: float = 1e-6) -> dict[str, Contender]:
+def on_best_settings(
+    peers: Mapping[str, Tunable], answer: Floats, within: float = 1e-6
+) -> dict[str, Contender]:
     """Each peer at its loosest tolerance that gives `answer`, on its best number of threads.
 
     Those that never give it, and those far behind the fastest, are left out.
@@ -83,11 +89,20 @@ def on_best_settings(peers: Mapping[str, Tunable], answer: Floats, within: float
             error = np.abs(on_threads(os.cpu_count() or 1, peer, tolerance) - answer).max()
             spent = time.perf_counter() - started
             if error <= within:
-                settings = [partial(on_threads, n, peer, tolerance) for n in {1, os.cpu_count() or 1}]
-                found[name] = min(((min(timed(each), timed(each)), each) for each in settings), key=lambda pair: pair[0])
+                settings = [
+                    partial(on_threads, n, peer, tolerance) for n in {1, os.cpu_count() or 1}
+                ]
+                found[name] = min(
+                    ((min(timed(each), timed(each)), each) for each in settings),
+                    key=lambda pair: pair[0],
+                )
                 break
             # The first call may include compiling.
-            if found and tolerance < _TOLERANCES[0] and spent > 3 * min(t for t, _ in found.values()) + 0.1:
+            if (
+                found
+                and tolerance < _TOLERANCES[0]
+                and spent > 3 * min(t for t, _ in found.values()) + 0.1
+            ):
                 break
     assert found, "no peer agrees with logitd"
     fastest = min(seconds for seconds, _ in found.values())

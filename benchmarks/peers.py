@@ -26,11 +26,15 @@ def fitted(data: Data, estimator: Any, scale: bool = False) -> Floats:
 
 
 def scikit(solver: str, tolerance: float, **options: Any) -> Any:
-    return LogisticRegression(solver=solver, tol=tolerance, max_iter=5_000, **({"C": np.inf} | options))
+    return LogisticRegression(
+        solver=solver, tol=tolerance, max_iter=5_000, **({"C": np.inf} | options)
+    )
 
 
 def glum(tolerance: float, **options: Any) -> Any:
-    return GeneralizedLinearRegressor(family="binomial", gradient_tol=tolerance, **({"alpha": 0} | options))
+    return GeneralizedLinearRegressor(
+        family="binomial", gradient_tol=tolerance, **({"alpha": 0} | options)
+    )
 
 
 def scikit_fits(data: Data) -> dict[str, Tunable]:

@@ -24,16 +24,22 @@ class Server:
     process: psutil.Process
     seconds_to_ready: float
 
-    def call(self, path: str, body: bytes | None = None, media_type: str = "application/json") -> bytes:
+    def call(
+        self, path: str, body: bytes | None = None, media_type: str = "application/json"
+    ) -> bytes:
         connection = http.client.HTTPConnection("127.0.0.1", self.port)
-        connection.request("GET" if body is None else "POST", path, body, {"content-type": media_type})
+        connection.request(
+            "GET" if body is None else "POST", path, body, {"content-type": media_type}
+        )
         response = connection.getresponse()
         content = response.read()
         if response.status != 200:
             raise ConnectionError(content[:300])
         return content
 
-    def ask(self, path: str, body: bytes | None = None, media_type: str = "application/json") -> Any:
+    def ask(
+        self, path: str, body: bytes | None = None, media_type: str = "application/json"
+    ) -> Any:
         return json.loads(self.call(path, body, media_type))
 
     def memory(self) -> int:
@@ -85,7 +91,13 @@ def logitd(*options: str, one_core: bool = False) -> Iterator[Server]:
     """As shipped: with its SQLite store, its log and its metrics."""
     port, program = free_port(), str(Path(sys.executable).with_name("logitd"))
     with tempfile.TemporaryDirectory() as folder:
-        command = [program, "serve", f"--port={port}", f"--store=sqlite:///{folder}/models.db", *options]
+        command = [
+            program,
+            "serve",
+            f"--port={port}",
+            f"--store=sqlite:///{folder}/models.db",
+            *options,
+        ]
         with started(command, port, "/health", one_core) as server:
             yield server
 
@@ -93,7 +105,14 @@ def logitd(*options: str, one_core: bool = False) -> Iterator[Server]:
 @contextmanager
 def tutorial(one_core: bool = False) -> Iterator[Server]:
     port = free_port()
-    command = [sys.executable, "-m", "uvicorn", "benchmarks.tutorial_app:app", f"--port={port}", "--no-access-log"]
+    command = [
+        sys.executable,
+        "-m",
+        "uvicorn",
+        "benchmarks.tutorial_app:app",
+        f"--port={port}",
+        "--no-access-log",
+    ]
     with started(command, port, "/health", one_core) as server:
         yield server
 
@@ -109,10 +128,26 @@ def mlserver(intercept: float, slopes: list[float], one_core: bool = False) -> I
             f"m.classes_ = np.arange(2); joblib.dump(m, '{folder}/model.joblib')"
         )
         subprocess.run([programs / "python", "-c", make_model], check=True)
-        tuned = {"parallel_workers": 0, "debug": False, "metrics_endpoint": None, "gzip_enabled": False}
-        places = {"host": "127.0.0.1", "http_port": port, "grpc_port": free_port(), "metrics_dir": folder}
-        model = {"name": "m", "implementation": "mlserver_sklearn.SKLearnModel", "parameters": {"uri": "model.joblib"}}
+        tuned = {
+            "parallel_workers": 0,
+            "debug": False,
+            "metrics_endpoint": None,
+            "gzip_enabled": False,
+        }
+        places = {
+            "host": "127.0.0.1",
+            "http_port": port,
+            "grpc_port": free_port(),
+            "metrics_dir": folder,
+        }
+        model = {
+            "name": "m",
+            "implementation": "mlserver_sklearn.SKLearnModel",
+            "parameters": {"uri": "model.joblib"},
+        }
         Path(folder, "settings.json").write_text(json.dumps(tuned | places))
         Path(folder, "model-settings.json").write_text(json.dumps(model))
-        with started([str(programs / "mlserver"), "start", folder], port, "/v2/models/m/ready", one_core) as server:
+        with started(
+            [str(programs / "mlserver"), "start", folder], port, "/v2/models/m/ready", one_core
+        ) as server:
             yield server

@@ -42,7 +42,9 @@ class Load:
             Path(folder, "post.lua").write_text("\n".join(lines))
             pinned = ["taskset", "-c", str((os.cpu_count() or 1) - 1)]
             url = f"http://127.0.0.1:{self.server.port}{self.path}"
-            said = subprocess.check_output([*pinned, "wrk", "-t1", "-c8", "-d2s", "-s", f"{folder}/post.lua", url], text=True)
+            said = subprocess.check_output(
+                [*pinned, "wrk", "-t1", "-c8", "-d2s", "-s", f"{folder}/post.lua", url], text=True
+            )
         assert "Non-2xx" not in said, said
         return float(re.findall(r"Requests/sec:\s*([\d.]+)", said)[0])
 
@@ -54,7 +56,13 @@ def _rates(loads: Mapping[str, Load]) -> dict[str, float]:
 
 def _versus(title: str, rates: dict[str, float], ours: str, peer: str, target: float) -> None:
     if peer in rates:
-        verdict(title, f"{rates[ours]:,.0f}/s", f"{peer}: {rates[peer]:,.0f}/s", rates[ours] / rates[peer], target)
+        verdict(
+            title,
+            f"{rates[ours]:,.0f}/s",
+            f"{peer}: {rates[peer]:,.0f}/s",
+            rates[ours] / rates[peer],
+            target,
+        )
 
 
 def _tensor(rows: Any) -> dict[str, Any]:
@@ -65,7 +73,10 @@ def _against_mlserver(ours: servers.Server, theirs: servers.Server, data: Data) 
     with servers.tutorial(one_core=True) as empty:
         for count in (1, 1_000):
             rows = data.X[:count]
-            infer = {"inputs": [_tensor(rows) | {"data": rows.ravel()}], "outputs": [{"name": "predict_proba"}]}
+            infer = {
+                "inputs": [_tensor(rows) | {"data": rows.ravel()}],
+                "outputs": [{"name": "predict_proba"}],
+            }
             loads = {
                 "JSON": Load(ours, "/predict", _json({"model_id": "m", "X": rows})),
                 "MLServer": Load(theirs, "/v2/models/m/infer", _json(infer)),
@@ -73,7 +84,9 @@ def _against_mlserver(ours: servers.Server, theirs: servers.Server, data: Data) 
             own, peer = (load.server.ask(load.path, load.body) for load in loads.values())
             agree(own["probabilities"], peer["outputs"][0]["data"][1::2], 1e-9)
             if count == 1:
-                rates = _rates(loads | {"an empty FastAPI route": Load(empty, "/empty", loads["JSON"].body)})
+                rates = _rates(
+                    loads | {"an empty FastAPI route": Load(empty, "/empty", loads["JSON"].body)}
+                )
                 _versus("/predict, one row", rates, "JSON", "MLServer", 4)
                 _versus("/predict, one row", rates, "JSON", "an empty FastAPI route", 0.7)
                 continue
@@ -88,7 +101,9 @@ def _binary_loads(server: servers.Server, data: Data) -> dict[str, Load]:
     stream = arrow_stream(data.frame().drop(columns="y"))
     length = {"inference-header-content-length": str(len(head))}
     return {
-        "Arrow": Load(server, "/predict?model_id=m", stream, {"content-type": ARROW, "accept": ARROW}),
+        "Arrow": Load(
+            server, "/predict?model_id=m", stream, {"content-type": ARROW, "accept": ARROW}
+        ),
         "binary tensors": Load(server, "/v2/models/m/infer", head + data.X.tobytes(), length),
     }
 
@@ -101,7 +116,13 @@ def _one_record(server: servers.Server, data: Data) -> None:
         "record": Load(server, "/predict", _json({"model_id": "table", "data": record})),
         "the matrix form": Load(server, "/predict", _json({"model_id": "m", "X": data.X[:1]})),
     }
-    _versus("/predict, one record with 6 categories in 20", _rates(loads), "record", "the matrix form", 0.77)
+    _versus(
+        "/predict, one record with 6 categories in 20",
+        _rates(loads),
+        "record",
+        "the matrix form",
+        0.77,
+    )
 
 
 def _start_and_idle(intercept: float, slopes: list[float]) -> None:
@@ -111,28 +132,58 @@ def _start_and_idle(intercept: float, slopes: list[float]) -> None:
             with start as server:
                 found.append((server.seconds_to_ready, server.memory() / 1e6))
     (own_start, own_idle), (start_time, idle) = np.median(np.reshape(found, (3, 2, 2)), axis=0)
-    verdict("Start to ready", duration(own_start), f"MLServer: {duration(start_time)}", start_time / own_start, 2)
+    verdict(
+        "Start to ready",
+        duration(own_start),
+        f"MLServer: {duration(start_time)}",
+        start_time / own_start,
+        2,
+    )
     verdict("Idle memory", f"{own_idle:.0f} MB", f"MLServer: {idle:.0f} MB", idle / own_idle, 2)
 
 
-def _beside(title: str, server: servers.Server, one_row: bytes, path: str, body: bytes, media_type: str) -> None:
+def _beside(
+    title: str, server: servers.Server, one_row: bytes, path: str, body: bytes, media_type: str
+) -> None:
     """A request is due every 4 ms, and is timed from then: so a stall counts for all it delays."""
     connection, waits = http.client.HTTPConnection("127.0.0.1", server.port), []
     with tempfile.NamedTemporaryFile() as file:
         file.write(body)
         file.flush()
-        send = ["curl", "-sf", "-o", os.devnull, "-X", "POST", "-T", file.name, "-H", f"content-type: {media_type}"]
+        send = [
+            "curl",
+            "-sf",
+            "-o",
+            os.devnull,
+            "-X",
+            "POST",
+            "-T",
+            file.name,
+            "-H",
+            f"content-type: {media_type}",
+        ]
         for _ in range(5):
-            long, due = subprocess.Popen([*send, f"http://127.0.0.1:{server.port}{path}"]), time.perf_counter()
+            long, due = (
+                subprocess.Popen([*send, f"http://127.0.0.1:{server.port}{path}"]),
+                time.perf_counter(),
+            )
             while long.poll() is None:
                 time.sleep(max(0, (due := due + 0.004) - time.perf_counter()))
-                connection.request("POST", "/predict", one_row, {"content-type": "application/json"})
+                connection.request(
+                    "POST", "/predict", one_row, {"content-type": "application/json"}
+                )
                 assert b"probabilities" in connection.getresponse().read()
                 waits.append(time.perf_counter() - due)
             assert long.returncode == 0
     p99 = float(np.quantile(waits, 0.99))
     target = "under 25 ms" + (" **missed**" if p99 >= 0.025 else "")
-    row(f"p99 of one-row /predict beside {title}", f"{duration(p99)} (worst {duration(max(waits))})", "", "", target)
+    row(
+        f"p99 of one-row /predict beside {title}",
+        f"{duration(p99)} (worst {duration(max(waits))})",
+        "",
+        "",
+        target,
+    )
 
 
 def _isolation(training_rows: bytes, data: Data) -> None:
@@ -140,8 +191,22 @@ def _isolation(training_rows: bytes, data: Data) -> None:
     with servers.logitd() as server:
         server.call("/fit?target=y&name=m", training_rows, ARROW)
         body = _json({"X": large.X, "y": large.y.astype(int)})
-        _beside(f"a {len(body) / 1e6:.0f} MB JSON fit", server, one_row, "/fit", body, "application/json")
-        _beside("a 1M-row /cv", server, one_row, "/cv?target=y", arrow_stream(correlated(1_000_000, 20).frame()), ARROW)
+        _beside(
+            f"a {len(body) / 1e6:.0f} MB JSON fit",
+            server,
+            one_row,
+            "/fit",
+            body,
+            "application/json",
+        )
+        _beside(
+            "a 1M-row /cv",
+            server,
+            one_row,
+            "/cv?target=y",
+            arrow_stream(correlated(1_000_000, 20).frame()),
+            ARROW,
+        )
 
 
 def run() -> None:
@@ -152,7 +217,9 @@ def run() -> None:
     if not shutil.which("wrk") or "MLSERVER_VENV" not in os.environ:
         return row("/predict under load", "", "skipped: needs wrk, and MLSERVER_VENV", "", "")
     with servers.logitd(one_core=True) as ours:
-        intercept, *slopes = ours.ask("/fit?target=y&name=m", training_rows, ARROW)["coefficients"].values()
+        intercept, *slopes = ours.ask("/fit?target=y&name=m", training_rows, ARROW)[
+            "coefficients"
+        ].values()
         with servers.mlserver(intercept, slopes, one_core=True) as theirs:
             _against_mlserver(ours, theirs, data)
         _one_record(ours, data)

@@ -36,7 +36,13 @@ def _streamed(root: str) -> None:
         spent = time.perf_counter() - began
     target = "under 1,000 MB" + (" **missed**" if peak >= 1e9 else "")
     rows = size(_STREAMED_FILES * _FILE_ROWS)
-    row(f"Streamed fit, {rows}×{_COLUMNS}: peak memory", f"{peak / 1e6:.0f} MB, in {duration(spent)}", "", "", target)
+    row(
+        f"Streamed fit, {rows}×{_COLUMNS}: peak memory",
+        f"{peak / 1e6:.0f} MB, in {duration(spent)}",
+        "",
+        "",
+        target,
+    )
 
 
 def _read(path: Path) -> Floats:
@@ -50,19 +56,31 @@ def _cluster(root: str, sample: Data) -> None:
 
     def dask_glm(solver: str, tolerance: float) -> Floats:
         shape = (_FILE_ROWS, _COLUMNS + 2)
-        table = da.concatenate([da.from_delayed(delayed(_read)(file), shape, float) for file in files]).persist()
-        found = np.asarray(getattr(algorithms, solver)(table[:, :-1], table[:, -1], tol=tolerance, max_iter=200))
+        table = da.concatenate(
+            [da.from_delayed(delayed(_read)(file), shape, float) for file in files]
+        ).persist()
+        found = np.asarray(
+            getattr(algorithms, solver)(table[:, :-1], table[:, -1], tol=tolerance, max_iter=200)
+        )
         return sample.logits(found[0], found[1:])
 
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster,
+        LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        ) as cluster,
         Client(cluster),
-        servers.logitd(f"--data-root={root}", f"--dask-scheduler={cluster.scheduler_address}") as server,
+        servers.logitd(
+            f"--data-root={root}", f"--dask-scheduler={cluster.scheduler_address}"
+        ) as server,
     ):
         ours = partial(_fit, server, "00*.parquet")
         intercept, *slopes = ours()["coefficients"].values()
-        solvers: dict[str, Tunable] = {f"dask-glm {name}": partial(dask_glm, name) for name in ("newton", "lbfgs")}
-        title = f"Fit on 2 Dask workers, {size(len(files) * _FILE_ROWS)}×{_COLUMNS}, reading included"
+        solvers: dict[str, Tunable] = {
+            f"dask-glm {name}": partial(dask_glm, name) for name in ("newton", "lbfgs")
+        }
+        title = (
+            f"Fit on 2 Dask workers, {size(len(files) * _FILE_ROWS)}×{_COLUMNS}, reading included"
+        )
         race(title, ours, on_best_settings(solvers, sample.logits(intercept, slopes)), 4, 3)
 
 

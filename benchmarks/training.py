@@ -35,7 +35,9 @@ def _csv(ours: servers.Server, data: Data) -> None:
 
     def theirs(tolerance: float) -> Floats:
         table = pd.read_csv(io.BytesIO(body)).to_numpy()
-        return peers.fitted(Data(table[:, :-1], table[:, -1]), peers.scikit("newton-cholesky", tolerance))
+        return peers.fitted(
+            Data(table[:, :-1], table[:, -1]), peers.scikit("newton-cholesky", tolerance)
+        )
 
     fit = partial(ours.ask, "/fit?target=y", body, "text/csv")
     peer = on_best_settings({"pandas + scikit-learn, in one process": theirs}, _logits(data, fit()))
@@ -45,7 +47,12 @@ def _csv(ours: servers.Server, data: Data) -> None:
 def _arrow(ours: servers.Server, data: Data) -> None:
     fit = partial(ours.ask, "/fit?target=y", arrow_stream(data.frame()), ARROW)
     found = on_best_settings(peers.scikit_fits(data), _logits(data, fit()))
-    race(f"/fit, Arrow, {data}", fit, {f"{name}, in one process": each for name, each in found.items()}, 1.3)
+    race(
+        f"/fit, Arrow, {data}",
+        fit,
+        {f"{name}, in one process": each for name, each in found.items()},
+        1.3,
+    )
 
 
 def _memory(title: str, frame: Any, most: float | None) -> None:
@@ -56,7 +63,13 @@ def _memory(title: str, frame: Any, most: float | None) -> None:
         peak = server.peak_memory(partial(server.call, "/fit?target=y", body, ARROW)) - idle
     ratio = peak / len(body)
     target = "" if most is None else f"at most {most}x" + (" **missed**" if ratio > most else "")
-    row(f"Peak memory over idle, {title}", f"{peak / 1e6:.0f} MB", f"the data: {len(body) / 1e6:.0f} MB", f"{ratio:.2f}x", target)
+    row(
+        f"Peak memory over idle, {title}",
+        f"{peak / 1e6:.0f} MB",
+        f"the data: {len(body) / 1e6:.0f} MB",
+        f"{ratio:.2f}x",
+        target,
+    )
 
 
 def run() -> None:

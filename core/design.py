@@ -95,7 +95,10 @@ class Design:
         for start in range(0, len(self), length):
             stretch = self.dense[start : start + length]
             whole = len(stretch) == len(buffer)
-            yield slice(start, start + length), np.subtract(stretch, self.centre, out=buffer if whole else None)
+            yield (
+                slice(start, start + length),
+                np.subtract(stretch, self.centre, out=buffer if whole else None),
+            )
 
     def _add_factors(self, gram: Floats, weights: Floats, weighted: Floats) -> None:
         earlier: list[tuple[slice, Ints, int]] = []
@@ -126,7 +129,9 @@ class Design:
             pulled = centred @ unscaled[1:head, 1:head]
             for columns in self.index:
                 pulled += 2 * unscaled[columns[rows], 1:head]
-            result[rows] = np.einsum("ij,ij->i", pulled, centred) + centred @ (2 * unscaled[0, 1:head])
+            result[rows] = np.einsum("ij,ij->i", pulled, centred) + centred @ (
+                2 * unscaled[0, 1:head]
+            )
         for done, columns in enumerate(self.index):
             result += (2 * unscaled[0] + unscaled.diagonal()).take(columns)
             for others in self.index[:done]:

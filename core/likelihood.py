@@ -34,7 +34,9 @@ class RowTerms:
         self._against = logit * sign
         np.negative(self._against, out=self._against)
         self._saturated = self._against.max(initial=0) > SATURATED
-        self._odds: Floats = np.exp(np.minimum(self._against, SATURATED) if self._saturated else self._against)
+        self._odds: Floats = np.exp(
+            np.minimum(self._against, SATURATED) if self._saturated else self._against
+        )
 
     @classmethod
     def at(cls, block: Block, coef: Floats) -> "RowTerms":

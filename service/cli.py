@@ -50,7 +50,7 @@ def main() -> None:
         {PREFIX + name.upper(): str(value) for name, value in options.items() if value is not None}
     )
     # Threads go over blocks of rows instead. This must be set before NumPy loads.
-    os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     try:
         settings = Settings.from_environment()
     except ValidationError as error:

@@ -20,7 +20,7 @@ from core.errors import InputError, quoted
 from service.errors import invalid, refusal
 
 R = TypeVar("R", bound=BaseModel)
-Buffer = bytes | mmap.mmap | memoryview
+Buffer = bytes | mmap.mmap
 
 ARROW = "application/vnd.apache.arrow.stream"
 FILE_TYPES = (

@@ -26,6 +26,7 @@ _ENVIRONMENT = {
     # Freed blocks are kept for the next pass; asking the system again costs more than the pass.
     "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
     "MALLOC_TRIM_THRESHOLD_": str(64 * 2**20),
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
     "ARROW_DEFAULT_MEMORY_POOL": "system",
 }
 # A worker that holds on to more than this after its task is ended.
@@ -46,7 +47,8 @@ class _Worker:
             ],
             stdin=subprocess.PIPE,
             pass_fds=[theirs.fileno()],
-            env=_ENVIRONMENT | os.environ,
+            # The last is how many threads Arrow takes.
+            env=_ENVIRONMENT | os.environ | {"OMP_NUM_THREADS": str(settings.threads)},
             process_group=0,
         )
         theirs.close()

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
+import numpy as np
 from starlette.requests import Request
 
 from service import uploads
@@ -74,6 +75,9 @@ async def while_connected(request: Request, work: "asyncio.Task[T]") -> T:
 
 @asynccontextmanager
 async def running(settings: Settings) -> AsyncIterator[Runtime]:
+    # Once it has freed one large block, glibc stops handing smaller ones back to the system.
+    # Fetching them anew would double the cost of a 1,000-row prediction.
+    np.empty(2**24, np.uint8)
     database = Database(settings.store, settings.cache_bytes)
     registry = Registry(Store(database), settings.cache_bytes)
     memory = MemoryWatch(settings.max_memory_bytes // settings.workers)

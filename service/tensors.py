@@ -110,7 +110,7 @@ def metadata(name: str, versions: list[int], model: Model) -> ModelMetadata:
 def ask(payload: Payload, _: Settings, reference: str) -> Question:
     body, length = memoryview(payload.body), payload.headers.get(HEADER_LENGTH, "")
     end = int(length) if length.isdecimal() and len(length) < 19 else len(body)
-    request = validated(InferRequest, read_object(body[:end]))
+    request = validated(InferRequest, read_object(bytes(body[:end])))
     arrays = {}
     for tensor in request.inputs:
         size = tensor.parameters.binary_data_size if tensor.parameters else None

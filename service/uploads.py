@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import BinaryIO
 
 from starlette.requests import Request
+from starlette.types import Message
 
 from service.errors import Refusal, refusal
 from service.settings import Settings
@@ -73,11 +74,8 @@ async def receive(request: Request, memory: UploadMemory, settings: Settings) ->
     try:
         _check_size(declared, memory, settings)
         while True:
-            # A timer costs more than a one-row prediction, so the first chunk has none.
-            waiting = request.receive()
-            message = await (
-                asyncio.wait_for(waiting, _SILENCE_SECONDS) if upload.size else waiting
-            )
+            # A timer would slow a one-row prediction, so the first chunk has none.
+            message = await (_in_time(request) if upload.size else request.receive())
             if message["type"] != "http.request":
                 raise gone()
             _check_size(upload.size + len(message["body"]), memory, settings)
@@ -91,6 +89,11 @@ async def receive(request: Request, memory: UploadMemory, settings: Settings) ->
                 408, "timeout", f"the body stalled for {_SILENCE_SECONDS} seconds"
             ) from None
         raise
+
+
+async def _in_time(request: Request) -> Message:
+    async with asyncio.timeout(_SILENCE_SECONDS):
+        return await request.receive()
 
 
 def _check_size(size: int, memory: UploadMemory, settings: Settings) -> None:

@@ -4,10 +4,13 @@ import math
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from threading import Lock
 
+import numpy as np
 import pyarrow as pa
 
+from core.arrays import Floats
 from core.errors import InputError, TooLargeError, quoted
 from service.payload import Buffer
 from service.readers.frame import Frame, RawColumn
@@ -76,12 +79,20 @@ def read_arrow(file: Buffer, settings: Settings) -> Frame:
         # Arrow trusts its offsets and indices, and these came from outside.
         table.validate(full=True)
         kept = data_columns(table.schema)
-        names, columns = table.column_names, table.columns
+        names = table.schema.names
     return Frame(
         [names[i] for i in kept],
         table.num_rows,
-        lambda position: declared(column := columns[kept[position]], column.type),
+        lambda position: declared(column := table.column(kept[position]), column.type),
+        matrix_of=partial(_matrix_of, table),
     )
+
+
+def _matrix_of(table: pa.Table, names: list[str]) -> Floats | None:
+    with suppress(KeyError, ValueError, pa.ArrowTypeError):
+        (batch,) = table.select(names).to_batches()
+        return np.asarray(batch.to_tensor(null_to_nan=True, row_major=False).to_numpy(), float)
+    return None
 
 
 def arrow_rows_if_plain(file: Buffer) -> float:

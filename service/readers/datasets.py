@@ -78,6 +78,12 @@ def scoring_data(
     _check_size(frame.rows, layout.head - 1 + len(layout.factors), roles, settings)
     if isinstance(offset := model.options.get("offset"), str) and frame.has(offset):
         roles.setdefault("offset", offset)
+    if (
+        not roles
+        and not layout.categories
+        and (matrix := frame.matrix_of(layout.names)) is not None
+    ):
+        return Reading(Dataset(Table.of_numbers(layout.names, matrix)))
     typist = Typist(settings.limits, request.decimal, frame.hints_decimal_comma)
     if model.options.get("decimal") == ",":
         typist.proven.add(",")

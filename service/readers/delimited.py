@@ -1,12 +1,13 @@
 """CSV and its relatives."""
 
 import csv
-import io
 import re
 from collections import Counter
+from contextlib import suppress
 from itertools import islice
 
 import charset_normalizer
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
@@ -20,18 +21,16 @@ from service.requests import FileFields
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "gb18030"]
 # Commas come last, since they also turn up as decimal marks and in text.
 _SEPARATORS = "\t;|,"
-_SAMPLE_CHARACTERS = 2_000_000
+_SAMPLE_BYTES = 1_000_000
 
 
 def read_delimited(file: Buffer, fields: FileFields, limits: Limits) -> Frame:
-    text = _decoded(bytes(file), fields.encoding).lstrip("\ufeff").rstrip("\x1a")
-    lines = list(islice(io.StringIO(text[:_SAMPLE_CHARACTERS], newline=""), 2 * SAMPLE_ROWS))
-    if sum(map(len, lines)) == _SAMPLE_CHARACTERS:
-        lines = lines[:-1] or lines
+    content = _as_utf8(file, fields.encoding)
+    lines = _first_lines(content)
     separator = fields.separator or _find_separator(lines, fields)
     if separator == " ":
-        text = re.sub(r"(?m)^ +| +(?=\r|$)|(?<= ) +", "", text)
-        lines = list(islice(io.StringIO(text[:_SAMPLE_CHARACTERS], newline=""), len(lines)))
+        content = re.sub(rb"(?m)^ +|(?<= ) +| +(?=\r|$)", b"", content)
+        lines = _first_lines(content)
     rows, starts = _split(lines, separator)
     heading = find_heading(rows, fields)
     below = [len(row) for row in rows[heading.first_data_row :] if any(row)]
@@ -43,10 +42,12 @@ def read_delimited(file: Buffer, fields: FileFields, limits: Limits) -> Frame:
         raise _mismatch(len(heading.names), width)
     heading.names = heading.names[:width]
     limits.check_columns(width)
-    body = text[sum(map(len, lines[: starts[heading.first_data_row]])) :].encode()
-    if len(body) * 8 > limits.max_cells:
-        limits.check_cells(max(body.count(b"\n"), body.count(b"\r")), width)
-    columns = _parse(body, separator, width)
+    skipped = len("".join(lines[: starts[heading.first_data_row]]).encode())
+    if len(content) * max(8 // width, 1) > limits.max_cells:
+        octets = np.frombuffer(content, np.uint8)
+        limits.check_cells(max(int(np.count_nonzero(octets == end)) for end in b"\r\n"), width)
+    body = pa.py_buffer(content).slice(skipped)
+    columns = _parse(body, separator, width, has_quotes=content.find(b'"') >= 0)
     if width > len(heading.names) and not is_empty(columns[-1]):
         raise _mismatch(len(heading.names), width)
     frame = sheet_frame(heading, columns)
@@ -54,20 +55,31 @@ def read_delimited(file: Buffer, fields: FileFields, limits: Limits) -> Frame:
     return frame
 
 
-def _decoded(content: bytes, encoding: str | None) -> str:
-    try:
+def _as_utf8(file: Buffer, encoding: str | None) -> Buffer:
+    octets = np.frombuffer(file, np.int8)
+    if not encoding and octets.min(initial=1) > 0:
+        return file  # ASCII is UTF-8 already, and copying it would take as long as parsing it.
+    content, text = bytes(file), None
+    with suppress(LookupError, ValueError):
         if encoding:
-            return content.decode(encoding)
-        match = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1).best()
-    except (LookupError, ValueError):
-        match = None
-    if match is None or "\0" in str(match):
+            text = content.decode(encoding)
+        elif match := charset_normalizer.from_bytes(
+            content, cp_isolation=_ENCODINGS, threshold=1
+        ).best():
+            text = str(match)
+    if text is None or "\0" in text:
         raise InputError(
             f"the file is not text in {quoted(encoding) if encoding else 'a usual encoding'}, nor "
             "Parquet, Arrow or xlsx. Unpack it if it is compressed, or set `encoding`",
             "encoding",
         )
-    return str(match)
+    return text.lstrip("\ufeff").encode(errors="replace")
+
+
+def _first_lines(content: Buffer) -> list[str]:
+    sample = content[:_SAMPLE_BYTES].splitlines(keepends=True)
+    whole = sample if len(content) <= _SAMPLE_BYTES else sample[:-1] or sample
+    return [line.decode(errors="replace") for line in whole[: 2 * SAMPLE_ROWS]]
 
 
 def _split(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
@@ -115,12 +127,12 @@ def _mismatch(names: int, cells: int) -> InputError:
     )
 
 
-def _parse(body: bytes, separator: str, width: int) -> list[pa.ChunkedArray]:
+def _parse(body: pa.Buffer, separator: str, width: int, has_quotes: bool) -> list[pa.ChunkedArray]:
     """Every cell as text: what it means is decided later, with the whole column in view."""
     faults: list[pyarrow.csv.InvalidRow] = []
 
     def on_ragged(row: pyarrow.csv.InvalidRow) -> str:
-        if not row.text.strip(f'{separator} \t"'):
+        if not row.text.strip(f'{separator} \t"\x1a'):
             return "skip"
         faults.append(row)
         return "error"
@@ -129,9 +141,9 @@ def _parse(body: bytes, separator: str, width: int) -> list[pa.ChunkedArray]:
         names = [str(i) for i in range(width)]
         return pyarrow.csv.read_csv(
             pa.BufferReader(body),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=use_threads, block_size=2**22),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=use_threads, block_size=2**20),
             pyarrow.csv.ParseOptions(
-                delimiter=separator, newlines_in_values=b'"' in body, invalid_row_handler=on_ragged
+                delimiter=separator, newlines_in_values=has_quotes, invalid_row_handler=on_ragged
             ),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string()),
@@ -142,7 +154,7 @@ def _parse(body: bytes, separator: str, width: int) -> list[pa.ChunkedArray]:
         )
 
     # Only a read on one thread knows which row is at fault.
-    for use_threads in (len(body) > 2**22, False):
+    for use_threads in (len(body) > 2**21, False):
         faults.clear()
         try:
             return list(read(use_threads).columns)

@@ -23,7 +23,7 @@ def direct_roles(roles: Mapping[str, str | list[Any]]) -> dict[str, Column] | No
         if role not in ("y", "weights", "offset") or isinstance(values, str):
             return None
         kinds = set(map(type, values))
-        if kinds <= {int, float} and max(map(abs, values)) < 2**53:
+        if kinds <= {int, float} and max(map(abs, set(values) if role == "y" else values)) < 2**53:
             columns[role] = np.array(values, float)
         elif kinds == {bool} or (
             kinds == {str} and all(each == each.strip() != "" for each in set(values))

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import pyarrow as pa
 
+from core.arrays import Floats
 from core.errors import InputError, Notice, listed, quoted
 from core.table import spelled
 
@@ -32,6 +33,8 @@ class Frame:
     notices: list[Notice] = field(default_factory=list)
     #: Whether the file has the look of one from where `1.234` is over a thousand.
     hints_decimal_comma: bool = False
+    #: Gives the named columns at once, if all are plain numbers.
+    matrix_of: Callable[[list[str]], Floats | None] = lambda _: None
 
     @cached_property
     def _positions(self) -> dict[str, list[int]]:
