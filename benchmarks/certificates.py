@@ -80,15 +80,17 @@ def _compare(strength: float, intercept: float, positive: float, negative: float
                     float(np.mean((future >= up) | (future <= down)))
                 )
     shares = {name: float(np.mean(found)) for name, found in theirs.items()}
-    best, own = max(shares, key=shares.__getitem__), float(np.mean(ours))
+    own = float(np.mean(ours))
     title = f"Rows decided: logit {intercept:g} ± {strength:g}, targets {positive:.0%} and {negative:.0%}"
-    verdict(
-        title,
-        f"{own:.1%}",
-        f"MAPIE ({best}): {shares[best]:.1%}",
-        own / max(shares[best], 1e-9),
-        1.3,
-    )
+    for name, target in ((max(shares, key=shares.__getitem__), 1.3), (next(iter(shares)), None)):
+        against = f"MAPIE ({name if target else 'its defaults'}): {shares[name]:.1%}"
+        verdict(
+            title if target else "",
+            f"{own:.1%}",
+            against,
+            own / shares[name] if shares[name] else np.inf,
+            target,
+        )
 
 
 def run() -> None:

@@ -1,6 +1,6 @@
 """From labelled rows to coefficients: encode, scale, and run the chosen estimator."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from core.options import Auto, ElasticNet, FitOptions
 from core.parts import Parts
 from core.predictor import Predictor
 from core.problem import Problem
-from core.rows import Block, Rows, Sample
+from core.rows import Block, Sample
 from core.scaling import Scaling, learn_scaling
 from core.survey import learn_encoding
 
@@ -33,13 +33,14 @@ def fit(samples: Parts[Sample], options: FitOptions, limits: Limits) -> Fit:
     encoding, samples, notices = learn_encoding(samples, options, limits)
     layout = encoding.layout
     unscaled = samples.derive(lambda sample: _encoded(sample, layout))
-    if not unscaled.total(Rows.class_weights).all():
+    problem = Problem.of(unscaled, layout.columns)
+    if not problem.class_weights.all():
         raise InputError(
             "the rows to learn from hold only one class, or none: both are needed", "y"
         )
     scaling, constant = learn_scaling(unscaled, layout.width, centred=options.intercept)
     blocks = unscaled.derive(lambda block: block.with_features(scaling.applied(block.x)))
-    problem = Problem.of(blocks, layout.columns[~constant[layout.columns]])
+    problem = replace(problem, blocks=blocks, columns=layout.columns[~constant[layout.columns]])
     estimate = _estimate(problem, scaling, layout, options, limits)
     return Fit(encoding, Predictor(layout, scaling, estimate.coef), estimate, notices)
 

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial, reduce
 from itertools import pairwise
@@ -31,23 +31,33 @@ def use_threads(count: int) -> None:
     _pool = ThreadPoolExecutor(count - 1, "parts", quiet) if count > 1 else None
 
 
-def in_threads(work: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
+def in_threads(work: Callable[[T], U], items: Sequence[T]) -> list[U]:
     """The results in order; of several errors, the earliest item's is raised.
 
     The caller works too, from the far end, which saves waking a thread and lets calls nest.
     """
     if _pool is None or len(items) < 2:
-        return map(work, items)
-    futures = [_pool.submit(work, item) for item in items[:-1]] + [Future[U]()]
+        return [work(item) for item in items]
+    # A cancelled task stays in the pool's queue for a while, and must not keep its data alive.
+    calls: dict[int, Callable[[], U]] = {
+        position: partial(work, item) for position, item in enumerate(items)
+    }
+    futures = [_pool.submit(_take_and_call, calls, i) for i in range(len(items) - 1)] + [
+        Future[U]()
+    ]
     for position in reversed(range(len(items))):
         if not futures[position].cancel():
             break
         futures[position] = Future()
         try:
-            futures[position].set_result(work(items[position]))
+            futures[position].set_result(_take_and_call(calls, position))
         except Exception as error:
             futures[position].set_exception(error)
-    return (future.result() for future in futures)
+    return [future.result() for future in futures]
+
+
+def _take_and_call(calls: dict[int, Callable[[], U]], position: int) -> U:
+    return calls.pop(position)()
 
 
 def cuts(rows: int, width: int) -> list[slice]:
@@ -104,4 +114,4 @@ class InMemory(Parts[T]):
         return add_up(in_threads(work, self._parts))
 
     def derive(self, change: Callable[[T], U]) -> Parts[U]:
-        return InMemory(list(in_threads(change, self._parts)))
+        return InMemory(in_threads(change, self._parts))

@@ -37,15 +37,22 @@ class Upload:
     chunks: list[bytes] = field(default_factory=list)
     file: BinaryIO | None = None
     size: int = 0
+    #: Its share of `memory`. A declared size is claimed at once, so an upload that starts can end.
+    claimed: int = 0
+
+    def claim(self, size: int) -> None:
+        if size > max(self.claimed, SMALL_BODY):
+            if self.memory.used + size - self.claimed > self.memory.limit:
+                message = "other uploads fill the service's memory (max_memory_bytes): try again"
+                raise refusal(429, "busy", message)
+            self.memory.used += size - self.claimed
+            self.claimed = size
 
     def add(self, chunk: bytes) -> None:
         self.size += len(chunk)
-        self.memory.used += len(chunk)
         self.chunks.append(chunk)
         if self.size > SMALL_BODY:
-            if self.memory.used > self.memory.limit:
-                message = "other uploads fill the service's memory (max_memory_bytes): try again"
-                raise refusal(429, "busy", message)
+            self.claim(self.size)
             self.file = self.file or _nameless_file()
             self.file.writelines(self.chunks)
             self.file.flush()
@@ -54,8 +61,8 @@ class Upload:
     def release(self) -> None:
         if self.file:
             self.file.close()
-        self.memory.used -= self.size
-        self.file, self.size = None, 0
+        self.memory.used -= self.claimed
+        self.file, self.claimed = None, 0
 
 
 def _nameless_file() -> BinaryIO:
@@ -73,9 +80,12 @@ async def receive(request: Request, memory: UploadMemory, settings: Settings) ->
     upload, declared = Upload(memory), int(headers.get("content-length", 0))
     try:
         _check_size(declared, memory, settings)
+        upload.claim(declared)
         while True:
-            # A timer would slow a one-row prediction, so the first chunk has none.
-            message = await (_in_time(request) if upload.size else request.receive())
+            # A timer would slow a one-row prediction, so a small body's first chunk has none.
+            message = await (
+                _in_time(request) if upload.size or upload.claimed else request.receive()
+            )
             if message["type"] != "http.request":
                 raise gone()
             _check_size(upload.size + len(message["body"]), memory, settings)

@@ -1,5 +1,6 @@
 """A worker process. It runs one task at a time, so that the server's own process never stalls."""
 
+import gc
 import mmap
 import os
 import signal
@@ -85,6 +86,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     configure_logging()
+    gc.set_threshold(200_000)  # A large body makes millions of objects, none of them in a cycle.
     threading.Thread(target=_end_with_server, daemon=True).start()
     with suppress(EOFError, ConnectionError):
         _serve(Connection(int(sys.argv[1])))

@@ -138,5 +138,9 @@ def _stacked(columns: list[Typed], rows: int) -> Any:
             result[position, done : done + len(chunk)] = chunk.to_numpy(zero_copy_only=False)
             done += len(chunk)
 
-    list((in_threads if rows > 20_000 else map)(fill, range(len(columns))))
+    if rows > 20_000:
+        in_threads(fill, range(len(columns)))
+    else:
+        for position in range(len(columns)):
+            fill(position)
     return result

@@ -38,13 +38,13 @@ class Typist:
 
     def type_all(self, columns: list[tuple[str, RawColumn, Want]]) -> list[Typed]:
         unsettled = [column for column in columns if not _is_settled(*column[1:])]
-        examined = list(in_threads(self._examine, unsettled))
+        examined = in_threads(self._examine, unsettled)
         for found, (_, _, want) in zip(examined, unsettled, strict=True):
             if isinstance(found, pa.ChunkedArray):
                 self.proven.add(".")
             elif isinstance(found, Cells) and want != "levels" and not found.words.any():
                 self.proven.update(mark for mark in found.numeric if found.proves(mark).any())
-        typed = in_threads(self._finish, list(zip(examined, unsettled, strict=True)))
+        typed = iter(in_threads(self._finish, list(zip(examined, unsettled, strict=True))))
         return [raw.values if _is_settled(raw, want) else next(typed) for _, raw, want in columns]
 
     def _examine(self, column: tuple[str, RawColumn, Want]) -> Typed | Cells:

@@ -90,7 +90,7 @@ async def get_name(request: Request, name: ModelName) -> Response:
 @router.put(
     "/names/{name}",
     responses={200: reply("The name's versions", NameReply)},
-    openapi_extra=body(Pin, {"pin": {"version": 1}, "follow the latest": {"version": None}}),
+    openapi_extra=body(Pin, {"pin": {"version": 1}}),
 )
 async def pin_version(request: Request, name: ModelName) -> Response:
     """Choose the version that the bare name means."""

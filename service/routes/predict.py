@@ -26,7 +26,6 @@ async def score(request: Request, ask: scoring.Asker) -> Response:
     runtime, result = runtime_of(request), None
     payload, upload = await runtime.receive(request)
     if upload.file is None and payload.media_type in _QUICK_TYPES:
-        upload.release()
         question = ask(Payload(payload.headers, payload.query, payload.body), runtime.settings)
         entry = await runtime.registry.find(question.request.model_id)
         if question.is_quick(entry):

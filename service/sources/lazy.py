@@ -39,7 +39,9 @@ class Streamed(Parts[T]):
             result: U = piece_total(self.read(piece), (*self.changes, work))
             return result
 
-        return add_up(in_threads(of_piece, self.pieces))
+        # A few pieces at a time, so that the sums waiting to be added stay few.
+        rounds = (self.pieces[i : i + 64] for i in range(0, len(self.pieces), 64))
+        return add_up(result for pieces in rounds for result in in_threads(of_piece, pieces))
 
     def derive(self, change: Callable[[T], U]) -> Parts[U]:
         return Streamed(self.pieces, self.read, (*self.changes, change))

@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
+
+.PHONY: run test lint bench pins
+
+run: .venv/run
+	$(BIN)/logitd serve $(OPTIONS)
+
+test: .venv/dev
+	$(BIN)/pytest $(OPTIONS)
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/bench .venv-mlserver/ready
+	MLSERVER_VENV=.venv-mlserver $(BIN)/python -m benchmarks $(GROUPS)
+
+# Moves every pin to the latest release that fits.
+pins:
+	rm -rf .venv && $(PYTHON) -m venv .venv && $(INSTALL) --editable '.[bench]'
+	$(BIN)/pip freeze --exclude-editable > constraints.txt
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/run: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --constraint constraints.txt --editable .
+	@touch $@
+
+.venv/dev .venv/bench: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --constraint constraints.txt --editable '.[$(@F)]'
+	@touch $@
+
+# MLServer needs older releases of FastAPI and others.
+.venv-mlserver/ready:
+	$(PYTHON) -m venv .venv-mlserver
+	.venv-mlserver/bin/pip install --quiet mlserver==1.7.1 mlserver-sklearn==1.7.1 httptools
+	@touch $@

@@ -1,0 +1,73 @@
+import numpy as np
+from hypothesis import assume
+from hypothesis import strategies as st
+from scipy.special import expit
+
+from core.crossval import cross_validate
+from core.limits import Limits
+from core.options import CvOptions, FitOptions
+from core.prediction import predict
+from core.table import Dataset, Table
+from core.training import train
+
+ROLES = ("weights", "offset", "groups", "time", "fold_ids", "cluster")
+
+
+def dataset(X, y=None, **roles):
+    X = np.asarray(X, float)
+    roles = {
+        name: np.asarray(values, float)
+        for name, values in (roles | {"y": y}).items()
+        if values is not None
+    }
+    return Dataset(Table.of_numbers([f"x{i + 1}" for i in range(X.shape[1])], X), roles)
+
+
+def _run(work, schema, X, y, options):
+    roles = {role: options.pop(role) for role in ROLES if role in options}
+    return work(dataset(X, y, **roles).in_parts(), schema(**options), Limits())
+
+
+def fit(X, y, **options):
+    return _run(train, FitOptions, X, y, options)
+
+
+def cv(X, y, **options):
+    return _run(cross_validate, CvOptions, X, y, options)
+
+
+def probabilities(model, X, **roles):
+    return predict(model, dataset(X, **roles), model.summary.thresholds).probabilities
+
+
+def coefficients(model):
+    return np.array(list(model.summary.coefficients.values()), float)
+
+
+def errors(model):
+    return np.array([each.std_error for each in model.summary.inference.values()])
+
+
+def codes(result):
+    return {notice.code for notice in getattr(result, "summary", result).warnings}
+
+
+def simulate(rows, columns, seed=0, strength=1.0, intercept=-0.5):
+    random = np.random.default_rng(seed)
+    X = random.standard_normal((rows, columns)) + 0.5 * random.standard_normal((rows, 1))
+    logit = intercept + strength * X @ random.standard_normal(columns) / columns**0.5
+    return X, (random.random(rows) < expit(logit)).astype(float)
+
+
+@st.composite
+def problems(draw):
+    """Small problems, of which about half are separated."""
+    rows, columns = draw(st.integers(20, 80)), draw(st.integers(1, 5))
+    X, y = simulate(rows, columns, draw(st.integers(0, 10**6)), draw(st.sampled_from([1, 4, 30])))
+    assume(5 <= y.sum() <= rows - 5)
+    return X, y
+
+
+penalties = st.sampled_from(
+    ["auto", "firth", {"strength": 0.02}, {"strength": 0.01, "l1_ratio": 1}]
+)

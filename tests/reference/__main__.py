@@ -1,0 +1,3 @@
+from tests.reference import voters
+
+print(voters().to_csv(index=False), end="")

@@ -1,0 +1,51 @@
+# Writes r.json, the values that the tests expect. From the project's root:
+#   .venv/bin/python -m tests.reference | Rscript tests/reference/make.R > tests/reference/r.json
+# Needs the R packages brglm2, glmnet, jsonlite, MASS, pROC and sandwich.
+suppressMessages({
+  library(brglm2); library(glmnet); library(MASS); library(pROC); library(sandwich); library(splines)
+})
+d <- read.csv(file("stdin"))
+exact <- glm.control(epsilon = 1e-14, maxit = 100)
+fit <- function(formula, ...) glm(formula, binomial, d, control = exact, ...)
+summarised <- function(m) list(
+  coefficients = coef(m), errors = sqrt(diag(vcov(m))), p_values = coef(summary(m))[, 4],
+  deviance = deviance(m), null_deviance = m$null.deviance, aic = AIC(m), fitted = head(fitted(m), 20)
+)
+numeric <- vote ~ age + income + selfLR + TVnews
+x <- model.matrix(numeric, d)[, -1]
+plain <- fit(numeric)
+table <- fit(vote ~ age + selfLR + school + party)
+net <- function(...) as.vector(coef(glmnet(x, d$vote, family = "binomial", thresh = 1e-16, ...)))
+firth <- function(formula) summarised(glm(
+  formula, binomial, d, method = "brglmFit", type = "AS_mean", epsilon = 1e-10, maxit = 1000, slowit = 0.5
+))
+wald <- function(m, i) drop(coef(m)[i] %*% solve(vcov(m)[i, i], coef(m)[i]))
+early <- glm(numeric, binomial, d[1:500, ], control = exact)
+late <- d[-(1:500), ]
+link <- predict(early, late, se.fit = TRUE)
+
+cat(jsonlite::toJSON(digits = 12, auto_unbox = TRUE, pretty = TRUE, list(
+  plain = summarised(plain),
+  weighted = summarised(glm(numeric, binomial, d, weights = count, offset = shift, control = exact)),
+  no_intercept = summarised(fit(vote ~ age + party - 1)),
+  table = summarised(table),
+  school_wald = wald(table, grep("school", names(coef(table)))),
+  interactions = summarised(fit(vote ~ age + party + school + age:party + party:school)),
+  spline = predict(fit(vote ~ ns(age, df = 4) + selfLR),
+                   data.frame(age = c(5, 19, 33, 60, 91, 120), selfLR = 4), type = "response"),
+  robust = sqrt(diag(vcovHC(plain, "HC0"))),
+  clustered = sqrt(diag(vcovCL(plain, d$town, type = "HC0"))),
+  profile = suppressMessages(confint(profile(plain, del = 0.05, maxsteps = 200))),
+  firth = firth(numeric),
+  separated = firth(vote ~ age + selfLR + rare),
+  ridge = net(alpha = 0, lambda = 0.05),
+  lasso = net(alpha = 1, lambda = 0.03),
+  raw_net = net(alpha = 0.5, lambda = 0.02, standardize = FALSE),
+  weighted_net = net(alpha = 0.5, lambda = 0.02, weights = d$count, offset = d$shift),
+  no_intercept_net = net(alpha = 0.5, lambda = 0.02, intercept = FALSE)[-1],
+  held_out = list(
+    auc_ci = as.vector(ci.auc(late$vote, link$fit, method = "delong", quiet = TRUE)),
+    calibration = coef(glm(late$vote ~ link$fit, binomial, control = exact)),
+    intervals = plogis(link$fit + outer(link$se.fit, qnorm(c(0.05, 0.95))))[1:5, ]
+  )
+)), "\n")

@@ -1,0 +1,86 @@
+import json
+import subprocess
+
+import pytest
+
+from tests.servers import PROGRAM, TINY, clean_environment
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"host": "localhost:8000", "origin": "http://localhost:8000"}, 200),
+        ({"host": "[::1]:8000"}, 200),
+        ({"sec-fetch-site": "cross-site", "sec-fetch-dest": "document"}, 200),
+        ({"host": "rebound.example:8000"}, 403),
+        ({"origin": "https://other.example"}, 403),
+        ({"origin": "http://127.0.0.1:1"}, 403),
+        ({"origin": "null"}, 403),
+        ({"sec-fetch-site": "cross-site", "sec-fetch-dest": "image"}, 403),
+    ],
+)
+def test_other_sites_pages_are_kept_out(api, headers, status):
+    assert api.get("/models", headers=headers).status_code == status
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (["--host=0.0.0.0"], "LOGITD_API_KEY"),
+        (["--store=memory", "--workers=2"], "share"),
+        (["--port=x"], "port"),
+    ],
+)
+def test_unsafe_or_wrong_settings_stop_the_start(options, words):
+    result = subprocess.run(
+        [PROGRAM, "serve", *options],
+        env=clean_environment(),
+        capture_output=True,
+        text=True,
+        timeout=30,
+    )
+    assert result.returncode == 1
+    assert words in result.stderr
+
+
+def test_keys_and_what_the_log_holds(serve):
+    server = serve(api_key="first-secret", predict_key="second-secret")
+
+    def status(key, path, request=None):
+        headers = {"authorization": f"Bearer {key}", "x-request-id": "trace-1"}
+        return server.client.request(
+            "POST" if request else "GET", path, json=request, headers=headers
+        ).status_code
+
+    row = {"model_id": "m", "X": [[1]]}
+    assert server.send("/fit", **TINY).status_code == status("wrong-secret", "/predict", row) == 401
+    assert status("first-secret", "/fit", TINY | {"name": "m"}) == 200
+    assert (
+        status("second-secret", "/predict", row) == status("second-secret", "/v2/models/m") == 200
+    )
+    for path in ("/models", "/models/m/export", "/metrics"):
+        assert status("second-secret", path) == 403
+    assert status("second-secret", "/fit", TINY) == 403
+    assert status("first-secret", "/fit?positive=row-secret", TINY | {"X": [["row-secret"]]}) == 422
+    assert status("first-secret", "/models/path-secret") == 404
+    server.stop()
+    assert "secret" not in server.log.read_text()
+    lines = [json.loads(line) for line in server.log.read_text().splitlines()]
+    assert {"request_id": "trace-1", "route": "/models/{model_id}", "status": 404}.items() <= lines[
+        -2
+    ].items()
+
+
+def test_metrics_count_requests_fits_and_labels(api):
+    api.ok("/fit", **TINY, name="counted", thresholds={"up": 0.6, "down": 0.1})
+    api.ok("/predict", model_id="counted", X=[[0], [0], [1]])
+    api.ok("/predict", "x1\n0\n", model_id="counted")
+    metrics = api.get("/metrics").text
+    for line in (
+        'logitd_labels_total{label="undecided",name="counted"} 3.0',
+        'logitd_labels_total{label="positive",name="counted"} 1.0',
+        'logitd_fits_total{converged="true",estimator="mle"}',
+        'logitd_requests_total{method="POST",route="/fit",status="200"}',
+        'logitd_request_seconds_count{route="/predict"}',
+    ):
+        assert line in metrics

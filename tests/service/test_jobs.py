@@ -1,0 +1,49 @@
+import httpx
+import pytest
+
+from tests.servers import AS_JOB, ENDLESS, TINY, eventually, is_alive
+
+
+def test_a_job_gives_what_the_request_would(api):
+    job = api.wait_for(api.job(TINY, "/cv"), "done")
+    assert (job["result"], job["progress"], job["error"]) == (api.ok("/cv", **TINY), 1, None)
+    failed = api.wait_for(api.job(TINY | {"positive": 5}), "failed")
+    assert failed["error"] == {"status": 422} | api.send("/fit", **TINY, positive=5).json()
+    assert api.get("/jobs/nothing").status_code == 404
+
+
+def test_the_queue_is_bounded_and_cancelling_frees_it(serve):
+    server = serve(max_running=1, max_queued=1)
+    model = server.ok("/fit", **TINY)["model_id"]
+    running, waiting = server.job(ENDLESS), server.job(TINY)
+    eventually(lambda: server.get(running).json()["progress"] > 0)
+    assert server.get(waiting).json()["status"] == "queued"
+    refused = server.post("/fit", json=TINY, headers=AS_JOB)
+    assert (refused.status_code, refused.headers["retry-after"]) == (429, "2")
+    assert server.ok("/predict", "x1\n1\n", model_id=model)["probabilities"] == pytest.approx([0.7])
+    assert server.delete(running).json()["status"] == "cancelled"
+    server.wait_for(waiting, "done")
+    assert server.delete(waiting).json()["status"] == "done"
+    assert len(server.get("/models").json()["models"]) == 2
+
+
+def test_work_stops_when_its_caller_has_gone(serve):
+    server = serve()
+    server.ok("/fit", **TINY)
+    (worker,) = server.workers()
+    with pytest.raises(httpx.ReadTimeout):
+        server.post("/fit", json=ENDLESS, timeout=0.5)
+    eventually(lambda: not is_alive(worker))
+
+
+def test_the_time_limit(serve):
+    assert "max_seconds" in serve(max_seconds=1).refused("/fit", **ENDLESS)
+
+
+def test_a_job_whose_worker_dies_fails_and_the_next_is_served(serve):
+    server = serve()
+    job = server.job(ENDLESS)
+    eventually(lambda: server.get(job).json()["progress"] > 0)
+    server.workers()[0].kill()
+    server.wait_for(job, "failed")
+    assert server.ok("/fit", **TINY)["estimator"] == "mle"
