@@ -81,7 +81,7 @@ def _compare(strength: float, intercept: float, positive: float, negative: float
                 )
     shares = {name: float(np.mean(found)) for name, found in theirs.items()}
     own = float(np.mean(ours))
-    title = f"Rows decided: logit {intercept:g} ± {strength:g}, targets {positive:.0%} and {negative:.0%}"
+    title = f"Logit {intercept:g} ± {strength:g}, targets {positive:.0%} and {negative:.0%}"
     for name, target in ((max(shares, key=shares.__getitem__), 1.3), (next(iter(shares)), None)):
         against = f"MAPIE ({name if target else 'its defaults'}): {shares[name]:.1%}"
         verdict(

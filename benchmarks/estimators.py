@@ -36,7 +36,9 @@ suppressMessages(library(glmnet))
 table <- matrix(readBin("{path}", "double", {cells}), nrow = {rows}, byrow = TRUE)
 x <- table[, -(1:2)]; y <- table[, 1]; folds <- table[, 2] + 1
 for (type in c("Newton", "modified.Newton")) {{
-  seconds <- system.time(fit <- cv.glmnet(x, y, family = "binomial", foldid = folds, type.logistic = type))
+  seconds <- system.time(
+    fit <- cv.glmnet(x, y, family = "binomial", foldid = folds, type.logistic = type)
+  )
   cat(seconds[["elapsed"]], min(fit$cvm) / 2, "\\n")
 }}
 """

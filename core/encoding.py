@@ -15,7 +15,7 @@ from core.arrays import Floats, Ints
 from core.design import Design
 from core.errors import Frozen, InputError, quoted
 from core.splines import Spline
-from core.table import GAP, Table, loosely
+from core.table import GAP, Table, level_key
 
 INTERCEPT = "(intercept)"
 MISSING = "(missing)"
@@ -59,14 +59,14 @@ class Category(Frozen):
 
     @cached_property
     def _codes(self) -> tuple[dict[str, int], dict[str, int]]:
-        loose = Counter(map(loosely, self.levels))
+        loose = Counter(map(level_key, self.levels))
         exact = {level: code for code, level in enumerate(self.levels)}
-        return exact, {loosely(k): code for k, code in exact.items() if loose[loosely(k)] == 1}
+        return exact, {level_key(k): code for k, code in exact.items() if loose[level_key(k)] == 1}
 
     def codes(self, found: Sequence[str]) -> list[int]:
         """The code of each found level, then that of a gap. Letter case counts only if it must."""
         exact, loose = self._codes
-        codes = [exact[k] if k in exact else loose.get(loosely(k), UNKNOWN) for k in found]
+        codes = [exact[k] if k in exact else loose.get(level_key(k), UNKNOWN) for k in found]
         codes.append(exact.get(MISSING, UNKNOWN) if self.gap_is_level else UNKNOWN)
         return codes
 

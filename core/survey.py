@@ -13,7 +13,7 @@ from core.options import FitOptions
 from core.parts import Parts
 from core.rows import Sample
 from core.splines import choose_knots
-from core.table import GAP, Table, loosely, sort_order, spelled
+from core.table import GAP, Table, level_key, sort_order, spelled
 
 
 class _Survey(NamedTuple):
@@ -195,13 +195,13 @@ def _category(
 
 
 def _merged(name: str, counts: Counter[str], notices: list[Notice]) -> list[str]:
-    """The commonest of the spellings that differ only in letter case."""
+    """The commonest of the spellings that differ only in letter case or the like."""
     kept: dict[str, str] = {}
     for level in sorted(counts, key=lambda level: (-counts[level], level)):
-        kept.setdefault(loosely(level), level)
+        kept.setdefault(level_key(level), level)
     if others := sorted(counts.keys() - kept.values()):
         message = (
-            f"in {quoted(name)}, {listed(others)} counted as the same text in another letter case. "
+            f"in {quoted(name)}, {listed(others)} counted as another spelling of a level. "
             "List the column in `categorical` to keep them apart"
         )
         notices.append(Notice(code="levels_merged", message=message))

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated
@@ -29,10 +30,20 @@ def spelled(label: Label) -> str:
     return str(plain(label) if isinstance(label, float) else label).strip()
 
 
+def folded(text: str) -> str:
+    """Without letter case, padding, and the ways that Unicode has to write one letter."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
 def loosely(label: Label) -> str:
-    """What is left of a label without its letter case, padding and a trailing `.0`."""
-    text = " ".join(spelled(label).casefold().split())
+    """A label folded, and without a trailing `.0`."""
+    text = folded(spelled(label))
     return whole[1] if (whole := _WHOLE_DECIMAL.fullmatch(text)) else text
+
+
+def level_key(level: str) -> str:
+    """What two spellings of one level share."""
+    return loosely(level).removesuffix(".")
 
 
 def sort_order(labels: Sequence[Label]) -> list[int]:

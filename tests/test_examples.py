@@ -55,7 +55,7 @@ def test_the_credit_script(api):
     "page", ["README.md", "docs/api.md", "docs/tables.md", "docs/decisions.md"]
 )
 def test_the_curl_commands_in_the_docs_work_when_pasted(api, page):
-    commands = re.findall(r"(?m)^curl (?:.*\\\n)*.*", (ROOT / page).read_text())
+    commands = re.findall(r"(?m)^curl .*(?:\n .*)*", (ROOT / page).read_text())
     assert commands
     for command in commands:
         command = command.replace("localhost:8000", api.url).replace(

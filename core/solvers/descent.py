@@ -136,7 +136,7 @@ class _Compass:
         if self._secants and self._goal.curvature_cost > 1:
             # Row weights drift together, so an old Hessian is mostly off by one factor.
             step, change = self._secants[-1]
-            result *= step @ change / max(change @ self._solve(change), 1e-300)
+            result *= step @ change / max(float(change @ self._solve(change)), 1e-300)
         if (held := self._goal.held) is not None:
             along = self._solve(held)
             result -= along * (held @ result / (held @ along))

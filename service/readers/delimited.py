@@ -1,5 +1,6 @@
 """CSV and its relatives."""
 
+import codecs
 import csv
 import re
 from collections import Counter
@@ -11,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from core.errors import InputError, quoted
+from core.errors import InputError, Notice, quoted
 from core.limits import Limits
 from service.payload import Buffer
 from service.readers.frame import Frame
@@ -25,7 +26,7 @@ _SAMPLE_BYTES = 1_000_000
 
 
 def read_delimited(file: Buffer, fields: FileFields, limits: Limits) -> Frame:
-    content = _as_utf8(file, fields.encoding)
+    content, notices = _as_utf8(file, fields.encoding)
     lines = _first_lines(content)
     separator = fields.separator or _find_separator(lines, fields)
     if separator == " ":
@@ -47,19 +48,19 @@ def read_delimited(file: Buffer, fields: FileFields, limits: Limits) -> Frame:
         octets = np.frombuffer(content, np.uint8)
         limits.check_cells(max(int(np.count_nonzero(octets == end)) for end in b"\r\n"), width)
     body = pa.py_buffer(content).slice(skipped)
-    columns = _parse(body, separator, width, has_quotes=content.find(b'"') >= 0)
+    columns = _parse(body, separator, width, has_quotes=content.find(b'"', 0) >= 0)
     if width > len(heading.names) and not is_empty(columns[-1]):
         raise _mismatch(len(heading.names), width)
     frame = sheet_frame(heading, columns)
+    frame.notices += notices
     frame.hints_decimal_comma = separator == ";"
     return frame
 
 
-def _as_utf8(file: Buffer, encoding: str | None) -> Buffer:
-    octets = np.frombuffer(file, np.int8)
-    if not encoding and octets.min(initial=1) > 0:
-        return file  # ASCII is UTF-8 already, and copying it would take as long as parsing it.
-    content, text = bytes(file), None
+def _as_utf8(file: Buffer, encoding: str | None) -> tuple[Buffer, list[Notice]]:
+    if not encoding and _is_utf8(file):
+        return file, []
+    content, text, notices = bytes(file), None, []
     with suppress(LookupError, ValueError):
         if encoding:
             text = content.decode(encoding)
@@ -67,13 +68,26 @@ def _as_utf8(file: Buffer, encoding: str | None) -> Buffer:
             content, cp_isolation=_ENCODINGS, threshold=1
         ).best():
             text = str(match)
+            message = (
+                f"the text was read as {match.encoding}. If names look garbled, set `encoding`"
+            )
+            notices = [] if match.bom else [Notice(code="encoding_guessed", message=message)]
     if text is None or "\0" in text:
         raise InputError(
-            f"the file is not text in {quoted(encoding) if encoding else 'a usual encoding'}, nor "
-            "Parquet, Arrow or xlsx. Unpack it if it is compressed, or set `encoding`",
+            f"the file holds a NUL, or is not text in {quoted(encoding) if encoding else 'a usual encoding'}, "
+            "nor Parquet, Arrow or xlsx. Unpack it if it is compressed, or set `encoding`",
             "encoding",
         )
-    return text.lstrip("\ufeff").encode(errors="replace")
+    return text.lstrip("\ufeff").encode(errors="replace"), notices
+
+
+def _is_utf8(file: Buffer) -> bool:
+    """Such a file is parsed where it lies: a copy would take as long as the parse."""
+    ends = pa.py_buffer(np.array([0, len(file)], np.int64))
+    with suppress(pa.ArrowInvalid):
+        pa.LargeStringArray.from_buffers(1, ends, pa.py_buffer(file)).validate(full=True)
+        return file.find(b"\0", 0) < 0 and file[:3] != codecs.BOM_UTF8
+    return False
 
 
 def _first_lines(content: Buffer) -> list[str]:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from core.arrays import Floats
 from core.errors import InputError, Notice, listed, quoted
-from core.table import spelled
+from core.table import folded, spelled
 
 
 @dataclass(slots=True)
@@ -18,10 +18,6 @@ class RawColumn:
     values: pa.ChunkedArray
     #: What the sender said of text. A CSV says nothing.
     declared: Literal["text", "category"] | None = None
-
-
-def name_key(name: str) -> str:
-    return " ".join(name.casefold().split())
 
 
 @dataclass
@@ -40,15 +36,15 @@ class Frame:
     def _positions(self) -> dict[str, list[int]]:
         positions = defaultdict(list)
         for position, name in enumerate(self.names):
-            positions[name_key(name)].append(position)
+            positions[folded(name)].append(position)
         return positions
 
     def has(self, name: str) -> bool:
-        return name_key(name) in self._positions
+        return folded(name) in self._positions
 
     def find(self, name: str, *loc: str) -> int:
         """A column's position. Letter case counts only where it tells two columns apart."""
-        alike = self._positions.get(name_key(name), [])
+        alike = self._positions.get(folded(name), [])
         found = [position for position in alike if self.names[position] == name] or alike
         if len(found) == 1:
             return found[0]

@@ -6,9 +6,9 @@ import zipfile
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from core.errors import InputError, TooLargeError, listed, quoted
-from core.table import spelled
+from core.table import folded, spelled
 from service.payload import Buffer
-from service.readers.frame import Frame, from_values, name_key
+from service.readers.frame import Frame, from_values
 from service.readers.heading import SAMPLE_ROWS, find_heading, sheet_frame
 from service.requests import FileFields
 from service.settings import Settings
@@ -44,7 +44,7 @@ def read_workbook(file: Buffer, fields: FileFields, settings: Settings) -> Frame
 def _choose_sheet(book: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
     if wanted is not None:
         for name in book.sheet_names:
-            if name_key(name) == name_key(wanted):
+            if folded(name) == folded(wanted):
                 return book.get_sheet_by_name(name)
         raise InputError(
             f"no sheet {quoted(wanted)}; there are {listed(book.sheet_names)}", "sheet"
@@ -53,6 +53,8 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
         each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible
     ]
     filled = [sheet for sheet in map(book.get_sheet_by_name, visible) if sheet.height]
+    # A sheet of one column or one row, beside a table, is a note on it.
+    filled = [sheet for sheet in filled if min(sheet.height, sheet.width) > 1] or filled
     if len(filled) != 1:
         found = listed(sheet.name for sheet in filled) or "none"
         raise InputError(

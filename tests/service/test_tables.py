@@ -78,7 +78,7 @@ FILES = {
     "Arrow file": feather(),
     "xlsx": workbook(ROWS),
     "xlsx with a margin and a title": workbook(
-        [["Voters"], [], *ROWS[:9], [], *ROWS[9:]], [], top=2
+        [["Voters"], [], *ROWS[:9], [], *ROWS[9:]], [["Notes"]], top=2
     ),
 }
 
@@ -101,7 +101,7 @@ def test_ordinary_files_give_the_clean_result(api, expected, form):
 
 @pytest.mark.parametrize(
     ("encoding", "name", "level"),
-    [("cp1252", "Größe", "mitte – café"), ("gbk", "年龄", "中间派"), ("utf-8", "возраст", "中")],
+    [("cp1252", "Größe", "mitte – café"), ("gbk", "年龄", "中间派"), ("utf-8", "age", "ü")],
 )
 def test_text_in_other_encodings(api, encoding, name, level):
     model = api.ok(
@@ -138,7 +138,7 @@ DOUBTS = {
     ),
     "percent": (TABLE.assign(rate="5%").to_csv(index=False), "'5%'", {"features": ["age"]}),
     "stray word": (CSV.replace("\n36.0,", "\n3b,", 1), "'3b' in row 0", {"exclude": "age"}),
-    "two sheets": (workbook(ROWS, [["notes"]]), "`sheet`", {"sheet": "sheet1"}),
+    "two sheets": (workbook(ROWS, ROWS[:5]), "`sheet`", {"sheet": "sheet1"}),
     "same name": (
         TABLE.assign(b=1).to_csv(index=False).replace(",b", ",age", 1),
         "2 columns are named",
