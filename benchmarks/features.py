@@ -99,12 +99,9 @@ def _listing(server: servers.Server) -> None:
         },
         3,
     )
-    print(
-        f"\nWith 10,000 models stored, the first page of /models takes {duration(times['first'])},"
-    )
-    print(
-        f"listing all takes {duration(times['all'])}, and a four-row /fit takes {duration(times['fit'])}."
-    )
+    first, every, fit = map(duration, times.values())
+    print(f"\nWith 10,000 models stored, the first page of /models takes {first},")
+    print(f"listing all takes {every}, and a four-row /fit takes {fit}.")
 
 
 def run() -> None:

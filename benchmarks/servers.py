@@ -123,7 +123,8 @@ def mlserver(intercept: float, slopes: list[float], one_core: bool = False) -> I
     programs, port = Path(os.environ["MLSERVER_VENV"], "bin"), free_port()
     with tempfile.TemporaryDirectory() as folder:
         make_model = (
-            "import joblib, numpy as np; from sklearn.linear_model import LogisticRegression as Model\n"
+            "import joblib, numpy as np\n"
+            "from sklearn.linear_model import LogisticRegression as Model\n"
             f"m = Model(); m.intercept_, m.coef_ = np.array([{intercept}]), np.array([{slopes}])\n"
             f"m.classes_ = np.arange(2); joblib.dump(m, '{folder}/model.joblib')"
         )

@@ -28,9 +28,8 @@ def main(url: str = "http://127.0.0.1:8000") -> None:
         )
 
     certificate = model["certificate"]
-    print(
-        f"With {certificate['confidence']:.0%} confidence, from {certificate['calibration_rows']} unseen loans:"
-    )
+    confidence, rows = certificate["confidence"], certificate["calibration_rows"]
+    print(f"With {confidence:.0%} confidence, from {rows} unseen loans:")
     for label in ("negative", "positive"):
         side = certificate[label]
         promise = f"at most {side['target']:.0%} wrong ({side['errors']} of {side['rows']} were)"

@@ -10,7 +10,7 @@ import time
 import httpx
 from sklearn.datasets import load_iris
 
-SOLVERS = [
+SOLVERS: list[dict[str, object]] = [
     {"name": "gradient_descent", "steps": [0.001, 0.002, 0.003, 0.004, 0.005]},
     {"name": "newton"},
 ]
@@ -37,9 +37,8 @@ def main(url: str = "http://127.0.0.1:8000") -> None:
                 started = time.perf_counter()
                 result = client.post("/cv", json=request | run).raise_for_status().json()
                 spent = 1000 * (time.perf_counter() - started)
-                print(
-                    f"up {up:<7}{solver['name']:<17} accuracy {result['accuracy']:.2f}  {spent:.0f} ms"
-                )
+                accuracy = result["accuracy"]
+                print(f"up {up:<7}{solver['name']:<17} accuracy {accuracy:.2f}  {spent:.0f} ms")
 
 
 if __name__ == "__main__":

@@ -74,7 +74,7 @@ def _as_utf8(file: Buffer, encoding: str | None) -> tuple[Buffer, list[Notice]]:
             notices = [] if match.bom else [Notice(code="encoding_guessed", message=message)]
     if text is None or "\0" in text:
         raise InputError(
-            f"the file holds a NUL, or is not text in {quoted(encoding) if encoding else 'a usual encoding'}, "
+            f"the file holds a NUL, or is not text in {quoted(encoding or 'a usual encoding')}, "
             "nor Parquet, Arrow or xlsx. Unpack it if it is compressed, or set `encoding`",
             "encoding",
         )

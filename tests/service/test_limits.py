@@ -69,8 +69,8 @@ def test_uploads_share_their_memory_and_give_it_back(serve):
         return server.put("/names/none", content=b'{"version": 1}' + b" " * 4_000_000).status_code
 
     with socket.create_connection(("127.0.0.1", server.client.base_url.port)) as stalled:
-        head = "POST /fit HTTP/1.1\r\nhost: localhost\r\nexpect: 100-continue\r\ncontent-length: 9000000"
-        stalled.sendall(f"{head}\r\n\r\n".encode())
+        head = "POST /fit HTTP/1.1\r\nhost: localhost\r\nexpect: 100-continue"
+        stalled.sendall(f"{head}\r\ncontent-length: 9000000\r\n\r\n".encode())
         assert b"100 Continue" in stalled.recv(100)
         assert status() == 429
     eventually(lambda: status() != 429)

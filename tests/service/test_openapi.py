@@ -32,7 +32,8 @@ def test_every_example_runs_as_it_stands_and_its_reply_fits_the_schema(api):
 
 def test_schemathesis_finds_no_server_error_and_no_reply_off_its_schema(serve, tmp_path):
     server = serve(max_iterations=1_000)
-    checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+    checks = "not_a_server_error,status_code_conformance,"
+    checks += "content_type_conformance,response_schema_conformance"
     command = [
         Path(sys.executable).with_name("schemathesis"),
         "run",

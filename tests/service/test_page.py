@@ -73,7 +73,7 @@ def test_the_key_errors_progress_and_cancelling(serve, page, file):
     press(page, "Use this key")
     expect(page.locator("#key-form")).to_be_hidden()
     dropped = page.evaluate_handle(
-        "text => { const t = new DataTransfer(); t.items.add(new File([text], 'a.csv')); return t; }",
+        "csv => { const t = new DataTransfer(); t.items.add(new File([csv], 'a.csv')); return t }",
         file.read_text(),
     )
     page.dispatch_event("#drop", "drop", {"dataTransfer": dropped})
