@@ -25,6 +25,11 @@ def with_nulls(values: Floats) -> list[float | None]:
     return [value if math.isfinite(value) else None for value in values.tolist()]
 
 
+def without(columns: Ints, unwanted: Ints) -> Ints:
+    """Keeps the order, unlike `np.setdiff1d`."""
+    return columns[~np.isin(columns, unwanted)]
+
+
 def dot(left: Floats, right: Floats) -> Floats:
     """`@` holds the GIL when its result is small, and `np.dot` copies a strided matrix."""
     product: Floats = np.dot(left, right) if left.flags.forc and right.flags.forc else left @ right

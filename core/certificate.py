@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import Field
 
 from core.arrays import Array, Floats, Mask
-from core.errors import Frozen
+from core.errors import Frozen, Whole
 from core.options import Band, ByError
 
 _GRID = 200
@@ -20,17 +20,17 @@ _GRID = 200
 class Side(Frozen):
     certified: bool
     target: float | None
-    rows: int = Field(
+    rows: Whole = Field(
         description="Calibration rows given this label; if not certified, at the cut tried"
     )
-    errors: int
+    errors: Whole
     reason: str | None = None
-    rows_needed: int | None = Field(None, description="About how many calibration rows would do")
+    rows_needed: Whole | None = Field(None, description="About how many calibration rows would do")
 
 
 class Certificate(Frozen):
     confidence: float
-    calibration_rows: int
+    calibration_rows: Whole
     positive: Side
     negative: Side
 

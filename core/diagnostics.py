@@ -1,7 +1,7 @@
 """The warnings that a statistician would give."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from core.arrays import Floats, Ints
 from core.deciding import Decider
 from core.errors import Notice, listed, quoted
 from core.fitting import Fit
-from core.inference import cluster_count
+from core.inference import Inference, cluster_count
 from core.metrics import Metrics
 from core.options import Band, Clustered, FitOptions
 
@@ -123,6 +123,13 @@ def _inflations(fit: Fit, hessian: Floats, inverse: Floats) -> Iterator[tuple[fl
             part = np.ix_(columns, columns)
             log_size = np.linalg.slogdet(hessian[part] @ inverse[part]).logabsdet
             yield math.exp(log_size / len(columns)), term.name
+
+
+def interval_notices(inference: Mapping[str, Inference | None]) -> Iterator[Notice]:
+    if names := [name for name, each in inference.items() if each and None in each.ci]:
+        yield Notice(
+            code="open_interval", message=f"no end was found for the interval of {listed(names)}"
+        )
 
 
 def band_notices(band: Band | None, metrics: Metrics, event_rate: float) -> Iterator[Notice]:

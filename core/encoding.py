@@ -128,7 +128,9 @@ class Layout:
         self._dense = [[each] for each in self.numerics if each.knots] + [
             members for members in crossed if any(isinstance(m, Numeric) for m in members)
         ]
-        self._crossed = [members for members in crossed if members not in self._dense]
+        self._crossed = [
+            members for members in crossed if all(isinstance(m, Category) for m in members)
+        ]
         self.width = 1 + len(self.numerics)
         self.factors: list[slice] = []
         self.terms = self._place_terms(encoding)

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 _LONGEST_QUOTE = 60
+#: A count in a document, which every JSON library and database can hold.
+Whole = Annotated[int, Field(ge=0, lt=2**53)]
 
 
 class InputError(Exception):

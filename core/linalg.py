@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from core.arrays import Floats, Ints
+from core.arrays import Floats, Ints, without
 
 # A Gram matrix holds about 15 digits. A column counts as a combination of earlier ones when
 # less than this share of its sum of squares is its own.
@@ -50,6 +50,18 @@ class Factor:
 
 def factorise(matrix: Floats, columns: Ints, tolerance: float = SINGULAR) -> Factor:
     """Factorise `matrix` on `columns`, leaving out any that depends on those before it."""
+    factor = _factorise(matrix, columns, tolerance, at_once=len(columns))
+    if len(factor.dependent) < 2:
+        return factor
+    # A nearly dependent column can make later ones look so. Then only the first is sure to be.
+    basis = factor.null_space(matrix)
+    left_over = np.einsum("ij,ij->j", basis, matrix @ basis)
+    if (left_over <= 10 * tolerance * (matrix.diagonal() @ basis**2)).all():
+        return factor
+    return _factorise(matrix, columns, tolerance, at_once=1)
+
+
+def _factorise(matrix: Floats, columns: Ints, tolerance: float, at_once: int) -> Factor:
     kept = columns[matrix.diagonal()[columns] > 0]
     while True:
         part = matrix.take(kept, axis=0).take(kept, axis=1)
@@ -61,13 +73,9 @@ def factorise(matrix: Floats, columns: Ints, tolerance: float = SINGULAR) -> Fac
         # column, over what that leaves unexplained: so rounding in either is allowed for.
         independent = np.einsum("ij,ij->i", root, root) * max(tolerance, 10 * shift) < 1
         if independent.all():
-            dependent = columns[:0] if len(kept) == len(columns) else _without(columns, kept)
+            dependent = columns[:0] if len(kept) == len(columns) else without(columns, kept)
             return Factor(kept, dependent, root * scale, len(matrix))
-        kept = kept[independent]
-
-
-def _without(columns: Ints, unwanted: Ints) -> Ints:
-    return columns[~np.isin(columns, unwanted)]
+        kept = np.delete(kept, np.flatnonzero(~independent)[:at_once])
 
 
 def _inverse_root(matrix: Floats, tolerance: float) -> tuple[Floats, float]:

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from core.arrays import Floats, finite, ratio
 from core.bands import LABELS, decide
-from core.errors import Frozen
+from core.errors import Frozen, Whole
 from core.inference import Z_95
 from core.likelihood import RowTerms, probability
 from core.options import Band
@@ -17,9 +17,9 @@ from core.table import plain
 
 
 class LabelCounts(Frozen):
-    positive: int | float
-    negative: int | float
-    undecided: int | float
+    positive: Whole | float
+    negative: Whole | float
+    undecided: Whole | float
 
 
 class Confusion(Frozen):

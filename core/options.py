@@ -1,5 +1,6 @@
 """Every option of a fit, declared once: the request schema and the solver's input."""
 
+from itertools import combinations
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -12,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from core.errors import Frozen
+from core.errors import Frozen, listed
 from core.table import Label
 
 Number = Annotated[float, Field(strict=True)]
@@ -242,6 +243,13 @@ class FitOptions(Frozen):
     def _consistent(self) -> Self:
         if self.negative is not None and self.positive is None:
             raise ValueError("`negative` needs `positive` as well")
+        crossed = {tuple(sorted(names)) for names in self.interactions}
+        # Without them the fit would depend on the reference levels, and would not be R's.
+        for names in (each for each in crossed if len(each) > 2):
+            if absent := set(combinations(names, len(names) - 1)) - crossed:
+                raise ValueError(
+                    f"the interaction of {listed(names)} also needs that of {listed(min(absent))}"
+                )
         if self.calibration_share is not None:
             if not isinstance(self.thresholds, ByError):
                 raise ValueError("`calibration_share` needs thresholds with `max_error`")

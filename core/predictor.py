@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -21,12 +22,16 @@ class Unscored(Frozen):
     reason: str
 
 
-@dataclass(slots=True)
+@dataclass
 class Predictor:
     layout: Layout
     scaling: Scaling
     #: On the scaled columns, and zero where a column has no coefficient.
     coef: Floats
+
+    @cached_property
+    def _has_zeros(self) -> bool:
+        return not (self.coef / self.scaling.scale)[1 : self.layout.head].all()
 
     def score(self, table: Table, offset: Floats | None) -> tuple[Floats, Design]:
         """Each row's logit, which is NaN where the row can't be scored, and the design."""
@@ -39,6 +44,9 @@ class Predictor:
         logit = design.times(self.coef)
         if offset is not None:
             logit += offset
+        if self._has_zeros and not math.isfinite(design.dense.sum()):
+            # BLAS may skip a column whose coefficient is zero, depending on the batch's shape.
+            logit[~np.isfinite(design.dense).all(axis=1)] = np.nan
         if unknown is not None:
             logit[unknown] = np.nan
         if not math.isfinite(logit @ logit):

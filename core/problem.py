@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from core import progress
-from core.arrays import Floats, Ints
+from core.arrays import Floats, Ints, without
 from core.likelihood import Sums, block_sums
 from core.parts import Parts
 from core.rows import Block
@@ -53,7 +53,7 @@ class Problem:
     def without(self, columns: Ints) -> "Problem":
         result = copy(self)  # Keeps the moments that are known already.
         if len(columns):
-            result.columns = self.columns[~np.isin(self.columns, columns)]
+            result.columns = without(self.columns, columns)
         return result
 
     def sums(self, coef: Floats, with_hessian: bool = False) -> Sums:

@@ -119,7 +119,7 @@ class Ranking:
         if not start.loss < problem.event_rate_loss():
             start = goal.evaluate(problem.plain_start(), True)
         last = Run(descend(goal, start, 1e-12)).until(200)
-        intercept, slope = last.coef + last.step if last.reached else (math.nan, math.nan)
+        intercept, slope = last.finished if last.reached else (math.nan, math.nan)
         return float(intercept), float(slope)
 
 

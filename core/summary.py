@@ -1,7 +1,7 @@
 """What a fit reports."""
 
 import math
-from typing import Annotated, Literal
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
@@ -11,7 +11,7 @@ from core.arrays import Floats, finite, with_nulls
 from core.certificate import Certificate
 from core.classes import Classes, Labelled
 from core.deciding import Decider
-from core.errors import Frozen, Notice
+from core.errors import Frozen, Notice, Whole
 from core.estimators.estimate import EstimatorName, PenaltyPath
 from core.estimators.mle import best_intercept
 from core.fitting import Fit
@@ -25,8 +25,8 @@ from core.table import plain
 
 
 class Statistics(Frozen):
-    rows: int = Field(description="Rows that the fit used")
-    rows_dropped: int = Field(description="For gaps, other classes or a zero weight")
+    rows: Whole = Field(description="Rows that the fit used")
+    rows_dropped: Whole = Field(description="For gaps, other classes or a zero weight")
     log_likelihood: float | None
     deviance: float | None
     null_deviance: float | None
@@ -38,7 +38,7 @@ class Statistics(Frozen):
 class Convergence(Frozen):
     converged: bool = Field(description="The optimum exists and was reached")
     stopped_by: Literal["tol", "max_iter"]
-    iterations: Annotated[int, Field(ge=0, le=2**31)]
+    iterations: Whole
     gradient_norm: float | None
     loss_history: list[float | None] = Field(max_length=1_000)
 
@@ -89,13 +89,14 @@ def summarise(
     separation = None
     if estimate.unbounded is not None:
         separation = SeparatedColumns(columns=diagnostics.names_of(fit, estimate.unbounded))
+    inference = None if covariance is None else _inference(fit, unscaled, covariance, options)
     return Summary(
         features=layout.names,
         classes=data.classes,
         thresholds=band,
         estimator=estimate.name,
         coefficients=dict(zip(layout.labels, with_nulls(unscaled[layout.columns]), strict=True)),
-        inference=None if covariance is None else _inference(fit, unscaled, covariance, options),
+        inference=inference,
         term_tests=None if covariance is None else term_tests(fit, covariance),
         statistics=_statistics(fit, total, data.input_rows - decider.set_aside),
         convergence=_convergence(fit),
@@ -108,6 +109,7 @@ def summarise(
             *data.notices,
             *diagnostics.fit_notices(decider, options),
             *diagnostics.inference_notices(fit, options),
+            *diagnostics.interval_notices(inference or {}),
             *diagnostics.band_notices(band, metrics, problem.class_weights[1] / problem.weight),
         ],
         scores=scores_of(ranking),

@@ -13,7 +13,12 @@ from pydantic import Field, StrictBool, StrictInt, StrictStr
 from core.arrays import Floats, Ints, take_rows
 from core.parts import InMemory, Parts, cuts
 
-Label = StrictBool | StrictInt | Annotated[float, Field(strict=True)] | StrictStr
+Label = (
+    StrictBool
+    | Annotated[StrictInt, Field(ge=-(2**63), lt=2**63)]
+    | Annotated[float, Field(strict=True)]
+    | StrictStr
+)
 #: The code of an empty cell. As an index it picks the last entry of a lookup table.
 GAP = -1
 _WHOLE_DECIMAL = re.compile(r"(-?\d+)[.,]0+")

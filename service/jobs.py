@@ -20,6 +20,7 @@ T = TypeVar("T")
 _BEAT_SECONDS = 0.25
 _DEAD_AFTER_SECONDS = 10
 _KEPT_SECONDS = 24 * 3600
+_KEPT_IN_MEMORY = 100
 _ACTIVE = jobs.c.status.in_(["queued", "running"])
 
 
@@ -46,6 +47,7 @@ class Progress:
 class Jobs:
     def __init__(self, database: Database) -> None:
         self._transaction = database.transaction
+        self._in_memory = database.in_memory
         self._running: dict[asyncio.Task[None], asyncio.Task[Any]] = {}
 
     async def start(
@@ -78,13 +80,14 @@ class Jobs:
                     work.cancel()
                     return
         try:
-            done = {"status": "done", "progress": 1}
-            end = (
-                _interrupted()
-                if work.cancelled()
-                else done | {"outcome": await finish(work.result())}
-            )
-            await asyncio.to_thread(self._update, job_id, end)
+            if work.cancelled():
+                await asyncio.to_thread(self._update, job_id, _interrupted())
+                return
+            result = work.result()
+            # At full progress a job can't be cancelled, so a cancelled one never leaves a model.
+            if await asyncio.to_thread(self._update, job_id, {"status": "running", "progress": 1}):
+                end = {"status": "done", "outcome": await finish(result)}
+                await asyncio.to_thread(self._update, job_id, end)
         except Exception as error:
             with suppress(Refusal):
                 await asyncio.to_thread(self._update, job_id, _failure(as_refusal(error)))
@@ -100,6 +103,11 @@ class Jobs:
     def _create(self, job_id: str) -> None:
         with self._transaction() as connection:
             connection.execute(jobs.delete().where(jobs.c.heard_at < time.time() - _KEPT_SECONDS))
+            if self._in_memory:  # Old results must not crowd the models out.
+                ended = sa.select(jobs.c.job_id).where(~_ACTIVE).order_by(jobs.c.heard_at.desc())
+                connection.execute(
+                    jobs.delete().where(jobs.c.job_id.in_(ended.offset(_KEPT_IN_MEMORY)))
+                )
             connection.execute(
                 jobs.insert().values(
                     job_id=job_id, status="queued", progress=0, heard_at=time.time()
@@ -144,5 +152,5 @@ class Jobs:
 
     def cancel(self, job_id: str) -> bytes:
         self.read(job_id)
-        self._update(job_id, {"status": "cancelled"})
+        self._update(job_id, {"status": "cancelled"}, jobs.c.progress < 1)
         return self.reply(job_id)

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 import psutil
 
 from service.errors import Refusal, log, out_of_memory, refusal
+from service.logs import request_id
 from service.payload import Payload
 from service.records import Entry
 from service.settings import Settings
@@ -30,7 +31,7 @@ _ENVIRONMENT = {
     "ARROW_DEFAULT_MEMORY_POOL": "system",
 }
 # A worker that holds on to more than this after its task is ended.
-_IDLE_BYTES = 600 * 2**20
+_IDLE_BYTES = 400 * 2**20
 _WATCH_SECONDS = 0.05
 
 
@@ -56,9 +57,11 @@ class _Worker:
         #: Why the server killed it.
         self.verdict: Refusal | None = None
 
-    def send(self, task: object, payload: Payload, upload: Upload | None) -> None:
+    def send(
+        self, task: object, payload: Payload, upload: Upload | None, identifier: str | None
+    ) -> None:
         file = upload and upload.file
-        self.connection.send((task, payload, file is not None))
+        self.connection.send((task, payload, file is not None, identifier))
         if file:
             send_handle(self.connection, file.fileno(), self.process.pid)
 
@@ -163,7 +166,7 @@ class Pool:
             self._memory.watch(worker)
             try:
                 async with asyncio.timeout(self._settings.max_seconds):
-                    await self._in_thread(worker.send, task, payload, upload)
+                    await self._in_thread(worker.send, task, payload, upload, request_id.get())
                     if upload:
                         upload.release()
                     kind, result = await self._listen(worker, on_progress)
@@ -209,7 +212,7 @@ class Pool:
         if (
             ended
             and not worker.verdict
-            and worker.memory() < min(_IDLE_BYTES, self._memory.limit / 4)
+            and worker.memory() < min(_IDLE_BYTES, self._memory.limit / 8)
         ):
             self._idle.append(worker)
         else:
@@ -217,6 +220,8 @@ class Pool:
             self._threads.submit(worker.bury)
 
     async def _cause_of_death(self, worker: _Worker) -> Refusal:
+        # It is usually dead already, and then keeps the status that it ended with.
+        worker.kill()
         status = await self._in_thread(worker.process.wait)
         if worker.verdict:
             return worker.verdict

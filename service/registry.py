@@ -4,14 +4,26 @@ import asyncio
 from collections import OrderedDict
 from contextlib import suppress
 
+from pydantic import ValidationError
+
 from core.model import Model
-from service.errors import Refusal, log
+from service.errors import Refusal, as_refusal, log, refusal
 from service.records import Draft, Entry
 from service.store import Store, unsaved_identity
 
 _POLL_SECONDS = 0.25
 # What a document takes once it is Python objects, for each of its bytes.
 _GROWTH = 6
+
+
+def _opened(document: bytes) -> Model:
+    try:
+        model = Model.model_validate_json(document)
+    except ValidationError:
+        message = "this server can't read the stored model: a later logitd may have written it"
+        raise refusal(503, "unreadable_model", message, "model_id") from None
+    _ = model.predictor  # Built here, off the event loop.
+    return model
 
 
 class Registry:
@@ -46,7 +58,7 @@ class Registry:
         model_id = str(identity.model_id)
         if not (entry := self._entries.get(model_id)):
             document = await asyncio.to_thread(self.store.document, model_id)
-            model = await asyncio.to_thread(Model.model_validate_json, document)
+            model = await asyncio.to_thread(_opened, document)
             entry = Entry(identity, model, _GROWTH * len(document))
         # A change that came meanwhile may have outdated this answer, so it is not kept then.
         if revision == self._revision:
@@ -114,4 +126,9 @@ class Registry:
     async def follow_changes(self) -> None:
         while True:
             await asyncio.sleep(_POLL_SECONDS)
-            await self.refresh()
+            try:
+                await self.refresh()
+            except Exception as error:
+                as_refusal(
+                    error
+                )  # Logs it. A replica that stopped following would go stale unseen.

@@ -18,7 +18,7 @@ from typing import Any, Literal
 from core import progress
 from core.parts import use_threads
 from service.errors import Refusal, as_refusal
-from service.logs import configure_logging
+from service.logs import configure_logging, request_id
 from service.payload import Payload
 from service.records import Entry
 from service.settings import Settings
@@ -54,7 +54,8 @@ def _serve(server: "Connection[Any, Any]") -> None:
     settings: Settings = server.recv()
     use_threads(settings.threads)
     while True:
-        task, payload, body_follows = server.recv()
+        task, payload, body_follows, identifier = server.recv()
+        request_id.set(identifier)
         if body_follows:
             descriptor = recv_handle(server)
             payload.body = mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ)

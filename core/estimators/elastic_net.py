@@ -32,7 +32,9 @@ class _Penalised:
     """One set of rows under a penalty of any strength."""
 
     def __init__(self, problem: Problem, scaling: Scaling, penalty: ElasticNet) -> None:
-        constant = np.flatnonzero(problem.deviations <= 1e-12 * np.abs(problem.means))
+        constant = np.flatnonzero(
+            problem.deviations <= 1e-12 * np.maximum(np.abs(problem.means), 1)
+        )
         self.problem = problem = problem.without(constant[constant > 0])
         self._l1_ratio = penalty.l1_ratio
         #: What turns a coefficient into the one that is penalised.
@@ -105,12 +107,11 @@ def elastic_net(problem: Problem, scaling: Scaling, penalty: ElasticNet, seed: i
     goal = penalised.goal(strength)
     run = Run(descend(goal, start, _TOLERANCE, steering))
     last = run.until(MAX_STEPS)
-    coef = last.coef + last.step if last.reached else last.coef
     return Estimate(
         "elastic_net",
         penalised.problem,
         goal,
-        coef,
+        last.finished,
         last.reached,
         last.reached,
         last.steps,
@@ -136,13 +137,17 @@ def _choose_strength(
             message = 'strength "cv" left a fold with one class to learn from: give it as a number'
             raise InputError(message, "penalty", "strength")
         part = _Penalised(training, scaling, penalty)
-        path = [fit.coef + fit.step for fit in part.walk(part.null_point(), strengths)]
+        path = [fit.finished for fit in part.walk(part.null_point(), strengths)]
         return problem.blocks.total(lambda block: _losses(fold.held_out(block), path))
 
     with progress.stage(0.2, 1):
         losses, weights = map(np.array, zip(*progress.each(folds, held_out), strict=True))
     mean = losses.sum(axis=0) / weights.sum()
     spread = np.average((losses / weights[:, None] - mean) ** 2, axis=0, weights=weights)
+    if not np.isfinite(spread).all():
+        raise InputError(
+            'strength "cv" met losses too large to compare: is the offset a logit?', "offset"
+        )
     best = int(np.argmin(mean))
     path = PenaltyPath(
         strengths=strengths,
@@ -160,9 +165,9 @@ def _whole_path(whole: _Penalised) -> tuple[list[float], list[Floats]]:
     coefs: list[Floats] = []
     explained = [0.0]
     for fit in whole.walk(null, strengths):
-        coefs.append(fit.coef + fit.step)
+        coefs.append(fit.finished)
         loss = fit.point.loss + fit.step @ (fit.point.gradient + fit.curvature.times(fit.step) / 2)
-        explained.append(1 - float(loss) / null.loss)
+        explained.append(1 - float(loss) / max(null.loss, 1e-300))
         flat = len(coefs) > 10 and explained[-1] - explained[-6] < 5e-5 * explained[-1]
         if flat or explained[-1] > 0.999:
             break

@@ -1,10 +1,13 @@
 """What every estimator returns."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
 
 from core.arrays import Floats, Ints
 from core.errors import Frozen
+from core.options import Positive
 from core.problem import Problem
 from core.solvers.curvature import Hessian
 from core.solvers.descent import Goal
@@ -15,10 +18,16 @@ EstimatorName = Literal["mle", "firth", "firth_flic", "elastic_net"]
 class PenaltyPath(Frozen):
     """The strengths that were tried, strongest first."""
 
-    strengths: list[float]
+    strengths: list[Positive] = Field(min_length=1, max_length=1_000)
     log_loss: list[float]
     log_loss_std_error: list[float]
     nonzero: list[int]
+
+    @model_validator(mode="after")
+    def _equally_long(self) -> Self:
+        if len({len(values) for values in self.__dict__.values()}) > 1:
+            raise ValueError("a path needs one value of each kind for each strength")
+        return self
 
 
 @dataclass(slots=True)

@@ -53,7 +53,7 @@ def maximum_likelihood(problem: Problem, scaling: Scaling) -> Estimate:
         move = _proven_move(problem, run.last)
     last = run.last
     converged = last.reached and move < PROVES_OVERLAP
-    coef = last.coef + last.step if converged else last.coef
+    coef = last.finished if converged else last.coef
     estimate = Estimate("mle", problem, goal, coef, converged, converged, last.steps, run.history())
     if converged and isinstance(last.curvature, Hessian):
         estimate.hessian = last.curvature
@@ -125,4 +125,4 @@ def best_intercept(problem: Problem, coef: Floats) -> tuple[float, float]:
 
     goal = likelihood_goal(Problem.of(problem.blocks.derive(intercept_only), np.array([0])))
     last = Run(descend(goal, goal.evaluate(np.zeros(1), True), 1e-18)).until(MAX_STEPS)
-    return float(last.coef[0] + last.step[0]), last.loss
+    return float(last.finished[0]), last.loss

@@ -87,6 +87,11 @@ class Descent(Iterate):
     def reached(self) -> bool:
         return self.size <= REACHED
 
+    @property
+    def finished(self) -> Floats:
+        """After the last step, which near the optimum needs no check."""
+        return self.coef + self.step if self.settled or self.reached else self.coef
+
 
 class _Compass:
     """Turns gradients into steps. Secants (L-BFGS) make up for the curvature's age."""
@@ -198,7 +203,9 @@ def _line_search(
     goal: Goal, point: Point, step: Floats, decrement: float, with_curvature: bool
 ) -> Point | None:
     """The first of ever shorter steps that lowers the loss, as far as rounding can tell."""
-    loss, length = goal.loss(point), 1.0
+    # One leap can lower the loss and still throw a rare column's rows where nothing has slope.
+    reach = (10 + np.abs(point.coef).max()) / max(np.abs(step).max(), 1e-300)
+    loss, length = goal.loss(point), min(1.0, float(reach))
     slack = _ROUNDING * (abs(loss) + abs(point.loss))
     for _ in range(60 if math.isfinite(loss) else 0):
         trial = goal.evaluate(point.coef + length * step, with_curvature)

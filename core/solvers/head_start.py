@@ -73,4 +73,4 @@ def _rough_fit(sample: Problem) -> tuple[Floats, Hessian]:
     rule = descend(goal, point, noise / 10, steering, goal.curvature_cost < _COSTLY_HESSIAN)
     last = Run(rule).until(30)
     assert isinstance(last.curvature, Hessian)
-    return last.coef + last.step * last.settled, last.curvature
+    return last.finished, last.curvature

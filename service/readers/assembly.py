@@ -69,7 +69,7 @@ def training_plan(frame: Frame, request: TrainingFields) -> Plan:
 def scoring_plan(frame: Frame, layout: Layout, roles: Mapping[str, str | list[Any]]) -> Plan:
     if absent := [name for name in layout.names if not frame.has(name)]:
         message = f"the model needs {listed(absent)}; the columns are {listed(frame.names, 30)}"
-        raise InputError(message, "data")
+        raise InputError(message + frame.way_out, "data")
     levels = {category.name for category in layout.categories}
     return Plan(
         [

@@ -15,7 +15,7 @@ from core.errors import InputError, quoted
 from core.table import GAP, Coded, Label, plain, spelled
 
 Mark = Literal[".", ","]
-_GAP_WORDS = r"(?i)^(na|n/a|#n/a|nan|null|\?)$"
+GAP_WORDS = r"(?i)^(na|n/a|#n/a|nan|null|\?)$"
 _SPACES = "\u00a0\u202f\u2009 "
 
 
@@ -107,7 +107,7 @@ class Cells:
     def words(self) -> Mask:
         """The values that are neither a number nor a word for a gap."""
         others = self.filled & ~self.numeric["."] & ~self.numeric[","]
-        return others & ~self.matching(_GAP_WORDS) if others.any() else others
+        return others & ~self.matching(GAP_WORDS) if others.any() else others
 
     def proves(self, mark: Mark) -> Mask:
         """The values that are numbers under this mark alone."""
@@ -140,7 +140,10 @@ class Cells:
 
     def values(self) -> list[Label | None]:
         """The distinct values as JSON would hold them."""
-        return [_label(value) for value in self.distinct.to_pylist()]
+        # Python's dates and times can't hold all that Arrow's can.
+        is_time = pa.types.is_temporal(self.distinct.type)
+        distinct = self.distinct.cast(pa.string()) if is_time else self.distinct
+        return [_label(value) for value in distinct.to_pylist()]
 
     def levels(self) -> Coded:
         return self.coded([None if value is None else spelled(value) for value in self.values()])

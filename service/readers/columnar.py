@@ -63,7 +63,9 @@ def read_parquet(file: Buffer, settings: Settings) -> Frame:
     def load(position: int) -> RawColumn:
         field = schema.field(kept[position])
         with lock, damage_named("the Parquet file", "file"):
-            return declared(reader.read([field.name]).column(0), field.type)
+            values = reader.read([field.name]).column(0)
+            values.validate(full=True)
+            return declared(values, field.type)
 
     return Frame([schema.names[i] for i in kept], rows, load)
 

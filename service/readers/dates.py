@@ -16,7 +16,10 @@ DATE_PATTERN = (
     r"(?i)^(\d{4}[-/.年]\d\d?[-/.月]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|(19|20)\d\d-[01]\d$|\d\d?:\d\d"
     rf"|\d\d?[- .]+{_MONTH}[- ,.]+\d{{2,4}}|{_MONTH}[ .]+\d\d?,? \d{{4}})"
 )
+#: Such as 01.2021, which also reads as a number.
+MONTH_AND_YEAR = r"^(0[1-9]|1[0-2])\.(19|20)\d\d$"
 _DAYS = (
+    *("%m %Y", "%b %Y", "%B %Y", "%b %y"),
     *("%Y %m %d", "%Y %m", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y"),
     *("%d %b %Y", "%d %b %y", "%d %B %Y", "%b %d %Y", "%B %d %Y"),
 )
@@ -28,12 +31,16 @@ def seconds(texts: list[str]) -> Floats:
     if (iso := _read_all(texts, datetime.fromisoformat)) is not None:
         return iso
     spaced = [re.sub(r"[-/., 年月日]+", " ", text).strip() for text in texts]
-    tried = (_read_all(spaced, partial(_spelled, day)) for day in _DAYS)
+    # Two-digit years come first in some countries, but not between dots.
+    days = (*_DAYS, "%y %m %d") if texts and "." not in texts[0][:8] else _DAYS
+    tried = (_read_all(spaced, partial(_spelled, day)) for day in days)
     readings = [reading for reading in tried if reading is not None]
     if readings and all((np.argsort(each) == np.argsort(readings[0])).all() for each in readings):
         return readings[0]
     cause = (
-        "could have the day or the month first" if readings else "are not all dates of one spelling"
+        "could have the day, the month or the year first"
+        if readings
+        else "are not all dates of one known spelling"
     )
     message = (
         f"the times, such as {quoted(texts[0])}, {cause}: write them as 2024-01-31, or as numbers"

@@ -10,14 +10,15 @@ from itertools import islice
 import charset_normalizer
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from core.errors import InputError, Notice, quoted
 from core.limits import Limits
 from service.payload import Buffer
 from service.readers.frame import Frame
-from service.readers.heading import SAMPLE_ROWS, find_heading, is_empty, sheet_frame
-from service.requests import FileFields
+from service.readers.heading import NUMBER, SAMPLE_ROWS, find_heading, is_empty, sheet_frame
+from service.requests import DataFields
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "gb18030"]
 # Commas come last, since they also turn up as decimal marks and in text.
@@ -25,9 +26,11 @@ _SEPARATORS = "\t;|,"
 _SAMPLE_BYTES = 1_000_000
 
 
-def read_delimited(file: Buffer, fields: FileFields, limits: Limits) -> Frame:
+def read_delimited(file: Buffer, fields: DataFields, limits: Limits) -> Frame:
     content, notices = _as_utf8(file, fields.encoding)
     lines = _first_lines(content)
+    if re.match(r'\s*(\[\s*)?\{\s*"', "".join(lines[:3])):
+        raise InputError("the file is JSON: send its records in the field `data` instead", "file")
     separator = fields.separator or _find_separator(lines, fields)
     if separator == " ":
         content = re.sub(rb"(?m)^ +|(?<= ) +| +(?=\r|$)", b"", content)
@@ -45,15 +48,16 @@ def read_delimited(file: Buffer, fields: FileFields, limits: Limits) -> Frame:
     limits.check_columns(width)
     skipped = len("".join(lines[: starts[heading.first_data_row]]).encode())
     if len(content) * max(8 // width, 1) > limits.max_cells:
-        octets = np.frombuffer(content, np.uint8)
-        limits.check_cells(max(int(np.count_nonzero(octets == end)) for end in b"\r\n"), width)
-    body = pa.py_buffer(content).slice(skipped)
-    columns = _parse(body, separator, width, has_quotes=content.find(b'"', 0) >= 0)
+        limits.check_cells(_count_lines(content), width)
+    body, has_quotes = pa.py_buffer(content).slice(skipped), content.find(b'"', 0) >= 0
+    columns = _parse(body, separator, width, has_quotes)
+    if has_quotes and _count_lines(body) > len(columns[0]):
+        _refuse_swallowed_rows(columns, separator)
     if width > len(heading.names) and not is_empty(columns[-1]):
         raise _mismatch(len(heading.names), width)
     frame = sheet_frame(heading, columns)
     frame.notices += notices
-    frame.hints_decimal_comma = separator == ";"
+    frame.hints_decimal_comma = separator == ";" and width > 1
     return frame
 
 
@@ -111,32 +115,55 @@ def _split(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]
     return rows, starts
 
 
-def _find_separator(lines: list[str], fields: FileFields) -> str:
-    """The first that cuts nearly as many lines alike as any does."""
-    text, alike = "".join(lines), {}
-    for separator in (each for each in _SEPARATORS if each in text):
-        widths = [len(row) for row in _split(lines[:50], separator)[0] if any(row)] or [1]
+def _find_separator(lines: list[str], fields: DataFields) -> str:
+    """The first of those that cut the most lines alike."""
+    lines, alike = [line for line in lines[:50] if line.strip()], {}
+    for separator in (each for each in _SEPARATORS if any(each in line for line in lines)):
+        widths = [len(row) for row in _split(lines, separator)[0] if any(row)] or [1]
         width, count = max(Counter(widths).items(), key=lambda item: item[::-1])
         # A lone column of decimal commas has a header with no comma.
         lone = (
-            separator == "," and width == 2 and set(widths[:1]) == {1} and _is_decimal(lines[1:50])
+            separator == ","
+            and widths[0] == 1
+            and fields.header is not False
+            and _is_decimal(lines[1:])
         )
-        alike[separator] = count if width > 1 and not (lone and fields.header is not False) else 0
+        alike[separator] = count if width > 1 and not lone else 0
     if any(alike.values()):
-        return next(each for each, count in alike.items() if count >= 0.9 * max(alike.values()))
-    # Spaces are tried last, and only on rows with several numbers. Else there is one column.
-    words = text.strip().splitlines()[-1].split() if text.strip() else []
-    return " " if sum(word[-1].isdigit() for word in words) > 1 and len(words) > 2 else ";"
+        return max(alike, key=alike.__getitem__)
+    # Spaces are tried last, and only if they cut the first line too. Else there is one column.
+    first, last = (line.split() for line in (lines[0], lines[-1])) if lines else ([], [])
+    spaced = len(first) > 1 and (len(first) == len(last) or len(last) > 2)
+    return " " if spaced and any(map(NUMBER.fullmatch, last)) else ";"
 
 
 def _is_decimal(lines: list[str]) -> bool:
     return all(re.fullmatch(r"\s*(-?[\d.]+(,\d+)?)?\s*", line) for line in lines)
 
 
+def _count_lines(content: Buffer) -> int:
+    octets = np.frombuffer(content, np.uint8)
+    return max(int(np.count_nonzero(octets == end)) for end in b"\r\n")
+
+
+def _refuse_swallowed_rows(columns: list[pa.ChunkedArray], separator: str) -> None:
+    """A stray quote makes one cell of the rows up to the next quote, or to the file's end."""
+    text = f"[^{separator}\r\n]*"
+    firsts = [column[0].as_py() or "" for column in columns if len(column)]
+    cells = [r"[-+\d.,eE ]*" if NUMBER.fullmatch(first.strip()) else text for first in firsts]
+    like_a_row = f"[\r\n]{f'[{separator}]'.join(cells)}([\r\n]|$)"
+    for column in columns:
+        if (row := pc.index(pc.match_substring_regex(column, like_a_row), True).as_py()) >= 0:
+            message = (
+                f"a quote in row {row} is left open, so the rows after it are read as one cell"
+            )
+            raise InputError(f"{message}: remove it, or write it twice within quotes", "file")
+
+
 def _mismatch(names: int, cells: int) -> InputError:
     return InputError(
         f"the header has {names} cells, and most rows have {cells}. "
-        "Set `separator` or `header_row`, or quote cells that hold the separator",
+        "Name every column, quote cells with the separator, or set `separator` or `header_row`",
         "separator",
     )
 
@@ -157,7 +184,10 @@ def _parse(body: pa.Buffer, separator: str, width: int, has_quotes: bool) -> lis
             pa.BufferReader(body),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=use_threads, block_size=2**20),
             pyarrow.csv.ParseOptions(
-                delimiter=separator, newlines_in_values=has_quotes, invalid_row_handler=on_ragged
+                delimiter=separator,
+                ignore_empty_lines=width > 1,
+                newlines_in_values=has_quotes,
+                invalid_row_handler=on_ragged,
             ),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string()),

@@ -8,14 +8,14 @@ from core.arrays import Floats
 from service.payload import Buffer
 from service.readers.columnar import ARROW_FILE, read_arrow, read_parquet
 from service.readers.frame import Frame, RawColumn, from_values
-from service.requests import Columns, FileFields, Records
+from service.requests import Columns, DataFields, Records
 from service.settings import Settings
 
 _TEXT_FIELDS = {"separator", "encoding"}
 _SHEET_FIELDS = {"header", "header_row", "skip_rows"}
 
 
-def file_frame(file: Buffer, fields: FileFields, settings: Settings) -> Frame:
+def file_frame(file: Buffer, fields: DataFields, settings: Settings) -> Frame:
     start = bytes(file[:8])
     if start.startswith(b"PAR1"):
         fields.refuse_those_not_for("Parquet")

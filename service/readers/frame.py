@@ -29,6 +29,8 @@ class Frame:
     notices: list[Notice] = field(default_factory=list)
     #: Whether the file has the look of one from where `1.234` is over a thousand.
     hints_decimal_comma: bool = False
+    #: For the message when a column is absent.
+    way_out: str = ""
     #: Gives the named columns at once, if all are plain numbers.
     matrix_of: Callable[[list[str]], Floats | None] = lambda _: None
 
@@ -51,7 +53,7 @@ class Frame:
         if found:
             raise InputError(f"{len(found)} columns are named {quoted(name)}: rename one", *loc)
         message = f"there is no column {quoted(name)}; the columns are {listed(self.names, 30)}"
-        raise InputError(message, *loc)
+        raise InputError(message + self.way_out, *loc)
 
 
 def from_values(name: str, values: Sequence[Any], typed: bool) -> RawColumn:

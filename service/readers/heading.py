@@ -2,20 +2,23 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain, pairwise
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from core.errors import InputError, Notice, quoted
+from core.table import folded
+from service.readers.cells import GAP_WORDS
 from service.readers.frame import Frame, RawColumn
-from service.requests import FileFields
+from service.requests import DataFields
 
 #: How many rows are looked at.
 SAMPLE_ROWS = 200
-_NUMBER = re.compile(r"[+-]?[.,]?\d[\d.,]*([eE][+-]?\d+)?")
+NUMBER = re.compile(r"[+-]?[.,]?\d[\d.,]*([eE][+-]?\d+)?")
 
 
 @dataclass(slots=True)
@@ -30,11 +33,12 @@ def _filled(row: list[str]) -> int:
     return sum(map(bool, row))
 
 
-def _has_numbers(row: list[str]) -> bool:
-    return any(map(_NUMBER.fullmatch, row))
+def _has_values(row: list[str]) -> bool:
+    """Whether it has a number or a word for a gap, which no name or title is."""
+    return any(NUMBER.fullmatch(cell) or re.match(GAP_WORDS, cell) for cell in row)
 
 
-def find_heading(rows: list[list[str]], fields: FileFields) -> Heading:
+def find_heading(rows: list[list[str]], fields: DataFields) -> Heading:
     """`rows` are the first rows' cells, as text without padding."""
     top = _first_row(rows, fields) if fields.header_row is None else fields.header_row
     if top >= len(rows) or not any(rows[top]):
@@ -50,27 +54,40 @@ def find_heading(rows: list[list[str]], fields: FileFields) -> Heading:
     return Heading(rows[top], top + 1 + fields.skip_rows, notices)
 
 
-def _first_row(rows: list[list[str]], fields: FileFields) -> int:
-    """The first row that is about as full as the table's, and is no title by its neighbours."""
+def _first_row(rows: list[list[str]], fields: DataFields) -> int:
+    """Where the table begins, below any title."""
     used = [i for i, row in enumerate(rows) if any(row)]
     if not used:
         return len(rows)
+    if fields.header is False:
+        return next((i for i in used[:-1] if not _is_title_of_data(rows[i:])), used[-1])
+    target = folded(fields.target or "")
+    naming = (i for i in used if target and _filled(rows[i]) > 1 and target in map(folded, rows[i]))
+    return next(chain(naming, _header_like(rows, used), used[-1:]))
+
+
+def _is_title_of_data(rows: list[list[str]]) -> bool:
+    """A row of data may have gaps, so it takes a strong sign to skip one."""
+    first, last = rows[0], next(row for row in reversed(rows) if any(row))
+    if len(first) < len(last):
+        return True
+    lone_word = _filled(first) == 1 and first[0] and not _has_values(first)
+    return bool(lone_word) and len(last) > 1 and (not any(rows[1]) or _has_values(last[:1]))
+
+
+def _header_like(rows: list[list[str]], used: list[int]) -> Iterator[int]:
+    """Rows about as full as the table's, unless a blank line parts them from another such."""
     usual = Counter(_filled(rows[i]) for i in reversed(used)).most_common(1)[0][0]
     length = Counter(len(rows[i]) for i in reversed(used)).most_common(1)[0][0]
-    for position, i in enumerate(used[:-1]):
-        row, following = rows[i], used[position + 1]
-        if fields.header is False and len(row) == length and _has_numbers(row):
-            return i
-        if 2 * _filled(row) <= usual or len(row) < min(length - 1, usual):
-            continue
-        set_apart = following > i + 1 and not _has_numbers(rows[following])
-        if not (set_apart and any(map(_has_numbers, rows[following:]))):
-            return i
-    return used[-1]
+    for i, following in pairwise(used):
+        if 2 * _filled(rows[i]) > usual and len(rows[i]) >= min(length - 1, usual):
+            set_apart = following > i + 1 and not _has_values(rows[following])
+            if not (set_apart and any(map(_has_values, rows[following:]))):
+                yield i
 
 
 def _refuse_if_data(header: list[str], below: list[list[str]]) -> None:
-    numbers = [cell for cell in header if _NUMBER.fullmatch(cell)]
+    numbers = [cell for cell in header if NUMBER.fullmatch(cell)]
     others = [row for row in below if row != header]
     recurring = [
         cell
@@ -98,38 +115,38 @@ def is_empty(column: pa.ChunkedArray) -> bool:
 
 def sheet_frame(heading: Heading, columns: list[pa.ChunkedArray]) -> Frame:
     """The table without its empty rows, nor its unnamed columns that are empty or an index."""
-    names = heading.names + [""] * (len(columns) - len(heading.names))
+    names, notices = heading.names + [""] * (len(columns) - len(heading.names)), heading.notices
+    # With no header, a column's place is all that names it, so none may be left out.
     kept = [
-        (name, column)
-        for name, column in zip(names, columns, strict=True)
-        if name or not is_empty(column)
+        i for i, column in enumerate(columns) if names[i] or not any(names) or not is_empty(column)
     ]
-    notices, keep = heading.notices, _rows_in_use([column for _, column in kept], heading.notices)
-    kept = [(name, keep(column)) for name, column in kept]
-    if any(names) and not kept[0][0] and pc.count_distinct(kept[0][1]).as_py() == len(kept[0][1]):
-        message = (
-            "the first column has no name and differs in every row: it was left out as an index"
-        )
+    if len(kept) > 1 and any(names) and names[kept[0]] in ("", "Unnamed: 0"):
+        message = "the first column has no name, and was left out as an index"
         notices.append(Notice(code="index_skipped", message=message))
         kept = kept[1:]
+    keep = _rows_in_use(columns, notices)
     return Frame(
-        [name or f"x{i}" for i, (name, _) in enumerate(kept, start=1)],
-        len(kept[0][1]) if kept else 0,
-        lambda position: RawColumn(kept[position][1]),
+        [names[i] or f"x{i + 1}" for i in kept],
+        len(keep(columns[0])),
+        lambda position: RawColumn(keep(columns[kept[position]])),
         notices,
+        way_out=". If the file was misread, set `header_row` or `separator`",
     )
 
 
 def _rows_in_use(
     columns: list[pa.ChunkedArray], notices: list[Notice]
 ) -> Callable[[pa.ChunkedArray], pa.ChunkedArray]:
-    # In a single column, an empty cell is a gap and not an empty row.
-    empty = np.full(len(columns[0]) if columns else 0, len(columns) > 1)
+    empty = np.ones(len(columns[0]), bool)
     for column in columns:
         empty &= np.asarray(_blank(column))
         if not empty.any():
             return lambda column: column
-    if between := int(empty[: len(empty) - int(empty[::-1].argmin())].sum()):
+    end = 0 if empty.all() else len(empty) - int(empty[::-1].argmin())
+    if len(columns) == 1:
+        # Here an empty row is also how a gap looks, and skipping one would shift all results.
+        return lambda column: column[:end]
+    if between := int(empty[:end].sum()):
         message = f"{between:,} empty rows were skipped, and are not counted in row numbers"
         notices.append(Notice(code="empty_rows", message=message))
     return lambda column: column.filter(~empty)

@@ -2,11 +2,12 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from core.arrays import Floats
 from core.table import GAP, Coded, Column, Label, plain, sort_order
 from service.readers.cells import Cells, is_number, is_text
-from service.readers.dates import seconds
+from service.readers.dates import MONTH_AND_YEAR, seconds
 from service.readers.frame import RawColumn
 
 
@@ -52,7 +53,10 @@ def time(name: str, raw: RawColumn) -> Floats:
     if is_number(raw.values.type):
         return floats(raw.values).copy()
     cells = Cells.of(name, raw.values)
-    if (numbers := _numbers_in(cells, RawColumn(raw.values))) is not None:
+    if is_number(cells.distinct.type) or pa.types.is_temporal(cells.distinct.type):
+        return np.append(np.asarray(pc.rank(cells.distinct), float), np.nan)[cells.codes]
+    numbers = _numbers_in(cells, RawColumn(raw.values))
+    if numbers is not None and (cells.filled & ~cells.matching(MONTH_AND_YEAR)).any():
         return np.append(numbers, np.nan)[cells.codes]
     found = cells.levels()
     return np.append(seconds([str(level) for level in found.levels]), np.nan)[found.codes]

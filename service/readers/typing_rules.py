@@ -136,7 +136,7 @@ def _holds_numbers(cells: Cells) -> bool:
 
 
 def _stray_words(cells: Cells) -> InputError:
-    way_out = f"Correct or empty the cell, or {_OR_LEAVE_OUT}"
+    way_out = f"Correct or empty the cell, remove its row if that is a total, or {_OR_LEAVE_OUT}"
     if cells.codes[0] >= 0 and cells.words[cells.codes[0]] and cells.rows_in(cells.words) == 1:
         way_out = f"If that is a row of units, set `skip_rows` to 1. {way_out}"
     return InputError(

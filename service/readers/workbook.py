@@ -3,6 +3,7 @@
 import io
 import zipfile
 
+import pyarrow as pa
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from core.errors import InputError, TooLargeError, listed, quoted
@@ -10,11 +11,11 @@ from core.table import folded, spelled
 from service.payload import Buffer
 from service.readers.frame import Frame, from_values
 from service.readers.heading import SAMPLE_ROWS, find_heading, sheet_frame
-from service.requests import FileFields
+from service.requests import DataFields
 from service.settings import Settings
 
 
-def read_workbook(file: Buffer, fields: FileFields, settings: Settings) -> Frame:
+def read_workbook(file: Buffer, fields: DataFields, settings: Settings) -> Frame:
     try:
         unpacked = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(file)).infolist())
         if unpacked > settings.max_body_bytes:
@@ -25,7 +26,7 @@ def read_workbook(file: Buffer, fields: FileFields, settings: Settings) -> Frame
         raise InputError(
             f"the file is no readable xlsx workbook: {quoted(str(error))}", "file"
         ) from None
-    settings.limits.check_columns(sheet.width)
+    settings.limits.check_columns(sheet.total_width)
     settings.limits.check_cells(sheet.height, sheet.width)
     # Rows are counted from the sheet's top, and its unused margin holds no cells.
     margin: list[list[str]] = [[]] * (sheet.start or (0, 0))[0]
@@ -38,7 +39,10 @@ def read_workbook(file: Buffer, fields: FileFields, settings: Settings) -> Frame
             heading.names, *rows[heading.first_data_row - len(margin) :], strict=True
         )
     ]
-    return sheet_frame(heading, columns)
+    # So that a column without a name is numbered by its place in the sheet.
+    left = (sheet.start or (0, 0))[1]
+    heading.names = [""] * left + heading.names
+    return sheet_frame(heading, [pa.chunked_array([pa.nulls(len(columns[0]))])] * left + columns)
 
 
 def _choose_sheet(book: CalamineWorkbook, wanted: str | None) -> CalamineSheet:

@@ -55,8 +55,8 @@ async def get_model(request: Request, model_id: Reference) -> Response:
 
 @router.get("/models/{model_id}/export", responses={200: reply("The model's document", Model)})
 async def export_model(request: Request, model_id: Reference) -> Response:
-    entry = await runtime_of(request).registry.find(model_id)
-    return json(entry.model)
+    store = runtime_of(request).registry.store
+    return json(await asyncio.to_thread(lambda: store.document(store.resolve(model_id).model_id)))
 
 
 @router.get(

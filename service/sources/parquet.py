@@ -118,6 +118,7 @@ class PieceReader:
             )
             size = max(_BATCH_CELLS // max(len(wanted), 20), 1_000)
             for batch in opened.iter_batches(size, piece.row_groups, wanted, use_threads=False):
+                batch.validate(full=True)
                 data = assemble(self._frame(batch), self.plan, Typist(self.limits))
                 data.start, start = start, start + batch.num_rows
                 yield from data.split()

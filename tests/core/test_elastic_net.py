@@ -57,3 +57,14 @@ def test_each_fold_chooses_its_strength_from_its_own_training_rows():
         result.fold_results[0].strength
         == fit(X[~held], y[~held], penalty=penalty).summary.penalty.strength
     )
+
+
+def test_a_column_that_is_constant_in_a_fold_does_not_upset_the_path():
+    X, y = simulate(300, 4, 2, 2)
+    rare = np.eye(300)[:, [5, 50, 100]]
+    plain, shifted = (
+        fit(np.hstack([X, rare + shift]), y, penalty={"strength": "cv"}) for shift in (0, 0.1)
+    )
+    assert_allclose(
+        shifted.summary.penalty.path.log_loss, plain.summary.penalty.path.log_loss, rtol=1e-5
+    )

@@ -93,3 +93,23 @@ def test_warnings_of_few_events_and_of_a_useless_band():
     assert "few_events" in codes(fit(*simulate(60, 8)))
     assert "low_coverage" in codes(fit(*simulate(500, 2, strength=0.3)))
     assert "event_rate_outside_band" in codes(fit(*simulate(2_000, 2, intercept=-4)))
+
+
+def test_a_nearly_duplicate_column_takes_no_other_with_it():
+    for seed in range(10):
+        X, y = simulate(1_000, 5, seed)
+        model = fit(np.column_stack([X[:, 0].astype("f4"), X]), y)
+        assert model.summary.aliased == ["x2"]
+        assert_allclose(
+            probabilities(model, X[:, [0, *range(5)]]), probabilities(fit(X, y), X), atol=1e-6
+        )
+
+
+@pytest.mark.parametrize(
+    "counts", [[10_000, 10, 1, 50], [1e9, 3, 2, 7], [5, 1e6, 1e3, 1], [0.01, 3, 40, 0.5]]
+)
+def test_a_lopsided_table_converges_to_its_odds_ratio(counts):
+    model = fit([[0], [0], [1], [1]], [0, 1, 0, 1], weights=counts)
+    assert model.summary.inference["x1"].odds_ratio == pytest.approx(
+        counts[0] * counts[3] / counts[1] / counts[2]
+    )

@@ -129,3 +129,20 @@ def test_sigterm_lets_requests_and_jobs_finish(serve):
     server.process.wait(40)
     assert replies[0].status_code == 200
     assert serve().get(job).json()["status"] == "done"
+
+
+def test_a_model_from_a_later_release_stops_no_other_from_being_followed(serve, tmp_path):
+    one, other = (serve(store=tmp_path / "shared.db") for _ in range(2))
+    for name, request in (("a", TINY), ("b", TINY), ("b", FLIPPED)):
+        one.ok("/fit", **request, name=name)
+    assert (chance(other, "a"), chance(other, "b")) == (0.7, 0.3)
+    other.process.suspend()
+    one.ok("/fit", **FLIPPED, name="a")
+    with sqlite3.connect(tmp_path / "shared.db") as database:
+        database.execute(
+            "UPDATE logitd_models SET document = ? WHERE position = 4", [b'{"format": 2}']
+        )
+    other.process.resume()
+    eventually(lambda: chance(other, "a") == 503)
+    one.put("/names/b", json={"version": 1})
+    eventually(lambda: chance(other, "b") == 0.7)

@@ -1,3 +1,5 @@
+import time
+
 import httpx
 import pytest
 
@@ -47,3 +49,13 @@ def test_a_job_whose_worker_dies_fails_and_the_next_is_served(serve):
     server.workers()[0].kill()
     server.wait_for(job, "failed")
     assert server.ok("/fit", **TINY)["estimator"] == "mle"
+
+
+def test_a_cancelled_job_leaves_no_model(api):
+    ends = []
+    for delay in range(30):
+        job = api.job(TINY | {"name": "raced"})
+        time.sleep(delay / 4_000)
+        api.delete(job)
+        ends.append(api.wait_for(job, "done", "cancelled")["status"])
+    assert len(api.get("/models?name=raced").json()["models"]) == ends.count("done")

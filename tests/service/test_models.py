@@ -97,6 +97,8 @@ def test_an_export_holds_no_rows_and_imports_whole(api):
         ("encoding/inputs/0/knots", [1, 1]),
         ("summary/coefficients", {"a": 1}),
         ("summary/thresholds/up", 7),
+        ("summary/statistics/rows", 2**63),
+        ("summary/classes/positive", 10**400),
         ("summary/scores/by_logit/edges", [0]),
     ],
 )

@@ -38,6 +38,7 @@ LONG = [[i, 1.5] for i in range(1_000)]
         ({"weights": [1] * 19 + ["a"]}, ["weights, row 19"]),
         ({"weights": [0] * 20}, ["one class, or none"]),
         ({"data": [{"a": 1}]}, ["exactly one"]),
+        ({"interactions": [["a", "b", "c"], ["b", "a"]]}, ["also needs", "'a', 'c'"]),
         ({"header": False}, ["header", "file"]),
         ({"name": "a/b"}, ["name"]),
         ({"name": "a", "save": False}, ["save"]),

@@ -2,6 +2,7 @@ import io
 import re
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.feather
 import pytest
@@ -73,7 +74,8 @@ FILES = {
     "letter case": each_line(lambda i, line: line if i % 3 else line.title()).replace(
         "vote", "VOTE"
     ),
-    "pandas index": TABLE.to_csv(),
+    "pandas index": TABLE.set_axis(TABLE.index % 100).to_csv(),
+    "blank line below the header": CSV.replace("\n", "\n\n", 1),
     "Parquet": TABLE.iloc[np.random.default_rng(0).permutation(300)].to_parquet(),
     "Arrow file": feather(),
     "xlsx": workbook(ROWS),
@@ -159,6 +161,8 @@ def test_an_ambiguous_file_names_the_cause_and_a_field_settles_it(api, doubt):
     [
         (b"", "no table"),
         (LINES[0], "no rows"),
+        (CSV.replace(",no\n", ',"no\n', 1), "quote in row 1 is left open"),
+        (TABLE.to_json(orient="records"), "`data`"),
         (CSV + "1,2\n", "row 300 has 2 cells"),
         (CSV.replace("\n", ",9\n").replace(",9", "", 1), "header has 4"),
         (TABLE.to_parquet()[:-20], "Parquet"),
@@ -166,7 +170,7 @@ def test_an_ambiguous_file_names_the_cause_and_a_field_settles_it(api, doubt):
         (workbook(ROWS)[:500], "xlsx"),
         (bytes(range(256)) * 4 + b"\0", "not text"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_a_damaged_file_is_refused(api, file, words):
     assert words in api.refused("/fit", file, target="vote")
@@ -271,7 +275,7 @@ def test_times_in_any_one_spelling_order_the_folds_alike(api):
         == accuracies("%d %b %Y")
     )
     unclear = TABLE.assign(on=["01/02/2024", "02/01/2024"] * 150).to_csv(index=False)
-    assert "day or the month" in api.refused("/cv", unclear, target="vote", time="on")
+    assert "the day, the month" in api.refused("/cv", unclear, target="vote", time="on")
 
 
 def test_columns_lists_what_was_read(api):
@@ -293,3 +297,37 @@ def test_unusable_arrow_columns_are_named(api):
             pa.Table.from_pandas(TABLE).append_column("odd", odd), sink := io.BytesIO()
         )
         assert "'odd'" in api.refused("/fit", sink.getvalue(), target="vote")
+
+
+def test_text_that_holds_separators_and_line_breaks(api, expected):
+    file = TABLE.assign(tags="a;b|c", note="one, two\nthree").to_csv(index=False)
+    model = api.ok("/fit", file, target="vote", exclude=["tags", "note"])
+    assert list(model["coefficients"].values()) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("file", "options", "scored"),
+    [
+        ("x1\n1.234\n\n2.345\n\n", {}, [True, False, True]),
+        (",7\n", {"header": False}, [False]),
+        ("?,\n3,4\n", {"header": False}, [False, True]),
+        ("Title\n3,4\n", {"header": False}, [True]),
+        ("x1 y\n1 0\n", {}, [True]),
+    ],
+)
+def test_predictions_stay_in_line_with_the_files_rows_and_columns(api, file, options, scored):
+    model = api.ok("/fit", X=[[0], [1], [0], [1]], y=[0, 0, 1, 1])["model_id"]
+    result = api.ok("/predict", file, model_id=model, **options)
+    assert [each is not None for each in result["probabilities"]] == scored
+
+
+def test_months_and_timestamps_order_the_folds(api):
+    months = pd.date_range("2021-01-01", periods=300, freq="MS", unit="ns") + pd.Timedelta(1)
+
+    def folds(file):
+        return api.ok("/cv", file, target="vote", time="on", folds=2, predictions=True)["fold_ids"]
+
+    in_order = [None] * 100 + [0] * 100 + [1] * 100
+    assert folds(TABLE.assign(on=months).to_parquet()) == in_order
+    for spelling in ("%m.%Y", "%b %Y"):
+        assert folds(TABLE.assign(on=months.strftime(spelling)).to_csv(index=False)) == in_order
