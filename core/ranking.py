@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -43,8 +44,14 @@ class Ranking:
         return cls._grouped((keys >> 1) * grid, 1 - positive, positive)
 
     @classmethod
-    def _sorted(cls, logits: Floats, negative: Floats, positive: Floats) -> "Ranking":
-        order = np.argsort(logits)
+    def _sorted(
+        cls,
+        logits: Floats,
+        negative: Floats,
+        positive: Floats,
+        kind: Literal["stable"] | None = None,
+    ) -> "Ranking":
+        order = np.argsort(logits, kind=kind)
         return cls._grouped(logits[order], negative[order], positive[order])
 
     @classmethod
@@ -53,18 +60,17 @@ class Ranking:
         np.not_equal(logits[1:], logits[:-1], out=first[1:])
         if first.all():
             return cls(logits, negative, positive)
-        # Ties are usually few, so only they are added up.
-        tied = np.flatnonzero(~first)
-        sums = negative[first], positive[first]
-        for total, weights in zip(sums, (negative, positive), strict=True):
-            np.add.at(total, tied - np.arange(1, len(tied) + 1), weights[tied])
-        return cls(logits[first], *sums)
+        starts = np.flatnonzero(first)
+        return cls(
+            logits[starts], np.add.reduceat(negative, starts), np.add.reduceat(positive, starts)
+        )
 
     def __add__(self, other: "Ranking") -> "Ranking":
         return self._sorted(
             np.concatenate([self.logits, other.logits]),
             np.concatenate([self.negative, other.negative]),
             np.concatenate([self.positive, other.positive]),
+            kind="stable",  # Which merges two sorted runs in one sweep.
         )
 
     @cached_property

@@ -4,15 +4,14 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, TypeVar
 
+import numpy as np
 from distributed import Client, Future, KilledWorker
 
 from core.parts import Parts, add_up
 from core.table import Dataset
 from service.errors import refusal
-from service.sources.lazy import Changes, changed, piece_total
 from service.sources.parquet import Piece
 
 T = TypeVar("T")
@@ -25,24 +24,23 @@ class Distributed(Parts[T]):
     client: Client
     #: Each holds one piece's parts. Dask reads a piece again if its worker is lost.
     held: list[Future[Any]]
-    changes: Changes = ()
 
-    def _map(self, task: Callable[[Any], Any]) -> list[Future[Any]]:
-        return list(self.client.map(task, self.held, pure=False))
+    def _map(self, task: Callable[[list[T]], Any]) -> list[Future[Any]]:
+        def quietly(parts: list[T]) -> Any:
+            with np.errstate(all="ignore"):
+                return task(parts)
+
+        return list(self.client.map(quietly, self.held, pure=False))
 
     def total(self, work: Callable[[T], U]) -> U:
-        sums: list[U] = self.client.gather(
-            self._map(partial(piece_total, changes=(*self.changes, work)))
-        )
+        sums: list[U] = self.client.gather(self._map(lambda parts: add_up(map(work, parts))))
         return add_up(sums)
 
     def derive(self, change: Callable[[T], U]) -> Parts[U]:
-        return Distributed(self.client, self.held, (*self.changes, change))
+        return self.condense(change, list)
 
     def condense(self, shrink: Callable[[T], U], regroup: Callable[[list[U]], list[U]]) -> Parts[U]:
-        changes = (*self.changes, shrink)
-        kept = self._map(lambda parts: regroup([changed(part, changes) for part in parts]))
-        return Distributed(self.client, kept)
+        return Distributed(self.client, self._map(lambda parts: regroup(list(map(shrink, parts)))))
 
 
 @contextmanager

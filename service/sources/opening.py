@@ -13,8 +13,8 @@ from service.readers.columnar import data_columns
 from service.readers.frame import Frame, RawColumn
 from service.requests import TrainingFields
 from service.settings import Settings
-from service.sources.lazy import Streamed
 from service.sources.parquet import PieceReader, find_files, list_pieces
+from service.sources.streamed import Streamed
 
 
 @contextmanager
