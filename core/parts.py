@@ -63,7 +63,8 @@ def _take_and_call(calls: dict[int, Callable[[], U]], position: int) -> U:
 def cuts(rows: int, width: int) -> list[slice]:
     """Where to cut rows into parts. It ignores the thread count, so results do too."""
     per_part = max(min(_CELLS_PER_PART // (width + 1), _ROWS_PER_PART), 4 * width)
-    count = 1 if rows <= per_part // 3 else 2 * math.ceil(rows / per_part / 2)
+    small = rows <= per_part and rows * width < _CELLS_PER_PART // 2
+    count = 1 if small else 2 * math.ceil(rows / per_part / 2)
     return [slice(*ends) for ends in pairwise(rows * i // count for i in range(count + 1))]
 
 
