@@ -38,5 +38,6 @@ $(BIN)/pip:
 # MLServer needs older releases of FastAPI and others.
 .venv-mlserver/ready:
 	$(PYTHON) -m venv .venv-mlserver
-	.venv-mlserver/bin/pip install --quiet mlserver==1.7.1 mlserver-sklearn==1.7.1 httptools
+	.venv-mlserver/bin/pip install --quiet mlserver==1.7.1 mlserver-sklearn==1.7.1 httptools \
+		opentelemetry-instrumentation-fastapi==0.67b1 opentelemetry-instrumentation-grpc==0.67b1
 	@touch $@

@@ -14,7 +14,8 @@ from service.database import Database
 from service.errors import log
 from service.jobs import Jobs
 from service.payload import Payload
-from service.pool import MemoryWatch, Pool
+from service.pool import Pool
+from service.processes import MemoryWatch
 from service.registry import Registry
 from service.settings import Settings
 from service.store import Store

@@ -1,41 +1,32 @@
 """CSV and its relatives."""
 
-import codecs
-import csv
 import re
 from collections import Counter
-from contextlib import suppress
-from itertools import islice
 
-import charset_normalizer
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from core.errors import InputError, Notice, quoted
+from core.errors import InputError, quoted
 from core.limits import Limits
 from service.payload import Buffer
+from service.readers.dialect import as_utf8, find_separator, first_lines, split_rows
 from service.readers.frame import Frame
-from service.readers.heading import NUMBER, SAMPLE_ROWS, find_heading, is_empty, sheet_frame
+from service.readers.heading import NUMBER, find_heading, is_empty, sheet_frame
 from service.requests import DataFields
-
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "gb18030"]
-# Commas come last, since they also turn up as decimal marks and in text.
-_SEPARATORS = "\t;|,"
-_SAMPLE_BYTES = 1_000_000
 
 
 def read_delimited(file: Buffer, fields: DataFields, limits: Limits) -> Frame:
-    content, notices = _as_utf8(file, fields.encoding)
-    lines = _first_lines(content)
+    content, notices = as_utf8(file, fields.encoding)
+    lines = first_lines(content)
     if re.match(r'\s*(\[\s*)?\{\s*"', "".join(lines[:3])):
         raise InputError("the file is JSON: send its records in the field `data` instead", "file")
-    separator = fields.separator or _find_separator(lines, fields)
+    separator = fields.separator or find_separator(lines, fields)
     if separator == " ":
         content = re.sub(rb"(?m)^ +|(?<= ) +| +(?=\r|$)", b"", content)
-        lines = _first_lines(content)
-    rows, starts = _split(lines, separator)
+        lines = first_lines(content)
+    rows, starts = split_rows(lines, separator)
     heading = find_heading(rows, fields)
     below = [len(row) for row in rows[heading.first_data_row :] if any(row)]
     if not below:
@@ -59,86 +50,6 @@ def read_delimited(file: Buffer, fields: DataFields, limits: Limits) -> Frame:
     frame.notices += notices
     frame.hints_decimal_comma = separator == ";" and width > 1
     return frame
-
-
-def _as_utf8(file: Buffer, encoding: str | None) -> tuple[Buffer, list[Notice]]:
-    if not encoding and _is_utf8(file):
-        return file, []
-    content, text, notices = bytes(file), None, []
-    with suppress(LookupError, ValueError):
-        if encoding:
-            text = content.decode(encoding)
-        elif match := charset_normalizer.from_bytes(
-            content, cp_isolation=_ENCODINGS, threshold=1
-        ).best():
-            text = str(match)
-            message = (
-                f"the text was read as {match.encoding}. If names look garbled, set `encoding`"
-            )
-            notices = [] if match.bom else [Notice(code="encoding_guessed", message=message)]
-    if text is None or "\0" in text:
-        raise InputError(
-            f"the file holds a NUL, or is not text in {quoted(encoding or 'a usual encoding')}, "
-            "nor Parquet, Arrow or xlsx. Unpack it if it is compressed, or set `encoding`",
-            "encoding",
-        )
-    return text.lstrip("\ufeff").encode(errors="replace"), notices
-
-
-def _is_utf8(file: Buffer) -> bool:
-    """Such a file is parsed where it lies: a copy would take as long as the parse."""
-    ends = pa.py_buffer(np.array([0, len(file)], np.int64))
-    with suppress(pa.ArrowInvalid):
-        pa.LargeStringArray.from_buffers(1, ends, pa.py_buffer(file)).validate(full=True)
-        return file.find(b"\0", 0) < 0 and file[:3] != codecs.BOM_UTF8
-    return False
-
-
-def _first_lines(content: Buffer) -> list[str]:
-    sample = content[:_SAMPLE_BYTES].splitlines(keepends=True)
-    whole = sample if len(content) <= _SAMPLE_BYTES else sample[:-1] or sample
-    return [line.decode(errors="replace") for line in whole[: 2 * SAMPLE_ROWS]]
-
-
-def _split(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
-    """The first rows' cells, and the line on which each row starts."""
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    rows, starts = [], [0]
-    try:
-        for row in islice(reader, SAMPLE_ROWS):
-            rows.append([cell.strip() for cell in row])
-            starts.append(reader.line_num)
-    except csv.Error as error:
-        raise InputError(
-            f"line {starts[-1]} can't be read ({error}): is a quote left open?", "file"
-        ) from None
-    return rows, starts
-
-
-def _find_separator(lines: list[str], fields: DataFields) -> str:
-    """The first of those that cut the most lines alike."""
-    lines, alike = [line for line in lines[:50] if line.strip()], {}
-    for separator in (each for each in _SEPARATORS if any(each in line for line in lines)):
-        widths = [len(row) for row in _split(lines, separator)[0] if any(row)] or [1]
-        width, count = max(Counter(widths).items(), key=lambda item: item[::-1])
-        # A lone column of decimal commas has a header with no comma.
-        lone = (
-            separator == ","
-            and widths[0] == 1
-            and fields.header is not False
-            and _is_decimal(lines[1:])
-        )
-        alike[separator] = count if width > 1 and not lone else 0
-    if any(alike.values()):
-        return max(alike, key=alike.__getitem__)
-    # Spaces are tried last, and only if they cut the first line too. Else there is one column.
-    first, last = (line.split() for line in (lines[0], lines[-1])) if lines else ([], [])
-    spaced = len(first) > 1 and (len(first) == len(last) or len(last) > 2)
-    return " " if spaced and any(map(NUMBER.fullmatch, last)) else ";"
-
-
-def _is_decimal(lines: list[str]) -> bool:
-    return all(re.fullmatch(r"\s*(-?[\d.]+(,\d+)?)?\s*", line) for line in lines)
 
 
 def _count_lines(content: Buffer) -> int:
