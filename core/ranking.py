@@ -58,12 +58,17 @@ class Ranking:
     def _grouped(cls, logits: Floats, negative: Floats, positive: Floats) -> "Ranking":
         first = np.ones(len(logits), bool)
         np.not_equal(logits[1:], logits[:-1], out=first[1:])
-        if first.all():
-            return cls(logits, negative, positive)
-        starts = np.flatnonzero(first)
-        return cls(
-            logits[starts], np.add.reduceat(negative, starts), np.add.reduceat(positive, starts)
-        )
+        tied = np.flatnonzero(~first)
+        if len(tied) > len(first) // 8:
+            starts = np.flatnonzero(first)
+            return cls(
+                logits[starts], *(np.add.reduceat(each, starts) for each in (negative, positive))
+            )
+        # A few ties among many rows: adding only those is several times faster.
+        sums = negative[first], positive[first]
+        for total, weights in zip(sums, (negative, positive), strict=True):
+            np.add.at(total, tied - np.arange(1, len(tied) + 1), weights[tied])
+        return cls(logits[first], *sums)
 
     def __add__(self, other: "Ranking") -> "Ranking":
         return self._sorted(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from threading import Thread
 from typing import TypeVar
 
 from pydantic import JsonValue
@@ -47,7 +48,10 @@ def _opened(context: Context, schema: type[R]) -> Iterator[tuple[R, _Training]]:
     reading = training_data(request, file, settings)
     # The raw rows are no longer needed, and may be most of the memory in use.
     request = request.model_copy(update={"data": None, "y": None})
+    # Handing a large upload's pages back to the system takes as long as a pass or two.
+    upload = [file]
     del file
+    Thread(target=upload.clear).start()
     if reading.has_decimal_commas:
         provenance["decimal"] = ","
     ids = reading.data.roles.get("fold_ids")
