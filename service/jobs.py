@@ -95,7 +95,7 @@ class Jobs:
     async def drain(self, seconds: float) -> None:
         """Let jobs finish, and fail those that take too long."""
         if self._running:
-            await asyncio.wait(self._running, timeout=max(seconds, 0))
+            await asyncio.wait(self._running, timeout=seconds)
         for work in self._running.values():
             work.cancel()
         await asyncio.gather(*self._running)

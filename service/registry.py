@@ -40,17 +40,12 @@ class Registry:
         self._revision = store.revision()
         self._refreshing = asyncio.Lock()
 
-    def __len__(self) -> int:
-        return len(self._entries)
-
-    def cached(self, reference: str) -> Entry | None:
-        model_id = self._aliases.get(reference, reference)
-        if entry := self._entries.get(model_id):
-            self._entries.move_to_end(model_id)
-        return entry
-
     async def find(self, reference: str) -> Entry:
-        return self.cached(reference) or await self._load(reference)
+        model_id = self._aliases.get(reference, reference)
+        if model_id not in self._entries:
+            return await self._load(reference)
+        self._entries.move_to_end(model_id)
+        return self._entries[model_id]
 
     async def _load(self, reference: str) -> Entry:
         revision = self._revision
