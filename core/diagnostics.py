@@ -99,7 +99,7 @@ def inference_notices(fit: Fit, options: FitOptions) -> Iterator[Notice]:
         if clusters < _CLUSTERS:
             message = f"with only {clusters} clusters, clustered errors tend to be too small"
             yield Notice(code="few_clusters", message=message)
-    inverse = estimate.hessian.factor(estimate.problem.columns).inverse()
+    inverse = estimate.hessian.factor(estimate.problem.columns).inverse
     inflated = sorted(_inflations(fit, estimate.hessian.matrix, inverse), reverse=True)
     if shown := [
         f"{quoted(name)} ({size:.3g})" for size, name in inflated[:20] if size > _INFLATION

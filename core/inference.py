@@ -48,7 +48,7 @@ def covariance_of(fit: Fit, kind: Covariance) -> Floats | None:
     estimate, problem = fit.estimate, fit.estimate.problem
     if estimate.hessian is None or (kind != "model" and estimate.name != "mle"):
         return None
-    bread = estimate.hessian.factor(problem.columns).inverse()
+    bread = estimate.hessian.factor(problem.columns).inverse
     if kind == "model":
         return bread
     coef = estimate.coef

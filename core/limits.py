@@ -13,6 +13,10 @@ class Limits:
     max_iterations: int = 1_000_000
     max_folds: int = 1_000
 
+    def check_table(self, rows: int, columns: int) -> None:
+        self.check_columns(columns)
+        self.check_cells(rows, columns)
+
     def check_cells(self, rows: int, columns: int) -> None:
         # Each row also costs a label, a logit and so on, whatever its width.
         if rows * max(columns, 8) > self.max_cells:

@@ -1,6 +1,7 @@
 """Cholesky factors for which a dependent column is a normal case."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -13,7 +14,7 @@ ALIASED = 1e-12
 SINGULAR = 1e-13
 
 
-@dataclass(slots=True)
+@dataclass
 class Factor:
     """The inverse of a symmetric matrix, on those of its columns that are independent."""
 
@@ -29,6 +30,7 @@ class Factor:
         result[self.columns] = self.root.T @ (self.root @ right[self.columns])
         return result
 
+    @cached_property
     def inverse(self) -> Floats:
         result = np.zeros((self.size, self.size))
         result[self.columns[:, None], self.columns] = self.root.T @ self.root

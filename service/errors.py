@@ -5,8 +5,6 @@ import traceback
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from pydantic import ValidationError
-
 from core.errors import Frozen, InputError, TooLargeError, quoted
 
 log = logging.getLogger("logitd")
@@ -52,18 +50,18 @@ def as_refusal(error: BaseException) -> Refusal:
         return refusal(status, error.kind, error.message, "body", *error.loc)
     if isinstance(error, MemoryError):
         return out_of_memory()
-    # An exception's own message may quote data, so only its type and place are logged.
-    log.error("%s\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
+    log_fault(error)
     return refusal(500, "internal_error", "a fault in logitd: its log says where")
+
+
+def log_fault(error: BaseException) -> None:
+    """An exception's own message may quote data, so only its type and place are logged."""
+    log.error("%s\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
 
 
 def out_of_memory() -> Refusal:
     message = "the request needs more memory than the service has (max_memory_bytes): send less"
     return refusal(413, "too_large", message, "body")
-
-
-def invalid(error: ValidationError, *prefix: str | int) -> Refusal:
-    return worded(error.errors(include_url=False), "body", *prefix)
 
 
 def worded(errors: Iterable[Mapping[str, Any]], *prefix: str | int) -> Refusal:

@@ -21,7 +21,8 @@ _BEAT_SECONDS = 0.25
 _DEAD_AFTER_SECONDS = 10
 _KEPT_SECONDS = 24 * 3600
 _KEPT_IN_MEMORY = 100
-_ACTIVE = jobs.c.status.in_(["queued", "running"])
+_UNFINISHED = ("queued", "running")
+_ACTIVE = jobs.c.status.in_(_UNFINISHED)
 
 
 def _failure(error: Refusal) -> dict[str, Any]:
@@ -131,7 +132,7 @@ class Jobs:
                 404, "not_found", f"no job {quoted(job_id)}; jobs are kept for a day", "job_id"
             )
         silent_since = time.time() - _DEAD_AFTER_SECONDS
-        if row.status in ("queued", "running") and row.heard_at < silent_since:
+        if row.status in _UNFINISHED and row.heard_at < silent_since:
             self._update(job_id, _interrupted(), jobs.c.heard_at < silent_since)
             return self.read(job_id)
         return row.status, row.progress, row.outcome

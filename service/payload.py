@@ -17,7 +17,7 @@ from pydantic import BaseModel, ValidationError
 
 from core.arrays import Floats
 from core.errors import InputError, quoted
-from service.errors import invalid, refusal
+from service.errors import refusal, worded
 
 R = TypeVar("R", bound=BaseModel)
 Buffer = bytes | mmap.mmap
@@ -96,7 +96,7 @@ def validated(schema: type[R], fields: object) -> R:
     try:
         return schema.model_validate(fields)
     except ValidationError as error:
-        raise invalid(error) from None
+        raise worded(error.errors(include_url=False), "body") from None
 
 
 def _nests_deeper(value: object, depth: int) -> bool:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pydantic import ValidationError
 
 from core.model import Model
-from service.errors import Refusal, as_refusal, log, refusal
+from service.errors import Refusal, log, log_fault, refusal
 from service.records import Draft, Entry
 from service.store import Store, unsaved_identity
 
@@ -124,6 +124,4 @@ class Registry:
             try:
                 await self.refresh()
             except Exception as error:
-                as_refusal(
-                    error
-                )  # Logs it. A replica that stopped following would go stale unseen.
+                log_fault(error)  # A replica that stopped following would go stale unseen.

@@ -51,7 +51,8 @@ def _opened(context: Context, schema: type[R]) -> Iterator[tuple[R, _Training]]:
     # Handing a large upload's pages back to the system takes as long as a pass or two.
     upload = [file]
     del file
-    Thread(target=upload.clear).start()
+    if upload[0] is not None:
+        Thread(target=upload.clear).start()
     if reading.has_decimal_commas:
         provenance["decimal"] = ","
     ids = reading.data.roles.get("fold_ids")
@@ -110,8 +111,7 @@ def columns(context: Context) -> bytes:
     request, file = parse(context.payload, DataFields, context.settings.max_nesting)
     check_form(request, file)
     frame = frame_of(request, file, context.settings)
-    context.settings.limits.check_columns(len(frame.names))
-    context.settings.limits.check_cells(frame.rows, len(frame.names))
+    context.settings.limits.check_table(frame.rows, len(frame.names))
     found = {name: few_labels(name, frame.load(i).values) for i, name in enumerate(frame.names)}
     labels = {name: values for name, values in found.items() if values}
     return (

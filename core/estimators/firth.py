@@ -33,7 +33,7 @@ class _Penalised:
         factor = self._latest[1].factor(self._problem.columns)
         if len(factor.dependent):
             return Point(coef, math.inf, gradient, self._latest[1])
-        covariance = factor.inverse()
+        covariance = factor.inverse
         pull, extra = self._problem.blocks.total(
             lambda block: _leverage_sums(block, coef, covariance, with_curvature)
         )

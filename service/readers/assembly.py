@@ -41,9 +41,9 @@ def _locate(frame: Frame, roles: Mapping[str, str | list[Any]]) -> dict[str, int
 
 def training_plan(frame: Frame, request: TrainingFields) -> Plan:
     roles = _locate(frame, request.roles())
-    taken = {given: role for role, given in roles.items() if isinstance(given, int)}
+    taken = {given for given in roles.values() if isinstance(given, int)}
     if request.features is None:
-        excluded = {frame.find(name, "exclude") for name in request.exclude} | taken.keys()
+        excluded = {frame.find(name, "exclude") for name in request.exclude} | taken
         chosen = [frame.find(name) for i, name in enumerate(frame.names) if i not in excluded]
     else:
         chosen = [frame.find(name, "features") for name in request.features]

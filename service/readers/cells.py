@@ -38,6 +38,10 @@ def is_number(kind: pa.DataType) -> bool:
     return any(test(kind) for test in tests)
 
 
+def unusable(name: str, kind: pa.DataType) -> InputError:
+    return InputError(f"column {quoted(name)} is of type {quoted(kind)}: list it in `exclude`")
+
+
 def _matching(texts: pa.Array, pattern: str) -> Mask:
     return np.asarray(pc.match_substring_regex(texts, pattern).fill_null(False))
 
@@ -67,10 +71,7 @@ class Cells:
         try:
             encoded = pc.dictionary_encode(values).combine_chunks()
         except pa.ArrowNotImplementedError:
-            message = (
-                f"column {quoted(name)} is of type {quoted(values.type)}: list it in `exclude`"
-            )
-            raise InputError(message) from None
+            raise unusable(name, values.type) from None
         distinct = encoded.dictionary
         if is_text(distinct.type):
             distinct = pc.utf8_trim_whitespace(distinct.cast(pa.large_string()))
@@ -104,9 +105,14 @@ class Cells:
         return {mark: self.matching(pattern) for mark, pattern in _NUMBER.items()}
 
     @cached_property
+    def any_number(self) -> Mask:
+        """The values that are numbers under either mark."""
+        return self.numeric["."] | self.numeric[","]
+
+    @cached_property
     def words(self) -> Mask:
         """The values that are neither a number nor a word for a gap."""
-        others = self.filled & ~self.numeric["."] & ~self.numeric[","]
+        others = self.filled & ~self.any_number
         return others & ~self.matching(GAP_WORDS) if others.any() else others
 
     def proves(self, mark: Mark) -> Mask:
@@ -121,11 +127,13 @@ class Cells:
             texts = pc.replace_substring(texts, "−", "-")
             texts = pc.replace_substring_regex(texts, rf"[^\deE{mark}-]", "")
             texts = pc.replace_substring(texts, ",", ".")
-        values = np.append(
-            np.where(self.words | self.numeric["."] | self.numeric[","], np.inf, np.nan), np.nan
-        )
-        values[:-1][readable] = np.asarray(texts.cast(pa.float64()))
-        return values[self.codes]
+        values = np.where(self.words | self.any_number, np.inf, np.nan)
+        values[readable] = np.asarray(texts.cast(pa.float64()))
+        return self.by_row(values)
+
+    def by_row(self, values: Floats) -> Floats:
+        """From a number for each distinct value to one for each row, with NaN for a gap."""
+        return np.append(values, np.nan)[self.codes]
 
     def coded(self, labels: Sequence[Label | None]) -> Coded:
         """With each distinct value replaced by its label. None makes it a gap."""

@@ -5,7 +5,6 @@ import struct
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from threading import Lock
 
 import numpy as np
 import pyarrow as pa
@@ -39,8 +38,7 @@ def data_columns(schema: pa.Schema) -> list[int]:
 
 
 def _check_size(rows: int, columns: int, unpacked: int, settings: Settings) -> None:
-    settings.limits.check_columns(columns)
-    settings.limits.check_cells(rows, columns)
+    settings.limits.check_table(rows, columns)
     if unpacked > (limit := max(settings.max_body_bytes, 8 * settings.max_cells)):
         raise TooLargeError(
             f"the file unpacks to {unpacked:,} bytes, past the limit of {limit:,}", "file"
@@ -58,11 +56,11 @@ def read_parquet(file: Buffer, settings: Settings) -> Frame:
         _check_size(rows, metadata.num_columns, unpacked, settings)
         # Text stays a dictionary: written out, one long value in every row could fill memory.
         reader = pq.ParquetFile(pa.BufferReader(file), read_dictionary=range(metadata.num_columns))
-        kept, lock = data_columns(schema), Lock()
+        kept = data_columns(schema)
 
     def load(position: int) -> RawColumn:
         field = schema.field(kept[position])
-        with lock, damage_named("the Parquet file", "file"):
+        with damage_named("the Parquet file", "file"):
             values = reader.read([field.name]).column(0)
             values.validate(full=True)
             return declared(values, field.type)

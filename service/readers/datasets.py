@@ -123,8 +123,7 @@ def _check_size(
 ) -> None:
     if not rows:
         raise InputError("the data has no rows", "data")
-    settings.limits.check_columns(columns)
-    settings.limits.check_cells(rows, columns)
+    settings.limits.check_table(rows, columns)
     for role, values in roles.items():
         if isinstance(values, list) and len(values) != rows:
             raise InputError(f"{role} has {len(values)} values, and the data has {rows} rows", role)

@@ -11,15 +11,16 @@ from service.readers.dates import MONTH_AND_YEAR, seconds
 from service.readers.frame import RawColumn
 
 
-def floats(values: pa.ChunkedArray) -> Floats:
-    return np.asarray(values.cast(pa.float64(), safe=False).to_numpy())
+def _floats(values: pa.ChunkedArray) -> Floats:
+    """A copy: a view would hold on to the whole upload."""
+    return np.array(values.cast(pa.float64(), safe=False).to_numpy())
 
 
 def _numbers_in(cells: Cells, raw: RawColumn) -> Floats | None:
     """The distinct values as numbers, if they are text that nobody declared to be text."""
     if raw.declared or not is_text(cells.distinct.type) or cells.words.any():
         return None
-    if not (cells.numeric["."] | cells.numeric[","]).any():
+    if not cells.any_number.any():
         return None
     each_once = Cells(cells.name, cells.distinct, np.arange(len(cells.distinct)))
     return each_once.numbers("," if cells.proves(",").any() else ".")
@@ -27,12 +28,10 @@ def _numbers_in(cells: Cells, raw: RawColumn) -> Floats | None:
 
 def outcome(name: str, raw: RawColumn) -> Column:
     if is_number(raw.values.type):
-        return floats(raw.values).copy()  # Not a view, which would hold on to the whole upload.
+        return _floats(raw.values)
     cells = Cells.of(name, raw.values)
     numbers = _numbers_in(cells, raw)
-    return (
-        cells.coded(cells.values()) if numbers is None else np.append(numbers, np.nan)[cells.codes]
-    )
+    return cells.coded(cells.values()) if numbers is None else cells.by_row(numbers)
 
 
 def key(name: str, raw: RawColumn) -> Coded:
@@ -51,12 +50,12 @@ def key(name: str, raw: RawColumn) -> Coded:
 
 def time(name: str, raw: RawColumn) -> Floats:
     if is_number(raw.values.type):
-        return floats(raw.values).copy()
+        return _floats(raw.values)
     cells = Cells.of(name, raw.values)
     if is_number(cells.distinct.type) or pa.types.is_temporal(cells.distinct.type):
-        return np.append(np.asarray(pc.rank(cells.distinct), float), np.nan)[cells.codes]
+        return cells.by_row(np.asarray(pc.rank(cells.distinct), float))
     numbers = _numbers_in(cells, RawColumn(raw.values))
     if numbers is not None and (cells.filled & ~cells.matching(MONTH_AND_YEAR)).any():
-        return np.append(numbers, np.nan)[cells.codes]
+        return cells.by_row(numbers)
     found = cells.levels()
     return np.append(seconds([str(level) for level in found.levels]), np.nan)[found.codes]

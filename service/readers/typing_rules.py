@@ -11,7 +11,7 @@ from core.errors import InputError, Notice, quoted
 from core.limits import Limits
 from core.parts import in_threads
 from core.table import Coded
-from service.readers.cells import Cells, Mark, is_number, is_text, plain_numbers
+from service.readers.cells import Cells, Mark, is_number, is_text, plain_numbers, unusable
 from service.readers.dates import DATE_PATTERN
 from service.readers.frame import RawColumn
 
@@ -63,9 +63,7 @@ class Typist:
             return _as_floats(cells)
         if not is_text(kind):
             raise (
-                _dates(name, f"type {kind}")
-                if pa.types.is_temporal(kind)
-                else _unusable(name, kind)
+                _dates(name, f"type {kind}") if pa.types.is_temporal(kind) else unusable(name, kind)
             )
         _ = cells.words  # Worked out here, beside the other columns.
         return cells
@@ -124,12 +122,12 @@ def _is_settled(raw: RawColumn, want: Want) -> bool:
 
 
 def _as_floats(cells: Cells) -> Floats:
-    return np.append(np.asarray(cells.distinct.cast(pa.float64(), safe=False)), np.nan)[cells.codes]
+    return cells.by_row(np.asarray(cells.distinct.cast(pa.float64(), safe=False)))
 
 
 def _holds_numbers(cells: Cells) -> bool:
     """Most of its rows are numbers, or most of its many values."""
-    numbers = cells.numeric["."] | cells.numeric[","]
+    numbers = cells.any_number
     if not cells.filled.any() or cells.rows_in(numbers) > cells.rows_in(cells.words):
         return True
     return bool(numbers.sum() > max(10, cells.words.sum()))
@@ -163,7 +161,3 @@ def _dates(name: str, example: str) -> InputError:
         f"age, name it as `time` to order the folds, or {_OR_LEAVE_OUT}",
         "exclude",
     )
-
-
-def _unusable(name: str, kind: pa.DataType) -> InputError:
-    return InputError(f"column {quoted(name)} is of type {quoted(kind)}: list it in `exclude`")
