@@ -6,6 +6,7 @@ WORKDIR /source
 COPY pyproject.toml constraints.txt README.md ./
 COPY core core
 COPY service service
+COPY src src
 ARG EXTRAS=postgres
 RUN python3 -m venv /opt/logitd \
     && /opt/logitd/bin/pip install --no-cache-dir --constraint constraints.txt ".[${EXTRAS}]"

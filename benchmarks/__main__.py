@@ -7,7 +7,7 @@ from importlib import import_module
 import psutil
 from threadpoolctl import threadpool_info
 
-from core.parts import use_threads
+from logitd.core.data.partitions import use_threads
 
 GROUPS = ("fits", "estimators", "certificates", "training", "serving", "features", "sources")
 

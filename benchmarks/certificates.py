@@ -5,14 +5,14 @@ from mapie.risk_control import BinaryClassificationController, FWERFixedSequence
 
 from benchmarks.data import Data
 from benchmarks.harness import header, verdict
-from core.arrays import Floats
-from core.classes import label_rows
-from core.deciding import learn_to_decide
-from core.likelihood import probability
-from core.limits import Limits
-from core.options import FitOptions
-from core.splits import calibration_split
-from core.table import Table
+from logitd.core.arrays import Floats
+from logitd.core.data.outcome import training_rows
+from logitd.core.data.splits import calibration_split
+from logitd.core.data.table import Table
+from logitd.core.limits import Limits
+from logitd.core.options import FitOptions
+from logitd.core.solvers.likelihood import probability
+from logitd.core.thresholds.calibration import fit_with_thresholds
 
 _DRAWS, _ROWS, _CONFIDENCE = 40, 4_000, 0.9
 _GRIDS = {
@@ -62,15 +62,19 @@ def _compare(strength: float, intercept: float, positive: float, negative: float
     theirs: dict[str, list[float]] = {}
     for seed in range(1, _DRAWS + 1):
         data = _population(_ROWS, seed, strength, intercept)
-        samples = label_rows(data.dataset().in_parts(), options).samples
-        decider = learn_to_decide(samples, options, Limits())
+        samples = training_rows(data.dataset().partitioned(), options).parts
+        thresholded = fit_with_thresholds(samples, options, Limits())
         aside = samples.gather(calibration_split(samples, 0.5, options.seed).assign)
         seen, future = (
-            probability(decider.fit.predictor.score(Table.of_numbers(data.names, each.X), None)[0])
+            probability(thresholded.fit.predictor.score(Table.of(data.names, each.X), None)[0])
             for each in (data, everyone)
         )
         ours.append(
-            float(np.mean((future >= (decider.band.up or 2)) | (future < (decider.band.down or 0))))
+            float(
+                np.mean(
+                    (future >= (thresholded.band.up or 2)) | (future < (thresholded.band.down or 0))
+                )
+            )
         )
         for name, grid in _GRIDS.items():
             for method in _METHODS:

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from core.arrays import Floats
-from core.classes import label_rows
-from core.fitting import fit
-from core.inference import covariance_of, standard_errors
-from core.likelihood import probability
-from core.limits import Limits
-from core.options import FitOptions
-from core.table import Dataset, Table
+from logitd.core.arrays import Floats
+from logitd.core.data.outcome import training_rows
+from logitd.core.data.table import Dataset, Table
+from logitd.core.estimators.fit import fit
+from logitd.core.inference.covariance import covariance_of, standard_errors
+from logitd.core.limits import Limits
+from logitd.core.options import FitOptions
+from logitd.core.solvers.likelihood import probability
 
 
 @dataclass
@@ -35,7 +35,7 @@ class Data:
         return np.asarray(self._probe @ np.ravel(slopes) + np.ravel(intercept)[0])
 
     def dataset(self) -> Dataset:
-        return Dataset(Table.of_numbers(self.names, self.X), {"y": self.y})
+        return Dataset(Table.of(self.names, self.X), {"y": self.y})
 
     def frame(self) -> Any:
         return pd.DataFrame(self.X, columns=self.names).assign(y=self.y.astype(int))
@@ -75,11 +75,11 @@ def categorical(rows: int, numbers: int, levels: list[int]) -> Any:
 
 def core_fit(data: Dataset, options: FitOptions) -> Floats:
     """From labels to coefficients and standard errors, with the checks of rank and separation."""
-    result = fit(label_rows(data.in_parts(), options).samples, options, Limits())
+    result = fit(training_rows(data.partitioned(), options).parts, options, Limits())
     assert result.estimate.converged
     if (covariance := covariance_of(result, "model")) is not None:
         standard_errors(covariance, result.predictor.scaling)
-    return result.predictor.scaling.unscaled(result.predictor.coef)[result.encoding.layout.columns]
+    return result.predictor.scaling.unscaled(result.predictor.coef)[result.layout.columns]
 
 
 def arrow_stream(frame: Any) -> bytes:

@@ -24,11 +24,12 @@ from benchmarks.harness import (
     timed,
     verdict,
 )
-from core.arrays import Floats
-from core.crossval import cross_validate
-from core.limits import Limits
-from core.options import CvOptions, FitOptions
-from core.training import train
+from logitd.core.arrays import Floats
+from logitd.core.data.table import TrainingData
+from logitd.core.evaluation.crossval import cross_validate
+from logitd.core.limits import Limits
+from logitd.core.model.train import train
+from logitd.core.options import CvOptions, FitOptions
 
 _STRENGTH = 0.002
 _GLMNET = """
@@ -89,12 +90,12 @@ def _path(data: Data) -> None:
     ):
         return row(title, "", "skipped: needs R with glmnet", "", "")
     options = FitOptions.model_validate({"penalty": {"strength": "cv", "l1_ratio": 1}})
-    ours = partial(train, data.dataset().in_parts(), options, Limits())
+    ours = partial(train, TrainingData(data.dataset().partitioned()), options, Limits())
     penalty = ours().summary.penalty
     assert penalty and penalty.path
     # The same seed gives /cv the folds that the path used.
     folds = cross_validate(
-        data.dataset().in_parts(), CvOptions(predictions=True), Limits()
+        TrainingData(data.dataset().partitioned()), CvOptions(predictions=True), Limits()
     ).fold_ids
     own, theirs = [], []
     with tempfile.TemporaryDirectory() as folder:

@@ -12,11 +12,11 @@ from sklearn.preprocessing import StandardScaler
 from benchmarks import peers
 from benchmarks.data import Data, categorical, core_fit, correlated, size
 from benchmarks.harness import Tunable, header, on_best_settings, race
-from core.arrays import Floats
-from core.crossval import CrossValidation, cross_validate
-from core.limits import Limits
-from core.options import CvOptions, FitOptions
-from core.table import Dataset, Table
+from logitd.core.arrays import Floats
+from logitd.core.data.table import Dataset, Table, TrainingData
+from logitd.core.evaluation.crossval import CrossValidation, cross_validate
+from logitd.core.limits import Limits
+from logitd.core.options import CvOptions, FitOptions
 
 
 def _fit(data: Data, target: float, note: str = "") -> None:
@@ -31,7 +31,7 @@ def _fit(data: Data, target: float, note: str = "") -> None:
 def _cv(data: Data) -> None:
     def ours(predictions: bool = False) -> CrossValidation:
         return cross_validate(
-            data.dataset().in_parts(), CvOptions(predictions=predictions), Limits()
+            TrainingData(data.dataset().partitioned()), CvOptions(predictions=predictions), Limits()
         )
 
     result = ours(predictions=True)

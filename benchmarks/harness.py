@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from core.arrays import Floats
+from logitd.core.arrays import Floats
 
 Contender = Callable[[], object]
 #: Takes a tolerance, and gives its answer.

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks.data import Data
 from benchmarks.harness import Tunable
-from core.arrays import Floats
+from logitd.core.arrays import Floats
 
 
 def fitted(data: Data, estimator: Any, scale: bool = False) -> Floats:

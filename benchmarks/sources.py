@@ -17,7 +17,7 @@ from distributed import Client, LocalCluster
 from benchmarks import servers
 from benchmarks.data import Data, correlated, size
 from benchmarks.harness import Tunable, duration, header, on_best_settings, race, row
-from core.arrays import Floats
+from logitd.core.arrays import Floats
 
 _FILE_ROWS, _COLUMNS = 500_000, 20
 _STREAMED_FILES = 40

@@ -10,8 +10,8 @@ import pandas as pd
 from benchmarks import peers, servers
 from benchmarks.data import Data, arrow_stream, categorical, correlated
 from benchmarks.harness import agree, header, on_best_settings, race, row
-from core.arrays import Floats
-from service.payload import ARROW
+from logitd.core.arrays import Floats
+from logitd.service.messages.payload import ARROW
 
 
 def _logits(data: Data, reply: Any) -> Floats:

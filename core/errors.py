@@ -1,14 +1,9 @@
-"""What a caller can get wrong, and what a caller should be told."""
+"""What a caller can get wrong, and how a message quotes it."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Annotated
-
-from pydantic import BaseModel, ConfigDict, Field
 
 _LONGEST_QUOTE = 60
-#: A count in a document, which every JSON library and database can hold.
-Whole = Annotated[int, Field(ge=0, lt=2**53)]
 
 
 class InputError(Exception):
@@ -24,19 +19,6 @@ class InputError(Exception):
 
 class TooLargeError(InputError):
     kind = "too_large"
-
-
-class Frozen(BaseModel):
-    """Base of every option, reply and stored document."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
-
-
-class Notice(Frozen):
-    """A warning. It is returned as data because `warnings` is process-wide."""
-
-    code: str
-    message: str
 
 
 @contextmanager

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
-from core.errors import InputError, TooLargeError, quoted
+from logitd.core.errors import InputError, TooLargeError, quoted
 
 
 @dataclass(frozen=True)
 class Limits:
+    max_body_bytes: int = 2**30
     max_cells: int = 250_000_000
     max_columns: int = 5_000
     max_levels: int = 2_000
@@ -18,7 +19,7 @@ class Limits:
         self.check_cells(rows, columns)
 
     def check_cells(self, rows: int, columns: int) -> None:
-        # Each row also costs a label, a logit and so on, whatever its width.
+        # Each row also costs a class, a logit and so on, whatever its width.
         if rows * max(columns, 8) > self.max_cells:
             raise TooLargeError(
                 f"{rows:,} rows of {columns:,} columns pass the limit of {self.max_cells:,} cells "

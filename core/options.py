@@ -13,8 +13,8 @@ from pydantic import (
     model_validator,
 )
 
-from core.errors import Frozen, listed
-from core.table import Label
+from logitd.core.errors import listed
+from logitd.core.schema import Scalar, Strict
 
 Number = Annotated[float, Field(strict=True)]
 Positive = Annotated[Number, Field(gt=0)]
@@ -31,13 +31,13 @@ def choice(pick: Any, message: str) -> Discriminator:
     Members are tagged `<like this>`, which lets error paths leave the tags out.
     """
     return Discriminator(
-        lambda value: f"<{pick(value.__dict__ if isinstance(value, Frozen) else value)}>",
+        lambda value: f"<{pick(value.__dict__ if isinstance(value, Strict) else value)}>",
         custom_error_type="invalid_choice",
         custom_error_message=message,
     )
 
 
-class Band(Frozen):
+class Band(Strict):
     """Positive if p >= up, negative if p < down, else undecided. Null switches a side off."""
 
     up: Share | None
@@ -50,19 +50,19 @@ class Band(Frozen):
         return self
 
 
-class Costs(Frozen):
+class Costs(Strict):
     false_positive: Positive
     false_negative: Positive
     undecided: Annotated[Number, Field(ge=0)]
 
 
-class ByCosts(Frozen):
+class ByCosts(Strict):
     """The band of least expected cost."""
 
     costs: Costs
 
 
-class ErrorTargets(Frozen):
+class ErrorTargets(Strict):
     among_positive: OpenShare | None = None
     among_negative: OpenShare | None = None
 
@@ -73,7 +73,7 @@ class ErrorTargets(Frozen):
         return self
 
 
-class ByError(Frozen):
+class ByError(Strict):
     """A band whose error rates are certified on rows that the fit has not seen."""
 
     max_error: ErrorTargets
@@ -95,13 +95,13 @@ Thresholds = Annotated[
 ]
 
 
-class Auto(Frozen):
+class Auto(Strict):
     """The tuned path to the exact optimum."""
 
     name: Literal["auto"] = "auto"
 
 
-class Textbook(Frozen):
+class Textbook(Strict):
     init: Annotated[list[Number], Field(fail_fast=True)] | None = Field(
         None, description="Starting coefficients, intercept first. Zeros if left out"
     )
@@ -142,7 +142,7 @@ Solver = Annotated[
 ]
 
 
-class ElasticNet(Frozen):
+class ElasticNet(Strict):
     """Ridge at l1_ratio 0 and lasso at 1, as R's glmnet defines them."""
 
     strength: Annotated[
@@ -156,8 +156,8 @@ class ElasticNet(Frozen):
     standardize: StrictBool = True
 
 
-class Clustered(Frozen):
-    cluster: StrictStr | Annotated[list[Label], Field(fail_fast=True)] = Field(
+class Clustered(Strict):
+    cluster: StrictStr | Annotated[list[Scalar], Field(fail_fast=True)] = Field(
         description="Each row's cluster: a list, or a column's name"
     )
 
@@ -187,9 +187,9 @@ PAIRINGS = {
 }
 
 
-class FitOptions(Frozen):
-    positive: Label | None = Field(None, description="The label that is the event")
-    negative: Label | None = Field(None, description="With `positive`: leave other classes out")
+class FitOptions(Strict):
+    positive: Scalar | None = Field(None, description="The label that is the event")
+    negative: Scalar | None = Field(None, description="With `positive`: leave other classes out")
     thresholds: Thresholds = Band(up=0.9, down=0.1)
     calibration_share: OpenShare | None = Field(
         None, description="The share of rows set aside to certify `max_error`; 0.3 if left out"
@@ -207,7 +207,7 @@ class FitOptions(Frozen):
     ci: Literal["wald", "profile"] = "wald"
     seed: Seed = Field(0, description="Decides every random split of the rows")
     categorical: Names = Field([], description="Columns to treat as categories, as typed")
-    reference: dict[str, Label] = Field({}, description="The reference level, by column")
+    reference: dict[str, Scalar] = Field({}, description="The reference level, by column")
     interactions: list[Annotated[Names, Field(min_length=2, max_length=4)]] = Field(
         [], max_length=5_000
     )

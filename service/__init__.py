@@ -1,1 +1,1 @@
-"""The HTTP service around `core`."""
+"""The HTTP service around `core` and `readers`."""

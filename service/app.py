@@ -3,21 +3,28 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cache, partial
-from importlib.metadata import version
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
-from core.errors import InputError
-from service import openapi
-from service.errors import Refusal, as_refusal, refusal, worded
-from service.logs import configure_logging
-from service.middleware import Front, refusal_response
-from service.routes import inference_protocol, jobs, models, operations, predict, training
-from service.runtime import Runtime, running
-from service.settings import Settings
+from logitd import __version__
+from logitd.core.errors import InputError
+from logitd.service.http import openapi
+from logitd.service.http.middleware import RequestMiddleware, refusal_response
+from logitd.service.http.routes import (
+    inference_protocol,
+    jobs,
+    models,
+    operations,
+    predict,
+    training,
+)
+from logitd.service.http.runtime import Runtime, running
+from logitd.service.refusals import Refusal, as_refusal, refusal, worded
+from logitd.service.settings import Settings
+from logitd.service.storage.errors import StorageError
 
 
 async def _refuse(request: Request, error: Exception) -> Response:
@@ -33,10 +40,7 @@ async def _refuse(request: Request, error: Exception) -> Response:
     return response
 
 
-def create_app() -> ASGIApp:
-    settings = Settings.from_environment()
-    configure_logging()
-
+def create_app(settings: Settings) -> ASGIApp:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Runtime]]:
         async with running(settings) as runtime:
@@ -44,16 +48,16 @@ def create_app() -> ASGIApp:
 
     app = FastAPI(
         title="logitd",
-        version=version("logitd"),
+        version=__version__,
         description="Logistic regression with three-way labels: positive, negative or undecided.",
         lifespan=lifespan,
         redoc_url=None,
         redirect_slashes=False,
         exception_handlers=dict.fromkeys(
-            [Refusal, InputError, HTTPException, RequestValidationError], _refuse
+            [Refusal, InputError, StorageError, HTTPException, RequestValidationError], _refuse
         ),
     )
     for routes in (training, predict, models, jobs, inference_protocol, operations):
         app.include_router(routes.router)
     app.openapi = cache(partial(openapi.document, app))  # type: ignore[method-assign]
-    return Front(app, settings, direct={"/predict": predict.predict})
+    return RequestMiddleware(app, settings, direct={"/predict": predict.predict})

@@ -6,15 +6,16 @@ import socket
 import sys
 import tempfile
 from contextlib import suppress
-from importlib.metadata import version
+from functools import partial
 
 import uvicorn
 from pydantic import ValidationError
+from starlette.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
 
-from service.errors import log
-from service.logs import configure_logging
-from service.settings import PREFIX, Settings
+from logitd import __version__
+from logitd.service.settings import PREFIX, Settings
+from logitd.service.telemetry.logs import configure_logging, log
 
 # A command line is visible to every user of the machine.
 _ONLY_IN_ENVIRONMENT = {"api_key", "predict_key"}
@@ -22,7 +23,7 @@ _ONLY_IN_ENVIRONMENT = {"api_key", "predict_key"}
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("logitd", description="Logistic regression over HTTP.")
-    parser.add_argument("--version", action="version", version=version("logitd"))
+    parser.add_argument("--version", action="version", version=__version__)
     serve = parser.add_subparsers(required=True).add_parser(
         "serve",
         help="start the service",
@@ -44,15 +45,11 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main() -> None:
-    # Through the environment, options reach the server processes that uvicorn starts.
     options = vars(_parser().parse_args())
-    os.environ.update(
-        {PREFIX + name.upper(): str(value) for name, value in options.items() if value is not None}
-    )
     # Threads go over blocks of rows instead. This must be set before NumPy loads.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     try:
-        settings = Settings.from_environment()
+        settings = Settings(**{name: value for name, value in options.items() if value is not None})
     except ValidationError as error:
         problem = error.errors()[0]
         sys.exit(
@@ -64,21 +61,30 @@ def main() -> None:
     _serve(settings)
 
 
+def _app(settings: Settings) -> ASGIApp:
+    """Runs in each server process, which is where NumPy first loads."""
+    from logitd.service.app import create_app
+
+    configure_logging()
+    return create_app(settings)
+
+
 def _serve(settings: Settings) -> None:
-    from service.database import Database, StoreError
+    from logitd.service.storage.database import Database
+    from logitd.service.storage.errors import CannotOpenError
 
     try:
         database = Database(settings.store, settings.cache_bytes)
         family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
         listener = socket.create_server((settings.host, settings.port), family=family, backlog=2048)
-    except (StoreError, OSError) as error:
+    except (CannotOpenError, OSError) as error:
         sys.exit(f"logitd: {error}")
     host = f"[{settings.host}]" if family == socket.AF_INET6 else settings.host
     log.info(
         "serving on http://%s:%s with models in %s", host, listener.getsockname()[1], database.name
     )
     config = uvicorn.Config(
-        "service.app:create_app",
+        partial(_app, settings),
         factory=True,
         workers=settings.workers,
         ws="none",

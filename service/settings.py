@@ -11,8 +11,6 @@ from typing import Annotated, Self
 import platformdirs
 import psutil
 from pydantic import (
-    BaseModel,
-    ConfigDict,
     DirectoryPath,
     Field,
     PositiveFloat,
@@ -20,8 +18,9 @@ from pydantic import (
     SecretStr,
     model_validator,
 )
+from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from core.limits import Limits
+from logitd.core.limits import Limits
 
 PREFIX = "LOGITD_"
 _CORE = Limits()
@@ -56,8 +55,10 @@ def is_loopback(host: str) -> bool:
         return False
 
 
-class Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix=PREFIX, env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+    )
 
     host: str = Field("127.0.0.1", description="the address to listen on")
     port: Annotated[int, Field(ge=0, le=65_535)] = Field(8000, description="the port to listen on")
@@ -84,7 +85,9 @@ class Settings(BaseModel):
         description="for all requests together (default: 70 percent of memory)",
     )
     cache_bytes: PositiveInt = Field(256 * 2**20, description="for models held in memory")
-    max_body_bytes: PositiveInt = Field(2**30, description="of one request, and of a file unpacked")
+    max_body_bytes: PositiveInt = Field(
+        _CORE.max_body_bytes, description="of one request, and of a file unpacked"
+    )
     max_nesting: Annotated[int, Field(ge=4, le=100)] = Field(16, description="JSON depth")
     max_cells: PositiveInt = Field(_CORE.max_cells, description="rows times stored columns")
     max_columns: PositiveInt = Field(
@@ -93,11 +96,6 @@ class Settings(BaseModel):
     max_levels: PositiveInt = Field(_CORE.max_levels, description="levels of one category")
     max_iterations: PositiveInt = Field(_CORE.max_iterations, description="a solver's max_iter")
     max_folds: PositiveInt = Field(_CORE.max_folds, description="folds times repeats")
-
-    @classmethod
-    def from_environment(cls) -> Self:
-        given = {name: os.environ.get(PREFIX + name.upper()) for name in cls.model_fields}
-        return cls.model_validate({name: value for name, value in given.items() if value})
 
     @model_validator(mode="after")
     def _safe(self) -> Self:

@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
-from core.parts import use_threads
+from logitd.core.data.partitions import use_threads
 from tests.servers import Server
 
 settings.register_profile(

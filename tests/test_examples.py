@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from sklearn.datasets import load_iris
 
-from service.settings import Settings
+from logitd.service.settings import Settings
 
 ROOT = Path(__file__).parent.parent
 

@@ -1,1 +1,1 @@
-"""What is minimised: the likelihood, with or without a penalty."""
+"""What is minimised: the likelihood, with or without a penalty. `fit` chooses among them."""

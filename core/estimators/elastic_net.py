@@ -5,21 +5,28 @@ from dataclasses import replace
 
 import numpy as np
 
-from core import progress
-from core.arrays import Floats
-from core.errors import InputError, blamed_on
-from core.estimators.estimate import Estimate, PenaltyPath
-from core.estimators.mle import best_intercept
-from core.likelihood import RowTerms
-from core.options import ElasticNet
-from core.problem import Problem
-from core.rows import Block
-from core.scaling import Scaling
-from core.solvers.curvature import Curvature, WideHessian
-from core.solvers.descent import MAX_STEPS, Descent, Goal, Point, descend, likelihood_goal
-from core.solvers.head_start import head_start
-from core.solvers.loop import Run
-from core.splits import Fold, folds_of
+from logitd.core import progress
+from logitd.core.arrays import Floats
+from logitd.core.data.splits import Fold, folds_of
+from logitd.core.errors import InputError, blamed_on
+from logitd.core.estimators.estimate import Estimate, PenaltyPath
+from logitd.core.estimators.mle import best_intercept
+from logitd.core.features.blocks import Block
+from logitd.core.features.scaling import Scaling
+from logitd.core.options import ElasticNet
+from logitd.core.solvers.curvature import Curvature, WideHessian
+from logitd.core.solvers.descent import (
+    MAX_STEPS,
+    Descent,
+    Objective,
+    Point,
+    descend,
+    likelihood_objective,
+)
+from logitd.core.solvers.likelihood import RowTerms
+from logitd.core.solvers.loop import Run
+from logitd.core.solvers.problem import Problem
+from logitd.core.solvers.warm_start import warm_start
 
 INNER_FOLDS = 5
 _PATH_LENGTH = 100
@@ -41,9 +48,11 @@ class _Penalised:
         self._units = problem.deviations.copy() if penalty.standardize else 1 / scaling.scale
         self._units[0] = 0
         self.is_wide = problem.blocks.in_memory and problem.width > problem.rows
-        self.likelihood = _wide_goal(problem) if self.is_wide else likelihood_goal(problem)
+        self.likelihood = (
+            _wide_objective(problem) if self.is_wide else likelihood_objective(problem)
+        )
 
-    def goal(self, strength: float) -> Goal:
+    def objective(self, strength: float) -> Objective:
         total = strength * self.problem.weight
         return replace(
             self.likelihood,
@@ -55,7 +64,7 @@ class _Penalised:
         coef = self.problem.plain_start()
         if self.problem.has_offset and self.problem.has_intercept:
             coef[0] += best_intercept(self.problem, coef)[0]
-        return self.likelihood.evaluate(coef, True)
+        return self.likelihood.evaluate(coef, with_curvature=True)
 
     def strengths(self, null: Point) -> Floats:
         """From the strength that leaves only the intercept, down to one that hardly matters."""
@@ -65,27 +74,27 @@ class _Penalised:
         weakest = top * (1e-2 if self.is_wide else 1e-4)
         return np.geomspace(top / max(self._l1_ratio, 1e-3), weakest, _PATH_LENGTH)
 
-    def walk(self, point: Point, strengths: Iterable[float]) -> Iterator[Descent]:
+    def path(self, point: Point, strengths: Iterable[float]) -> Iterator[Descent]:
         """Each fit starts from the last one's point, gradient and curvature."""
         curvature: Curvature | None = None
         for strength in strengths:
-            rule = descend(self.goal(strength), point, _PATH_TOLERANCE, curvature)
+            rule = descend(self.objective(strength), point, _PATH_TOLERANCE, curvature)
             last = Run(rule).until(MAX_STEPS)
             point, curvature = last.point, last.curvature
             yield last
 
 
-def _wide_goal(problem: Problem) -> Goal:
+def _wide_objective(problem: Problem) -> Objective:
     matrix = problem.blocks.gather(lambda block: block.x.matrix())
 
-    def evaluate(coef: Floats, with_curvature: bool) -> Point:
+    def evaluate(coef: Floats, *, with_curvature: bool) -> Point:
         loss, gradient, _ = problem.sums(coef)
         if not with_curvature:
             return Point(coef, loss, gradient, None)
         variance = problem.blocks.gather(lambda block: RowTerms.at(block, coef).variance())
         return Point(coef, loss, gradient, WideHessian(matrix * np.sqrt(variance)[:, None]))
 
-    return Goal(evaluate, problem.columns, 3)
+    return Objective(evaluate, problem.columns, 3)
 
 
 def elastic_net(problem: Problem, scaling: Scaling, penalty: ElasticNet, seed: int) -> Estimate:
@@ -94,31 +103,23 @@ def elastic_net(problem: Problem, scaling: Scaling, penalty: ElasticNet, seed: i
     path = None
     if penalty.strength == "cv":
         strength, coef, path = _choose_strength(penalised, scaling, penalty, seed)
-        start = penalised.likelihood.evaluate(coef, True)
+        start = penalised.likelihood.evaluate(coef, with_curvature=True)
     elif penalised.is_wide:
         # A short path keeps the active set small, where one leap would let every column in.
         strength, null = penalty.strength, penalised.null_point()
         stronger = [each for each in penalised.strengths(null)[::20] if each > strength]
-        *_, near = penalised.walk(null, [*stronger, strength] if penalty.l1_ratio else [strength])
+        *_, near = penalised.path(null, [*stronger, strength] if penalty.l1_ratio else [strength])
         start, steering = near.point, near.curvature
     else:
         strength = penalty.strength
-        start, steering = head_start(penalised.problem, penalised.goal(strength))
-    goal = penalised.goal(strength)
-    run = Run(descend(goal, start, _TOLERANCE, steering))
+        start, steering = warm_start(penalised.problem, penalised.objective(strength))
+    objective = penalised.objective(strength)
+    run = Run(descend(objective, start, _TOLERANCE, steering))
     last = run.until(MAX_STEPS)
-    return Estimate(
-        "elastic_net",
-        penalised.problem,
-        goal,
-        last.finished,
-        last.reached,
-        last.reached,
-        last.steps,
-        run.history(),
-        strength=strength,
-        path=path,
+    estimate = Estimate.of(
+        "elastic_net", penalised.problem, objective, run, last.finished, converged=last.reached
     )
+    return replace(estimate, strength=strength, path=path)
 
 
 def _choose_strength(
@@ -137,8 +138,8 @@ def _choose_strength(
             message = 'strength "cv" left a fold with one class to learn from: give it as a number'
             raise InputError(message, "penalty", "strength")
         part = _Penalised(training, scaling, penalty)
-        path = [fit.finished for fit in part.walk(part.null_point(), strengths)]
-        return problem.blocks.total(lambda block: _losses(fold.held_out(block), path))
+        coefs = [fit.finished for fit in part.path(part.null_point(), strengths)]
+        return problem.blocks.total(lambda block: _losses(fold.held_out(block), coefs))
 
     with progress.stage(0.2, 1):
         losses, weights = map(np.array, zip(*progress.each(folds, held_out), strict=True))
@@ -164,7 +165,7 @@ def _whole_path(whole: _Penalised) -> tuple[list[float], list[Floats]]:
     strengths = whole.strengths(null).tolist()
     coefs: list[Floats] = []
     explained = [0.0]
-    for fit in whole.walk(null, strengths):
+    for fit in whole.path(null, strengths):
         coefs.append(fit.finished)
         loss = fit.point.loss + fit.step @ (fit.point.gradient + fit.curvature.times(fit.step) / 2)
         explained.append(1 - float(loss) / max(null.loss, 1e-300))

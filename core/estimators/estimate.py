@@ -5,17 +5,18 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from core.arrays import Floats, Ints
-from core.errors import Frozen
-from core.options import Positive
-from core.problem import Problem
-from core.solvers.curvature import Hessian
-from core.solvers.descent import Goal
+from logitd.core.arrays import Floats, Ints
+from logitd.core.options import Positive
+from logitd.core.schema import Tolerant
+from logitd.core.solvers.curvature import Hessian
+from logitd.core.solvers.descent import Descent, Objective
+from logitd.core.solvers.loop import Run
+from logitd.core.solvers.problem import Problem
 
 EstimatorName = Literal["mle", "firth", "firth_flic", "elastic_net"]
 
 
-class PenaltyPath(Frozen):
+class PenaltyPath(Tolerant):
     """The strengths that were tried, strongest first."""
 
     strengths: list[Positive] = Field(min_length=1, max_length=1_000)
@@ -35,7 +36,7 @@ class Estimate:
     name: EstimatorName
     #: Without its aliased columns.
     problem: Problem
-    goal: Goal
+    objective: Objective
     #: Where the solver ended, on the design's scaled columns.
     optimum: Floats
     converged: bool
@@ -50,6 +51,20 @@ class Estimate:
     intercept_shift: float = 0.0
     strength: float | None = None
     path: PenaltyPath | None = None
+
+    @classmethod
+    def of(
+        cls,
+        name: EstimatorName,
+        problem: Problem,
+        objective: Objective,
+        run: Run[Descent],
+        optimum: Floats,
+        *,
+        converged: bool,
+    ) -> Self:
+        steps, history = run.last.steps, run.history()
+        return cls(name, problem, objective, optimum, converged, converged, steps, history)
 
     @property
     def coef(self) -> Floats:

@@ -5,15 +5,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from core.arrays import Floats
-from core.estimators.estimate import Estimate
-from core.estimators.mle import best_intercept
-from core.likelihood import RowTerms
-from core.problem import Problem
-from core.rows import Block
-from core.solvers.curvature import Hessian
-from core.solvers.descent import MAX_STEPS, Descent, Goal, Point, descend, likelihood_goal
-from core.solvers.loop import Run
+from logitd.core.arrays import Floats
+from logitd.core.estimators.estimate import Estimate
+from logitd.core.estimators.mle import best_intercept
+from logitd.core.features.blocks import Block
+from logitd.core.solvers.curvature import Hessian
+from logitd.core.solvers.descent import (
+    MAX_STEPS,
+    Descent,
+    Objective,
+    Point,
+    descend,
+    likelihood_objective,
+)
+from logitd.core.solvers.likelihood import RowTerms
+from logitd.core.solvers.loop import Run
+from logitd.core.solvers.problem import Problem
 
 _TOLERANCE = 1e-16
 _FEW_OPERATIONS = 20_000_000
@@ -26,7 +33,7 @@ class _Penalised:
         self._problem = problem
         self._latest: tuple[Floats, Hessian] | None = None
 
-    def __call__(self, coef: Floats, with_curvature: bool) -> Point:
+    def __call__(self, coef: Floats, *, with_curvature: bool) -> Point:
         loss, gradient, matrix = self._problem.sums(coef, with_hessian=True)
         assert matrix is not None
         self._latest = coef, Hessian(matrix)
@@ -50,7 +57,7 @@ class _Penalised:
 def _leverage_sums(
     block: Block, coef: Floats, covariance: Floats, with_curvature: bool
 ) -> tuple[Floats, Floats | None]:
-    """The prior acts like h/2 more rows of each label, where h is the row's leverage."""
+    """The prior acts like h/2 more rows of each class, where h is the row's leverage."""
     terms = RowTerms.at(block, coef)
     miss = terms.miss()
     leverage = terms.variance() * np.maximum(block.x.quadratic(covariance), 0)
@@ -62,11 +69,15 @@ def firth(plain: Estimate) -> Estimate:
     """`plain` is the maximum-likelihood attempt, which tells what is aliased."""
     problem = plain.problem
     penalised = _Penalised(problem)
-    cost = 1 if likelihood_goal(problem).curvature_cost <= 1 else 1.4
-    goal = Goal(penalised, problem.columns, cost, exact_curvature=False)
+    cost = 1 if likelihood_objective(problem).curvature_cost <= 1 else 1.4
+    objective = Objective(penalised, problem.columns, cost, exact_curvature=False)
 
     def climb(start: Floats, steering: Hessian | None = None) -> Run[Descent]:
-        run = Run(descend(goal, penalised(start, steering is None), _TOLERANCE, steering))
+        run = Run(
+            descend(
+                objective, penalised(start, with_curvature=steering is None), _TOLERANCE, steering
+            )
+        )
         run.until(MAX_STEPS)
         return run
 
@@ -85,7 +96,7 @@ def firth(plain: Estimate) -> Estimate:
     return replace(
         plain,
         name="firth",
-        goal=goal,
+        objective=objective,
         optimum=last.coef,
         converged=converged,
         met_tolerance=converged,
@@ -101,14 +112,18 @@ def _softened_fit(problem: Problem) -> Floats:
     opposite = replace(problem, blocks=problem.blocks.derive(lambda b: replace(b, sign=-b.sign)))
     share = leverage / (2 + leverage)
 
-    def evaluate(coef: Floats, with_curvature: bool) -> Point:
-        loss, gradient, hessian = problem.sums(coef, with_curvature)
+    def evaluate(coef: Floats, *, with_curvature: bool) -> Point:
+        loss, gradient, hessian = problem.sums(coef, with_hessian=with_curvature)
         other = opposite.sums(coef)
         curvature = None if hessian is None else Hessian((1 + share) * hessian)
         return Point(coef, loss + share * other.loss, gradient + share * other.gradient, curvature)
 
-    goal = replace(likelihood_goal(problem), evaluate=evaluate)
-    return Run(descend(goal, evaluate(problem.plain_start(), True), 1e-4)).until(100).coef
+    objective = replace(likelihood_objective(problem), evaluate=evaluate)
+    return (
+        Run(descend(objective, evaluate(problem.plain_start(), with_curvature=True), 1e-4))
+        .until(100)
+        .coef
+    )
 
 
 def with_intercept_refitted(estimate: Estimate) -> Estimate:

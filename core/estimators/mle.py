@@ -4,20 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from core.arrays import Floats
-from core.errors import InputError
-from core.estimators.estimate import Estimate
-from core.linalg import ALIASED, factorise
-from core.options import GradientDescent, Newton, Sgd
-from core.problem import Problem
-from core.rows import Block, logits
-from core.scaling import Scaling
-from core.separation import PROVES_OVERLAP, Separation, largest_move
-from core.solvers import textbook
-from core.solvers.curvature import Hessian
-from core.solvers.descent import MAX_STEPS, Descent, descend, likelihood_goal
-from core.solvers.head_start import head_start
-from core.solvers.loop import Run
+from logitd.core.arrays import Floats
+from logitd.core.errors import InputError
+from logitd.core.estimators.estimate import Estimate
+from logitd.core.estimators.separation import PROVES_OVERLAP, Separation, largest_move
+from logitd.core.features.blocks import Block, logits
+from logitd.core.features.scaling import Scaling
+from logitd.core.options import GradientDescent, Newton, Sgd
+from logitd.core.solvers import textbook
+from logitd.core.solvers.curvature import Hessian
+from logitd.core.solvers.descent import MAX_STEPS, Descent, descend, likelihood_objective
+from logitd.core.solvers.linalg import ALIASED, factorise
+from logitd.core.solvers.loop import Run
+from logitd.core.solvers.problem import Problem
+from logitd.core.solvers.warm_start import warm_start
 
 # The last step is taken unchecked, and squares what error is left. The standard errors come
 # from before that step, so it may move the logits by 1e-6 on average, and none by 3e-5.
@@ -28,23 +28,21 @@ _PATIENCE = (9, 16, 24, 36)
 
 
 def maximum_likelihood(problem: Problem, scaling: Scaling) -> Estimate:
-    goal = likelihood_goal(problem)
-    point, steering = head_start(problem, goal)
+    objective = likelihood_objective(problem)
+    point, steering = warm_start(problem, objective)
     # Some rows having full rank shows that all have, with no pass to find out.
     if not steering.factor(problem.columns).is_far_from_singular(steering.matrix):
         problem = _without_aliased(problem)
-        if len(problem.columns) < len(goal.columns):
-            goal = likelihood_goal(problem)
-            point, steering = head_start(problem, goal)
+        if len(problem.columns) < len(objective.columns):
+            objective = likelihood_objective(problem)
+            point, steering = warm_start(problem, objective)
         if point.curvature is None:
-            point = goal.evaluate(point.coef, True)
-    run = Run(descend(goal, point, _TOLERANCE, steering, end_with_curvature=True))
+            point = objective.evaluate(point.coef, with_curvature=True)
+    run = Run(descend(objective, point, _TOLERANCE, steering, end_with_curvature=True))
     separation, move = _look_for_separation(problem, run)
     if separation is not None:
         last = run.last
-        estimate = Estimate(
-            "mle", problem, goal, last.coef, False, False, last.steps, run.history()
-        )
+        estimate = Estimate.of("mle", problem, objective, run, last.coef, converged=False)
         return replace(estimate, unbounded=separation.unbounded(scaling))
     if move > _LAST_MOVE:
         # The mean can be at rest while a far-out row is still moving.
@@ -54,7 +52,7 @@ def maximum_likelihood(problem: Problem, scaling: Scaling) -> Estimate:
     last = run.last
     converged = last.reached and move < PROVES_OVERLAP
     coef = last.finished if converged else last.coef
-    estimate = Estimate("mle", problem, goal, coef, converged, converged, last.steps, run.history())
+    estimate = Estimate.of("mle", problem, objective, run, coef, converged=converged)
     if converged and isinstance(last.curvature, Hessian):
         estimate.hessian = last.curvature
     return estimate
@@ -98,10 +96,12 @@ def by_named_solver(
     exact: Estimate, scaling: Scaling, start: Floats, solver: Newton | GradientDescent | Sgd
 ) -> Estimate:
     """The named solver's result. `exact` tells what is aliased and whether an optimum exists."""
-    problem, goal = exact.problem, exact.goal
+    problem, objective = exact.problem, exact.objective
     run = textbook.solve(problem, scaling, start, solver)
     last = run.last
-    verdict = next(descend(goal, goal.evaluate(last.coef, True), _TOLERANCE))
+    verdict = next(
+        descend(objective, objective.evaluate(last.coef, with_curvature=True), _TOLERANCE)
+    )
     converged = exact.converged and verdict.reached and _proven_move(problem, verdict) < 0.01
     assert isinstance(verdict.curvature, Hessian)
     return replace(
@@ -123,6 +123,10 @@ def best_intercept(problem: Problem, coef: Floats) -> tuple[float, float]:
         ones = replace(ones, index=ones.index[:0], factors=())
         return replace(block, x=ones, offset=logits(block, coef))
 
-    goal = likelihood_goal(Problem.of(problem.blocks.derive(intercept_only), np.array([0])))
-    last = Run(descend(goal, goal.evaluate(np.zeros(1), True), 1e-18)).until(MAX_STEPS)
+    objective = likelihood_objective(
+        Problem.of(problem.blocks.derive(intercept_only), np.array([0]))
+    )
+    last = Run(
+        descend(objective, objective.evaluate(np.zeros(1), with_curvature=True), 1e-18)
+    ).until(MAX_STEPS)
     return float(last.finished[0]), last.loss

@@ -1,1 +1,1 @@
-"""One loop, and the rules that step it."""
+"""The likelihood, one loop that minimises it, and the rules that step the loop."""

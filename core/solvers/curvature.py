@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from core.arrays import Floats, Ints
-from core.linalg import Factor, factorise
+from logitd.core.arrays import Floats, Ints
+from logitd.core.solvers.linalg import Factor, factorise
 
 Solve = Callable[[Floats], Floats]
 

@@ -1,23 +1,34 @@
 """The default rule: Newton steps that reuse an old Hessian for as long as that is cheaper."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
-from core.arrays import Floats, Ints
-from core.problem import Problem
-from core.solvers.curvature import Curvature, Hessian
-from core.solvers.lasso import LassoStep
-from core.solvers.loop import Iterate
+from logitd.core.arrays import Floats, Ints
+from logitd.core.solvers.curvature import Curvature, Hessian
+from logitd.core.solvers.lasso import LassoStep
+from logitd.core.solvers.loop import Iterate
+from logitd.core.solvers.problem import Problem
 
 #: A step's size is the Newton decrement over the information: the mean square by which it
 #: would move the logits. Up to this size, the optimum counts as reached.
 REACHED = 1e-10
 MAX_STEPS = 1_000
+# The memory of L-BFGS. Nocedal and Wright advise 3 to 20, and a pair costs little beside a pass.
 _SECANTS = 20
+# The relative error of a loss that is summed over many rows.
 _ROUNDING = 1e-13
+# Armijo's constant, at its customary value: the share of the predicted fall that a step must give.
+_ARMIJO = 1e-4
+# A measured cost model. A Hessian costs 2 gradient passes, and one more for every 25 columns.
+_COLUMNS_PER_PASS = 25
+# Factorising runs about 100 times as many operations a second as a gradient pass reads cells.
+_FACTORING_SPEED = 100
+# Below this many operations NumPy's fixed cost for each call dominates, so a Hessian is free.
+_FEW_OPERATIONS = 500_000
 
 
 @dataclass(slots=True)
@@ -28,11 +39,15 @@ class Point:
     curvature: Curvature | None
 
 
+class Evaluate(Protocol):
+    def __call__(self, coef: Floats, *, with_curvature: bool) -> Point: ...
+
+
 @dataclass(slots=True)
-class Goal:
+class Objective:
     """Minimise `evaluate` + l1'|coef| + l2'coef²/2 over `columns`."""
 
-    evaluate: Callable[[Floats, bool], Point]
+    evaluate: Evaluate
     columns: Ints
     #: What a point with its curvature costs, in points without.
     curvature_cost: float
@@ -62,14 +77,15 @@ class Goal:
         return gradient
 
 
-def likelihood_goal(problem: Problem) -> Goal:
-    def evaluate(coef: Floats, with_curvature: bool) -> Point:
-        loss, gradient, hessian = problem.sums(coef, with_curvature)
+def likelihood_objective(problem: Problem) -> Objective:
+    def evaluate(coef: Floats, *, with_curvature: bool) -> Point:
+        loss, gradient, hessian = problem.sums(coef, with_hessian=with_curvature)
         return Point(coef, loss, gradient, None if hessian is None else Hessian(hessian))
 
-    small = problem.rows * problem.row_cells**2 + problem.width**3 < 500_000
-    cost = 2 + problem.row_cells / 25 + problem.width**3 / (100 * problem.rows * problem.row_cells)
-    return Goal(evaluate, problem.columns, 1 if small else cost)
+    small = problem.rows * problem.row_cells**2 + problem.width**3 < _FEW_OPERATIONS
+    factoring = problem.width**3 / (_FACTORING_SPEED * problem.rows * problem.row_cells)
+    cost = 2 + problem.row_cells / _COLUMNS_PER_PASS + factoring
+    return Objective(evaluate, problem.columns, 1 if small else cost)
 
 
 @dataclass(slots=True)
@@ -93,27 +109,30 @@ class Descent(Iterate):
         return self.coef + self.step if self.settled or self.reached else self.coef
 
 
-class _Compass:
-    """Turns gradients into steps. Secants (L-BFGS) make up for the curvature's age."""
+class _QuasiNewton:
+    """L-BFGS steps, with the latest curvature as the initial Hessian."""
 
-    def __init__(self, goal: Goal, curvature: Curvature) -> None:
-        self._goal = goal
+    def __init__(self, objective: Objective, curvature: Curvature) -> None:
+        self._objective = objective
         self._secants: list[tuple[Floats, Floats]] = []
         self.steer_by(curvature)
 
     def steer_by(self, curvature: Curvature) -> None:
-        goal = self._goal
+        objective = self._objective
         self.curvature = curvature
-        self._secants = [] if goal.exact_curvature else self._secants[-5:]
-        if goal.l1 is None:
-            self._solve = curvature.solver(goal.columns, goal.l2)
+        self._secants = [] if objective.exact_curvature else self._secants[-5:]
+        if objective.l1 is None:
+            self._solve = curvature.solver(objective.columns, objective.l2)
         else:
-            l2 = np.zeros_like(goal.l1) if goal.l2 is None else goal.l2
-            self._lasso = LassoStep(curvature, goal.columns, goal.l1, l2)
+            l2 = np.zeros_like(objective.l1) if objective.l2 is None else objective.l2
+            self._lasso = LassoStep(curvature, objective.columns, objective.l1, l2)
 
     def moved(self, old: Point, new: Point) -> None:
-        if new.curvature is None or not self._goal.exact_curvature:
-            step, change = new.coef - old.coef, self._goal.gradient(new) - self._goal.gradient(old)
+        if new.curvature is None or not self._objective.exact_curvature:
+            step, change = (
+                new.coef - old.coef,
+                self._objective.gradient(new) - self._objective.gradient(old),
+            )
             self._secants = (
                 [*self._secants[-_SECANTS:], (step, change)] if step @ change > 0 else []
             )
@@ -122,9 +141,9 @@ class _Compass:
 
     def step(self, point: Point) -> tuple[Floats, float]:
         """The next step, and the fall in loss at the rate with which it starts."""
-        gradient, l1 = self._goal.gradient(point), self._goal.l1
+        gradient, l1 = self._objective.gradient(point), self._objective.l1
         if l1 is None:
-            step = -self._corrected(gradient)
+            step = -self._two_loop_recursion(gradient)
             return step, -float(gradient @ step)
         step = self._lasso(point.coef, gradient)
         signs = np.sign(point.coef + step)
@@ -132,17 +151,17 @@ class _Compass:
         crossed = l1 @ (np.abs(point.coef) - signs * point.coef)
         return step, float(crossed - (gradient + l1 * signs) @ step)
 
-    def _corrected(self, gradient: Floats) -> Floats:
+    def _two_loop_recursion(self, gradient: Floats) -> Floats:
         shares = []
         for step, change in reversed(self._secants):
             shares.append(step @ gradient / (step @ change))
             gradient = gradient - shares[-1] * change
         result = self._solve(gradient)
-        if self._secants and self._goal.curvature_cost > 1:
+        if self._secants and self._objective.curvature_cost > 1:
             # Row weights drift together, so an old Hessian is mostly off by one factor.
             step, change = self._secants[-1]
             result *= step @ change / max(float(change @ self._solve(change)), 1e-300)
-        if (held := self._goal.held) is not None:
+        if (held := self._objective.held) is not None:
             along = self._solve(held)
             result -= along * (held @ result / (held @ along))
         for (step, change), share in zip(self._secants, reversed(shares), strict=True):
@@ -151,40 +170,42 @@ class _Compass:
 
 
 def descend(
-    goal: Goal,
+    objective: Objective,
     point: Point,
     tolerance: float,
     steering: Curvature | None = None,
+    *,
     end_with_curvature: bool = False,
 ) -> Iterator[Descent]:
     """Iterates toward the optimum. `steering` stands in where `point` has no curvature."""
     curvature = point.curvature or steering
     assert curvature is not None
-    compass = _Compass(goal, curvature)
+    direction = _QuasiNewton(objective, curvature)
     steps = curvatures = age = stalled = 0
     previous = smallest = math.inf
-    margin = max(1, goal.curvature_cost / 3)  # The dearer a wasted Hessian, the later it comes.
+    # The last Hessian is asked for a step ahead. Where one is costly, that guess has a margin.
+    margin = max(1, objective.curvature_cost / 3)
     while True:
-        step, decrement = compass.step(point)
-        size = abs(decrement) / max(compass.curvature.information, 1e-300)
+        step, decrement = direction.step(point)
+        size = abs(decrement) / max(direction.curvature.information, 1e-300)
         stalled = stalled + 1 if smallest <= size <= REACHED else 0
         close = size <= tolerance or stalled > 5
         settled = close and (point.curvature is not None or not end_with_curvature)
-        loss = goal.loss(point)
+        loss = objective.loss(point)
         yield Descent(
-            point.coef, loss, steps, settled, point, compass.curvature, step, size, curvatures
+            point.coef, loss, steps, settled, point, direction.curvature, step, size, curvatures
         )
 
         # After an exact Hessian, errors square. After an old one they shrink by a steady rate.
-        squaring = point.curvature is not None and goal.exact_curvature
+        squaring = point.curvature is not None and objective.exact_curvature
         rate = min(size, 0.1) if squaring else size / previous or 0.01
         arriving = end_with_curvature and (close or size * rate * margin <= tolerance)
-        renew = arriving or _renewal_pays(goal.curvature_cost, age, size / tolerance, rate)
-        found = _line_search(goal, point, step, decrement, renew)
+        renew = arriving or _renewal_pays(objective.curvature_cost, age, size / tolerance, rate)
+        found = _line_search(objective, point, step, decrement, renew)
         if found is None and point.curvature is not None:
             return
-        found = found or goal.evaluate(point.coef, True)
-        compass.moved(point, found)
+        found = found or objective.evaluate(point.coef, with_curvature=True)
+        direction.moved(point, found)
         age = age + 1 if found.curvature is None else 0
         point, previous, smallest = found, size or math.inf, min(size, smallest)
         steps, curvatures = steps + 1, curvatures + (age == 0)
@@ -200,17 +221,17 @@ def _renewal_pays(cost: float, age: int, distance: float, rate: float) -> bool:
 
 
 def _line_search(
-    goal: Goal, point: Point, step: Floats, decrement: float, with_curvature: bool
+    objective: Objective, point: Point, step: Floats, decrement: float, with_curvature: bool
 ) -> Point | None:
-    """The first of ever shorter steps that lowers the loss, as far as rounding can tell."""
+    """Backtracking by quadratic interpolation, until Armijo's condition holds within rounding."""
     # One leap can lower the loss and still throw a rare column's rows where nothing has slope.
     reach = (10 + np.abs(point.coef).max()) / max(np.abs(step).max(), 1e-300)
-    loss, length = goal.loss(point), min(1.0, float(reach))
+    loss, length = objective.loss(point), min(1.0, float(reach))
     slack = _ROUNDING * (abs(loss) + abs(point.loss))
     for _ in range(60 if math.isfinite(loss) else 0):
-        trial = goal.evaluate(point.coef + length * step, with_curvature)
-        rise = goal.loss(trial) - loss
-        if rise <= slack - 1e-4 * length * decrement:
+        trial = objective.evaluate(point.coef + length * step, with_curvature=with_curvature)
+        rise = objective.loss(trial) - loss
+        if rise <= slack - _ARMIJO * length * decrement:
             return trial
         if not length * decrement > slack:
             break

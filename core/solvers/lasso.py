@@ -5,8 +5,8 @@ Coordinate descent would need a compiled inner loop. This needs a few linear sol
 
 import numpy as np
 
-from core.arrays import Floats, Ints, Mask
-from core.solvers.curvature import Curvature, Solve
+from logitd.core.arrays import Floats, Ints, Mask
+from logitd.core.solvers.curvature import Curvature, Solve
 
 # A little damping keeps the system solvable when the active columns are dependent. It shortens
 # the step and does not move the optimum, where the step is zero.

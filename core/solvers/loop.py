@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from core.arrays import Floats
+from logitd.core.arrays import Floats
 
 _LONGEST_HISTORY = 1_000
 

@@ -6,16 +6,16 @@ from itertools import count
 
 import numpy as np
 
-from core import progress
-from core.arrays import Floats
-from core.errors import InputError
-from core.likelihood import RowTerms, Sums
-from core.linalg import factorise
-from core.options import GradientDescent, Newton, Sgd
-from core.problem import Problem
-from core.rows import Block, joined, logits
-from core.scaling import Scaling
-from core.solvers.loop import Iterate, Run
+from logitd.core import progress
+from logitd.core.arrays import Floats
+from logitd.core.errors import InputError
+from logitd.core.features.blocks import Block, joined, logits
+from logitd.core.features.scaling import Scaling
+from logitd.core.options import GradientDescent, Newton, Sgd
+from logitd.core.solvers.likelihood import RowTerms, Sums
+from logitd.core.solvers.linalg import factorise
+from logitd.core.solvers.loop import Iterate, Run
+from logitd.core.solvers.problem import Problem
 
 # Where `tol` is left out: the gradient's norm on standardised columns, per row.
 _DEFAULT_TOL = 1e-10
@@ -85,7 +85,7 @@ def _full_batch(
     setting: _Setting, coef: Floats, step: _Step, with_hessian: bool = False
 ) -> Iterator[Iterate]:
     for steps in count():
-        sums = setting.problem.sums(coef, with_hessian)
+        sums = setting.problem.sums(coef, with_hessian=with_hessian)
         yield setting.iterate(coef, sums, steps)
         coef = coef - step(coef, sums)
         if not _is_tame(coef):

@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from core.crossval import CrossValidation
-from service.report.canvas import INK, NEGATIVE, POSITIVE, Plot, legend_above
-from service.report.score_plots import ScorePlots
+from logitd.core.evaluation.crossval import CrossValidation
+from logitd.service.report.canvas import INK, NEGATIVE, POSITIVE, Plot, legend_above
+from logitd.service.report.score_plots import ScorePlots
 
 
 def cv_plots(result: CrossValidation) -> dict[str, Plot]:

@@ -7,28 +7,35 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
-from core.encoding import INTERCEPT
-from core.estimators.estimate import PenaltyPath
-from core.likelihood import probability
-from core.model import Model
-from core.pictures import Plane
-from core.summary import Summary
-from core.table import Table
-from service.report.canvas import INK, NEGATIVE, POSITIVE, UNDECIDED, Plot, legend_above, shown
-from service.report.score_plots import ScorePlots
+from logitd.core.data.table import Table
+from logitd.core.estimators.estimate import PenaltyPath
+from logitd.core.evaluation.plot_data import Plane
+from logitd.core.features.layout import INTERCEPT
+from logitd.core.model.document import Model, Summary
+from logitd.core.solvers.likelihood import probability
+from logitd.service.report.canvas import (
+    INK,
+    NEGATIVE,
+    POSITIVE,
+    UNDECIDED,
+    Plot,
+    legend_above,
+    shown,
+)
+from logitd.service.report.score_plots import ScorePlots
 
 _MOST_RATIOS = 20
 _PLAIN_NUMBERS = FuncFormatter(lambda value, _: f"{value:g}")
 
 
 def model_plots(model: Model) -> dict[str, Plot]:
-    summary = model.summary
+    summary, plane, inputs = model.summary, model.report.plane, model.scoring.layout.inputs
     caption = f"Per unit, or against the reference level. At most the {_MOST_RATIOS} clearest."
     plots = {"odds_ratios": Plot("Odds ratios", caption, partial(_odds_ratios, summary))}
-    if model.plane and len(summary.features) == 2 and not model.predictor.layout.categories:
+    if plane and len(inputs.numbers) == 2 and not inputs.categories:
         caption = "Dots count the rows nearby. The line is at 0.5, and the grey band is undecided."
-        caption += " Drawn at an offset of 0." * model.needs_offset
-        plots["boundary"] = Plot("Boundary", caption, partial(_boundary, model, model.plane))
+        caption += " Drawn at an offset of 0." * bool(model.scoring.reading.offset)
+        plots["boundary"] = Plot("Boundary", caption, partial(_boundary, model, plane))
     if summary.scores:
         scores = ScorePlots(summary.scores, summary.metrics, summary.classes, summary.thresholds)
         caption = "What a row of each class costs at each logit, and where the rows lie."
@@ -102,8 +109,8 @@ def _boundary(model: Model, plane: Plane, axes: Axes) -> None:
                 label=label,
             )
     mesh = np.meshgrid(np.linspace(*plane.x_range, 80), np.linspace(*plane.y_range, 80))
-    table = Table.of_numbers(summary.features, np.column_stack([each.ravel() for each in mesh]))
-    chances = probability(model.predictor.score(table, None)[0]).reshape(mesh[0].shape)
+    table = Table.of(summary.features, np.column_stack([each.ravel() for each in mesh]))
+    chances = probability(model.scoring.predictor.score(table, None)[0]).reshape(mesh[0].shape)
     band = [
         summary.thresholds.down or -1,
         2 if summary.thresholds.up is None else summary.thresholds.up,

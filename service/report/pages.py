@@ -4,14 +4,14 @@ import base64
 
 import jinja2
 
-from core.crossval import CrossValidation
-from core.errors import listed
-from core.model import Model
-from service.errors import refusal
-from service.records import Entry
-from service.report.canvas import Plot
-from service.report.cv_plots import cv_plots
-from service.report.model_plots import model_plots
+from logitd.core.errors import listed
+from logitd.core.evaluation.crossval import CrossValidation
+from logitd.core.model.document import Model
+from logitd.service.refusals import refusal
+from logitd.service.report.canvas import Plot
+from logitd.service.report.cv_plots import cv_plots
+from logitd.service.report.model_plots import model_plots
+from logitd.service.storage.models import StoredModel
 
 _ESTIMATORS = {
     "mle": "Maximum likelihood",
@@ -28,7 +28,7 @@ def _number(value: float | None) -> str:
 
 
 _templates = jinja2.Environment(
-    loader=jinja2.PackageLoader("service.report"),
+    loader=jinja2.PackageLoader("logitd.service.report"),
     autoescape=True,
     trim_blocks=True,
     lstrip_blocks=True,
@@ -38,14 +38,14 @@ _templates.filters.update(
     percent=lambda share: "–" if share is None else f"{share:.1%}",
     sentence=lambda text: text[:1].upper() + text[1:] + ".",
     base64=lambda text: base64.b64encode(text.encode()).decode(),
-    estimator=_ESTIMATORS.__getitem__,
+    estimator=lambda name: _ESTIMATORS.get(name, name),
 )
 
 
-def model_report(entry: Entry) -> bytes:
+def model_report(stored: StoredModel) -> bytes:
     page = _templates.get_template("model.html")
     return page.render(
-        identity=entry.identity, result=entry.model.summary, plots=model_plots(entry.model)
+        identity=stored.identity, result=stored.model.summary, plots=model_plots(stored.model)
     ).encode()
 
 

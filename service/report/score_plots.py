@@ -5,12 +5,20 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.axes import Axes
 
-from core.classes import Classes
-from core.likelihood import RowTerms, log_odds
-from core.metrics import Metrics
-from core.options import Band
-from core.pictures import Scores
-from service.report.canvas import INK, NEGATIVE, POSITIVE, UNDECIDED, Plot, legend_above, shown
+from logitd.core.data.outcome import Classes
+from logitd.core.evaluation.metrics import Metrics
+from logitd.core.evaluation.plot_data import Scores
+from logitd.core.options import Band
+from logitd.core.solvers.likelihood import RowTerms, log_odds
+from logitd.service.report.canvas import (
+    INK,
+    NEGATIVE,
+    POSITIVE,
+    UNDECIDED,
+    Plot,
+    legend_above,
+    shown,
+)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Parts that stay on a Dask cluster's workers. Only the work and its sums travel."""
+"""Partitions that stay on a Dask cluster's workers. Only the work and its sums travel."""
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 import numpy as np
 from distributed import Client, Future, KilledWorker
 
-from core.parts import Parts, add_up
-from core.table import Dataset
-from service.errors import refusal
-from service.sources.parquet import Piece
+from logitd.core.data.partitions import Partitions, add_up
+from logitd.core.data.table import Dataset
+from logitd.service.refusals import refusal
+from logitd.service.sources.parquet import Piece
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -20,7 +20,7 @@ _PATIENCE_SECONDS = 10
 
 
 @dataclass(frozen=True)
-class Distributed(Parts[T]):
+class Distributed(Partitions[T]):
     client: Client
     #: Each holds one piece's parts. Dask reads a piece again if its worker is lost.
     held: list[Future[Any]]
@@ -36,17 +36,19 @@ class Distributed(Parts[T]):
         sums: list[U] = self.client.gather(self._map(lambda parts: add_up(map(work, parts))))
         return add_up(sums)
 
-    def derive(self, change: Callable[[T], U]) -> Parts[U]:
+    def derive(self, change: Callable[[T], U]) -> Partitions[U]:
         return self.condense(change, list)
 
-    def condense(self, shrink: Callable[[T], U], regroup: Callable[[list[U]], list[U]]) -> Parts[U]:
+    def condense(
+        self, shrink: Callable[[T], U], regroup: Callable[[list[U]], list[U]]
+    ) -> Partitions[U]:
         return Distributed(self.client, self._map(lambda parts: regroup(list(map(shrink, parts)))))
 
 
 @contextmanager
 def on_cluster(
     address: str, pieces: list[Piece], read: Callable[[Piece], Iterable[Dataset]]
-) -> Iterator[Parts[Dataset]]:
+) -> Iterator[Partitions[Dataset]]:
     try:
         with Client(address, timeout=_PATIENCE_SECONDS, set_as_default=False) as client:
             client.wait_for_workers(1, timeout=_PATIENCE_SECONDS)

@@ -1,26 +1,28 @@
-"""A request's `source` as Parts."""
+"""A request's `source` as Partitions."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
-from core.errors import InputError
-from core.options import ByError
-from core.parts import Parts
-from core.table import Dataset
-from service.errors import refusal
-from service.readers.assembly import training_plan
-from service.readers.columnar import data_columns
-from service.readers.frame import Frame, RawColumn
-from service.requests import TrainingFields
-from service.settings import Settings
-from service.sources.parquet import PieceReader, find_files, list_pieces
-from service.sources.streamed import Streamed
+from logitd.core.data.partitions import Partitions
+from logitd.core.data.roles import KEYS
+from logitd.core.data.table import Dataset
+from logitd.core.errors import InputError
+from logitd.core.options import ByError
+from logitd.readers.columnar import data_columns
+from logitd.readers.frame import Frame, RawColumn
+from logitd.readers.plan import training_plan
+from logitd.service.messages.requests import TrainingFields
+from logitd.service.refusals import refusal
+from logitd.service.settings import Settings
+from logitd.service.sources.parquet import PieceReader, find_files, list_pieces
+from logitd.service.sources.streamed import Streamed
 
 
 @contextmanager
 def open_source(
     source: str, request: TrainingFields, settings: Settings
-) -> Iterator[Parts[Dataset]]:
+) -> Iterator[Partitions[Dataset]]:
     if settings.data_root is None:
         raise InputError(
             "`source` is off: the operator turns it on with LOGITD_DATA_ROOT", "source"
@@ -30,13 +32,14 @@ def open_source(
     schema, pieces = list_pieces(root, find_files(root, source))
     names = [schema.names[i] for i in data_columns(schema)]
     plan = training_plan(Frame(names, 0, lambda _: RawColumn(None)), request)
-    settings.limits.check_columns(len(plan.features))
-    read = PieceReader(names, plan, settings.limits)
+    settings.limits.check_columns(len(plan.names))
+    # No batch can tell that a column is empty in all the others too.
+    read = PieceReader(names, replace(plan, drops_empty_columns=False), settings.limits)
     if settings.dask_scheduler is None:
         yield Streamed(pieces, read)
         return
     try:
-        from service.sources.cluster import on_cluster
+        from logitd.service.sources.cluster import on_cluster
     except ImportError:
         message = "LOGITD_DASK_SCHEDULER is set, but logitd was installed without its `dask` extra"
         raise refusal(503, "cluster_unavailable", message) from None
@@ -48,7 +51,7 @@ def _refuse_what_needs_all_rows(request: TrainingFields) -> None:
     roles = request.roles()
     needs = {
         **{f"`{role}` as a list": isinstance(given, list) for role, given in roles.items()},
-        **{f"`{role}`": role in roles for role in ("groups", "time", "fold_ids", "cluster")},
+        **{f"`{role}`": role in roles for role in KEYS},
         '`missing`: "impute"': request.missing == "impute",
         "`splines`": bool(request.splines),
         "`max_error`": isinstance(request.thresholds, ByError),

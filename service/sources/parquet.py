@@ -7,14 +7,14 @@ from pathlib import Path, PurePath
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from core.errors import InputError, listed, quoted
-from core.limits import Limits
-from core.table import Dataset
-from service.readers.assembly import Plan, assemble
-from service.readers.cells import is_text
-from service.readers.columnar import damage_named, data_columns
-from service.readers.frame import Frame, RawColumn
-from service.readers.typing_rules import Typist
+from logitd.core.data.table import Dataset
+from logitd.core.errors import InputError, listed, quoted
+from logitd.core.limits import Limits
+from logitd.readers.assembly import Assembler
+from logitd.readers.cells import is_text
+from logitd.readers.columnar import damage_named, data_columns
+from logitd.readers.frame import Frame, RawColumn
+from logitd.readers.plan import Plan
 
 _BATCH_CELLS = 1_400_000
 _PIECE_ROWS = 250_000
@@ -108,9 +108,7 @@ class PieceReader:
 
     def __call__(self, piece: Piece) -> Iterator[Dataset]:
         roles = [at for at in self.plan.roles.values() if isinstance(at, int)]
-        wanted = sorted(
-            {self.names[at] for at in [*roles, *(at for _, at, _ in self.plan.features)]}
-        )
+        wanted = sorted({self.names[at] for at in [*roles, *self.plan.positions]})
         start = piece.start
         with damage_named(quoted(piece.name), "source"), pa.OSFile(str(piece.path)) as file:
             opened = pq.ParquetFile(
@@ -119,7 +117,7 @@ class PieceReader:
             size = max(_BATCH_CELLS // max(len(wanted), 20), 1_000)
             for batch in opened.iter_batches(size, piece.row_groups, wanted, use_threads=False):
                 batch.validate(full=True)
-                data = assemble(self._frame(batch), self.plan, Typist(self.limits))
+                data = Assembler(self._frame(batch), self.limits).dataset(self.plan)
                 data.start, start = start, start + batch.num_rows
                 yield from data.split()
 

@@ -1,18 +1,18 @@
-"""Parts that are streamed from their files."""
+"""Partitions that are streamed from their files."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from core.parts import Parts, add_up, in_threads
-from service.sources.parquet import Piece
+from logitd.core.data.partitions import Partitions, add_up, in_threads
+from logitd.service.sources.parquet import Piece
 
 T = TypeVar("T")
 U = TypeVar("U")
 
 
 @dataclass(frozen=True)
-class Streamed(Parts[T]):
+class Streamed(Partitions[T]):
     """Reads the files again for each pass, so memory holds only a batch for each thread."""
 
     pieces: list[Piece]
@@ -26,5 +26,5 @@ class Streamed(Parts[T]):
         rounds = (self.pieces[i : i + 64] for i in range(0, len(self.pieces), 64))
         return add_up(result for pieces in rounds for result in in_threads(of_piece, pieces))
 
-    def derive(self, change: Callable[[T], U]) -> Parts[U]:
+    def derive(self, change: Callable[[T], U]) -> Partitions[U]:
         return Streamed(self.pieces, lambda piece: map(change, self.read(piece)))

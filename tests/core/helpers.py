@@ -3,14 +3,13 @@ from hypothesis import assume
 from hypothesis import strategies as st
 from scipy.special import expit
 
-from core.crossval import cross_validate
-from core.limits import Limits
-from core.options import CvOptions, FitOptions
-from core.prediction import predict
-from core.table import Dataset, Table
-from core.training import train
-
-ROLES = ("weights", "offset", "groups", "time", "fold_ids", "cluster")
+from logitd.core.data.roles import ROLES
+from logitd.core.data.table import Dataset, Table, TrainingData
+from logitd.core.evaluation.crossval import cross_validate
+from logitd.core.limits import Limits
+from logitd.core.model.predict import predict
+from logitd.core.model.train import train
+from logitd.core.options import CvOptions, FitOptions
 
 
 def dataset(X, y=None, **roles):
@@ -20,12 +19,12 @@ def dataset(X, y=None, **roles):
         for name, values in (roles | {"y": y}).items()
         if values is not None
     }
-    return Dataset(Table.of_numbers([f"x{i + 1}" for i in range(X.shape[1])], X), roles)
+    return Dataset(Table.of([f"x{i + 1}" for i in range(X.shape[1])], X), roles)
 
 
 def _run(work, schema, X, y, options):
     roles = {role: options.pop(role) for role in ROLES if role in options}
-    return work(dataset(X, y, **roles).in_parts(), schema(**options), Limits())
+    return work(TrainingData(dataset(X, y, **roles).partitioned()), schema(**options), Limits())
 
 
 def fit(X, y, **options):
@@ -37,7 +36,7 @@ def cv(X, y, **options):
 
 
 def probabilities(model, X, **roles):
-    return predict(model, dataset(X, **roles), model.summary.thresholds).probabilities
+    return predict(model.scoring, dataset(X, **roles), model.summary.thresholds).probabilities
 
 
 def coefficients(model):

@@ -1,0 +1,1 @@
+"""Rows and their outcomes: how they are held, partitioned and split."""

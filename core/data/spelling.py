@@ -1,0 +1,62 @@
+"""How a class or a level is written, and which spellings mean the same."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import Literal
+
+from logitd.core.schema import Scalar
+
+#: A decimal mark.
+Mark = Literal[".", ","]
+_QUOTED = re.compile(r'"([^"]*)"')
+_WHOLE_DECIMAL = re.compile(r"(-?\d+)[.,]0+")
+
+
+def plain(number: float) -> int | float:
+    return int(number) if number.is_integer() and abs(number) < 2**63 else number
+
+
+def spelled(value: Scalar) -> str:
+    """A value as a file would hold it, so that JSON's 1 and a CSV's 1 are one level.
+
+    Padding and enclosing quotes are not part of it. A CSV parser keeps quotes that follow padding.
+    """
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    text = str(plain(value) if isinstance(value, float) else value).strip()
+    return inner[1].strip() if text[:1] == '"' and (inner := _QUOTED.fullmatch(text)) else text
+
+
+def level_of(value: Scalar | None) -> str | None:
+    """The level that a cell stands for, in whatever form it came. None is a gap."""
+    return None if value is None or value != value else spelled(value) or None
+
+
+def folded(text: str) -> str:
+    """Without letter case, padding, and the ways that Unicode has to write one letter."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def loosely(value: Scalar) -> str:
+    """A value folded, and without a trailing `.0`."""
+    text = folded(spelled(value))
+    return whole[1] if (whole := _WHOLE_DECIMAL.fullmatch(text)) else text
+
+
+def level_key(level: str) -> str:
+    """What two spellings of one level share."""
+    return loosely(level).removesuffix(".")
+
+
+def sort_order(values: Sequence[Scalar]) -> list[int]:
+    """By value if all are numbers, and else by code point."""
+    texts = [spelled(value) for value in values]
+    try:
+        numbers = [float(text) for text in texts]
+    except ValueError:
+        numbers = [math.nan]
+    if all(map(math.isfinite, numbers)):
+        return sorted(range(len(texts)), key=lambda i: (numbers[i], texts[i]))
+    return sorted(range(len(texts)), key=texts.__getitem__)

@@ -1,0 +1,112 @@
+"""What every input form becomes."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from logitd.core.arrays import Floats, Ints, take_rows
+from logitd.core.data.partitions import InMemory, Partitions, cuts
+from logitd.core.data.spelling import Mark
+from logitd.core.schema import Notice, Scalar
+
+#: The code of an empty cell. As an index it picks the last entry of a lookup table.
+GAP = -1
+
+
+@dataclass(slots=True)
+class Coded:
+    """A column of values, as indices into its distinct values."""
+
+    codes: Ints
+    levels: Sequence[Scalar]
+
+    @classmethod
+    def of(cls, values: Iterable[Scalar | None]) -> "Coded":
+        """None is a gap."""
+        levels: dict[Scalar, int] = {}
+        codes = [GAP if each is None else levels.setdefault(each, len(levels)) for each in values]
+        return cls(np.array(codes, np.intp), list(levels))
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: slice) -> "Coded":
+        return Coded(self.codes[rows], self.levels)
+
+
+Column = Floats | Coded
+
+
+@dataclass(slots=True)
+class Table:
+    """Feature columns. NaN is a gap, and infinity a cell that is no finite number."""
+
+    names: Sequence[str]
+    #: One row for each row; the columns are `names` without those in `levels`.
+    numbers: Floats
+    #: One row for each text column, holding indices into its `levels`.
+    codes: Ints
+    levels: Mapping[str, Sequence[str]]
+
+    @classmethod
+    def of(
+        cls, names: Sequence[str], numbers: Floats, texts: Mapping[str, Coded] | None = None
+    ) -> "Table":
+        if not texts:
+            return cls(names, numbers, np.empty((0, len(numbers)), np.intp), {})
+        levels = {name: list(map(str, each.levels)) for name, each in texts.items()}
+        return cls(names, numbers, np.array([each.codes for each in texts.values()]), levels)
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @property
+    def numeric_names(self) -> list[str]:
+        return [name for name in self.names if name not in self.levels]
+
+    def take(self, rows: Ints | slice) -> "Table":
+        numbers = self.numbers[rows] if isinstance(rows, slice) else take_rows(self.numbers, rows)
+        return Table(self.names, numbers, self.codes[:, rows], self.levels)
+
+
+@dataclass(slots=True)
+class Dataset:
+    """Features, and the columns that have another role."""
+
+    table: Table
+    #: By the names in ROLES.
+    roles: Mapping[str, Column] = field(default_factory=dict)
+    #: The position of the first row in the whole input.
+    start: int = 0
+
+    def numbers(self, role: str) -> Floats | None:
+        column = self.roles.get(role)
+        assert not isinstance(column, Coded)
+        return column
+
+    def partitioned(self) -> Partitions["Dataset"]:
+        return InMemory(self.split())
+
+    def split(self) -> list["Dataset"]:
+        return [
+            Dataset(
+                self.table.take(rows),
+                {role: column[rows] for role, column in self.roles.items()},
+                self.start + rows.start,
+            )
+            for rows in cuts(len(self.table), len(self.table.names))
+        ]
+
+
+@dataclass
+class TrainingData:
+    """Rows as a reader hands them over, with what it found out on the way."""
+
+    parts: Partitions[Dataset]
+    notices: list[Notice] = field(default_factory=list)
+    decimal: Mark = "."
+    #: The name of the offset's column, where it came from one.
+    offset_column: str | None = None
+    #: The levels of the caller's own `fold_ids`.
+    fold_names: Sequence[Scalar] | None = None

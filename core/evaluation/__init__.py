@@ -1,0 +1,1 @@
+"""How well scores and labels do, on given rows or by cross-validation."""

@@ -1,0 +1,209 @@
+"""Cross-validation. Each fold is trained as /fit trains, and scored as /predict scores."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import Field
+
+from logitd.core import progress
+from logitd.core.arrays import Floats, Ints, with_nulls
+from logitd.core.data.outcome import Classes, TrainingRows, training_rows
+from logitd.core.data.partitions import Partitions, add_up
+from logitd.core.data.rows import Rows
+from logitd.core.data.splits import Fold, folds_of, given_folds, key_names
+from logitd.core.data.table import Table, TrainingData
+from logitd.core.errors import InputError, blamed_on
+from logitd.core.estimators.estimate import EstimatorName
+from logitd.core.evaluation.metrics import Metrics, Tally, held_out_metrics, tally
+from logitd.core.evaluation.plot_data import CurvePoint, Scores, coverage_curve, scores_of
+from logitd.core.evaluation.ranking import Ranking
+from logitd.core.limits import Limits
+from logitd.core.options import Band, ByError, CvOptions
+from logitd.core.schema import Notice, Scalar, Tolerant
+from logitd.core.solvers.likelihood import probability
+from logitd.core.thresholds.bands import LABELS, Label, band_notices, fixed_band, label_codes
+from logitd.core.thresholds.calibration import fit_with_thresholds
+from logitd.core.thresholds.certificate import Certificate
+
+
+class FoldResult(Tolerant):
+    rows: int = Field(description="Held-out rows")
+    estimator: EstimatorName
+    converged: bool
+    metrics: Metrics
+    thresholds: Band
+    strength: float | None
+    certificate: Certificate | None
+
+
+class CrossValidation(Tolerant):
+    accuracy: float = Field(description="The mean of fold_accuracy. Undecided counts as wrong")
+    error: float
+    coverage: float | None
+    decided_accuracy: float | None
+    fold_accuracy: list[float]
+    metrics: Metrics = Field(description="Over all held-out rows")
+    fold_results: list[FoldResult]
+    rows_dropped: int = Field(description="For no label, another class or a zero weight")
+    rows_unscored: int = Field(description="Held-out rows with a gap or an unseen level")
+    classes: Classes
+    thresholds: Band | None = Field(description="Null where each fold certifies its own")
+    warnings: list[Notice]
+    curve: list[CurvePoint] = Field(description="Error against coverage")
+    scores: Scores | None
+    probabilities: list[float | None] | None = None
+    labels: list[Label | None] | None = None
+    fold_ids: list[Scalar | None] | None = None
+
+
+@dataclass(slots=True)
+class _Outcome:
+    result: FoldResult
+    tally: Tally
+    notices: list[Notice]
+    #: For each part, where predictions are wanted: input positions and logits.
+    predictions: list[tuple[Ints, Floats]]
+
+
+@np.errstate(all="ignore")
+def cross_validate(data: TrainingData, options: CvOptions, limits: Limits) -> CrossValidation:
+    training, fold_names = training_rows(data.parts, options), data.fold_names
+    keys = key_names(training.parts)
+    folds = _folds(training.parts, options, limits, keys)
+    independent = not keys & {"groups", "cluster"}
+
+    def run(numbered: tuple[int, Fold]) -> _Outcome:
+        with blamed_on(f"fold {numbered[0]}"):
+            return _run_fold(training.parts, numbered[1], options, limits, independent)
+
+    outcomes = progress.each(list(enumerate(folds)), run)
+    pooled, ranking = _pooled(outcomes, options.repeats)
+    metrics = held_out_metrics(pooled, ranking, independent=independent)
+    accuracies = [outcome.result.metrics.accuracy or 0.0 for outcome in outcomes]
+    band = None if isinstance(options.thresholds, ByError) else fixed_band(options.thresholds)
+    result = CrossValidation(
+        accuracy=float(np.mean(accuracies)),
+        error=1 - float(np.mean(accuracies)),
+        coverage=metrics.coverage,
+        decided_accuracy=metrics.decided_accuracy,
+        fold_accuracy=accuracies,
+        metrics=metrics,
+        fold_results=[outcome.result for outcome in outcomes],
+        rows_dropped=training.input_rows - training.parts.total(len),
+        rows_unscored=pooled.unscored_rows,
+        classes=training.classes,
+        thresholds=band,
+        warnings=[
+            *data.notices,
+            *training.notices,
+            *_fold_notices(outcomes, pooled.unscored_rows),
+            *band_notices(
+                band, metrics.coverage, pooled.confusion[1].sum() / pooled.confusion.sum()
+            ),
+        ],
+        curve=coverage_curve(ranking, pooled.confusion.sum()),
+        scores=scores_of(ranking),
+    )
+    if not options.predictions:
+        return result
+    first = len(folds) // options.repeats
+    names = [fold_names[fold.number] if fold_names else i for i, fold in enumerate(folds[:first])]
+    return result.model_copy(update=_by_row(training, outcomes[:first], names))
+
+
+def _folds(
+    parts: Partitions[Rows[Table]], options: CvOptions, limits: Limits, keys: set[str]
+) -> list[Fold]:
+    if "fold_ids" in keys:
+        folds = given_folds(parts)
+        if len(folds) < 2:
+            raise InputError("fold_ids must hold at least 2 different values", "fold_ids")
+        limits.check_folds(len(folds))
+        return folds
+    limits.check_folds(options.folds * options.repeats)
+    return [
+        fold
+        for repeat in range(options.repeats)
+        # Far apart, so that no repeat is another seed's shuffle.
+        for fold in folds_of(
+            parts, options.folds, options.seed + (repeat << 64), stratify=options.stratify
+        )
+    ]
+
+
+def _run_fold(
+    parts: Partitions[Rows[Table]],
+    fold: Fold,
+    options: CvOptions,
+    limits: Limits,
+    independent: bool,
+) -> _Outcome:
+    thresholded = fit_with_thresholds(parts.derive(fold.training), options, limits)
+    predictor, band, estimate = (
+        thresholded.fit.predictor,
+        thresholded.band,
+        thresholded.fit.estimate,
+    )
+    exact, wanted = parts.in_memory, options.predictions
+
+    def score(part: Rows[Table]) -> tuple[int, Tally, list[tuple[Ints, Floats]]]:
+        rows = fold.held_out(part)
+        logit, _ = predictor.score(rows.x, rows.offset)
+        counted = tally(logit, rows.sign, rows.weights, band, exact=exact)
+        return len(rows), counted, [(rows.positions, logit)] if wanted else []
+
+    rows, total, predictions = parts.total(score)
+    result = FoldResult(
+        rows=rows,
+        estimator=estimate.name,
+        converged=estimate.converged,
+        metrics=held_out_metrics(total, total.ranking(), independent=independent),
+        thresholds=band,
+        strength=estimate.strength,
+        certificate=thresholded.certificate,
+    )
+    return _Outcome(result, total, list(thresholded.notices()), predictions)
+
+
+def _pooled(outcomes: list[_Outcome], repeats: int) -> tuple[Tally, Ranking]:
+    """Counts are averaged over the repeats, so that each row still counts once."""
+    total = add_up(outcome.tally for outcome in outcomes)
+    ranking = total.ranking()
+    if repeats == 1:
+        return total, ranking
+    unscored = -(-total.unscored_rows // repeats)
+    total = Tally(total.confusion / repeats, total.sums / repeats, unscored, [])
+    return total, Ranking(ranking.logits, ranking.negative / repeats, ranking.positive / repeats)
+
+
+def _fold_notices(outcomes: list[_Outcome], unscored: int) -> list[Notice]:
+    """One notice of each kind, in the words of the first fold that gave it."""
+    by_code: dict[str, dict[int, str]] = defaultdict(dict)
+    for fold, outcome in enumerate(outcomes):
+        for notice in outcome.notices:
+            by_code[notice.code].setdefault(fold, notice.message)
+    notices = [
+        Notice(code=code, message=f"in {len(found)} of {len(outcomes)} folds, {found[min(found)]}")
+        for code, found in by_code.items()
+    ]
+    if unscored:
+        message = f"{unscored:,} held-out rows had a gap or an unseen level, and count as undecided"
+        notices.append(Notice(code="unscored", message=message))
+    return notices
+
+
+def _by_row(data: TrainingRows, outcomes: list[_Outcome], names: list[Scalar]) -> dict[str, object]:
+    chances = np.full(data.input_rows, np.nan)
+    labels, folds = np.full((2, data.input_rows), None, object)
+    for name, outcome in zip(names, outcomes, strict=True):
+        for rows, logit in outcome.predictions:
+            chances[rows], folds[rows] = probability(logit), name
+            labels[rows] = np.array(LABELS, object)[
+                label_codes(outcome.result.thresholds, chances[rows])
+            ]
+    return {
+        "probabilities": with_nulls(chances),
+        "labels": labels.tolist(),
+        "fold_ids": folds.tolist(),
+    }

@@ -1,0 +1,111 @@
+"""The one set of metrics, from tallies that add up over parts and folds."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from logitd.core.arrays import Floats, finite, ratio
+from logitd.core.data.spelling import plain
+from logitd.core.evaluation.ranking import BINNED, EXACT, Ranking
+from logitd.core.inference.wald import Z_95
+from logitd.core.options import Band
+from logitd.core.schema import Tolerant, Whole
+from logitd.core.solvers.likelihood import RowTerms, probability
+from logitd.core.thresholds.bands import LABELS, label_codes
+
+
+class LabelCounts(Tolerant):
+    positive: Whole | float
+    negative: Whole | float
+    undecided: Whole | float
+
+
+class Confusion(Tolerant):
+    """By true class, then by label given."""
+
+    positive: LabelCounts
+    negative: LabelCounts
+
+
+class Metrics(Tolerant):
+    accuracy: float | None = Field(description="An undecided row counts as wrong")
+    coverage: float | None = Field(description="The share of rows decided")
+    decided_accuracy: float | None
+    binary_accuracy: float | None = Field(description="With one cut, at 0.5")
+    confusion: Confusion
+    auc: float | None
+    log_loss: float | None
+    brier: float | None
+    auc_ci: tuple[float, float] | None = Field(None, description="95%, by DeLong's method")
+    calibration_intercept: float | None = None
+    calibration_slope: float | None = None
+
+
+class Tally(NamedTuple):
+    #: Weights by true class (negative first) and by label.
+    confusion: Floats
+    #: Over the scored rows: their weight, that of those right at 0.5, log loss, squared error.
+    sums: Floats
+    unscored_rows: int
+    #: The scored rows' logits, signs and weights; or, where rows can't be gathered, their bins.
+    scores: list[tuple[Floats, Floats, Floats | None]] | Ranking
+
+    def ranking(self) -> Ranking:
+        if isinstance(self.scores, Ranking):
+            return self.scores
+        logits, signs, weights = zip(*self.scores, strict=True)
+        all_weights = None if weights[0] is None else np.concatenate(weights)
+        return Ranking.of(np.concatenate(logits), np.concatenate(signs), all_weights, EXACT)
+
+
+def tally(logit: Floats, sign: Floats, weights: Floats | None, band: Band, *, exact: bool) -> Tally:
+    """A NaN logit is an unscored row."""
+    chance = probability(logit)
+    confusion = np.bincount(label_codes(band, chance) + 3 * (sign > 0), weights, 6).reshape(2, 3)
+    scored = ~np.isnan(logit)
+    if not scored.all():
+        logit, sign, chance = logit[scored], sign[scored], chance[scored]
+        weights = None if weights is None else weights[scored]
+    repeats = np.ones(len(logit)) if weights is None else weights
+    terms = RowTerms(logit, sign, weights)
+    right = (chance >= 0.5) == (sign > 0)
+    sums = np.array([repeats.sum(), repeats @ right, terms.loss(), repeats @ terms.miss() ** 2])
+    scores = [(logit, sign, weights)] if exact else Ranking.of(logit, sign, weights, BINNED)
+    return Tally(confusion.astype(float), sums, len(scored) - len(logit), scores)
+
+
+def metrics_of(total: Tally, ranking: Ranking) -> Metrics:
+    counts, (scored, right_at_half, loss, squared_error) = total.confusion, total.sums
+    rows, decided, right = counts.sum(), counts[:, ::2].sum(), counts[0, 0] + counts[1, 2]
+    negative, positive = (
+        LabelCounts(**dict(zip(LABELS, map(plain, row), strict=True))) for row in counts.tolist()
+    )
+    return Metrics(
+        accuracy=ratio(right, rows),
+        coverage=ratio(decided, rows),
+        decided_accuracy=ratio(right, decided),
+        binary_accuracy=ratio(right_at_half, rows),
+        confusion=Confusion(positive=positive, negative=negative),
+        auc=finite(ranking.auc()),
+        log_loss=ratio(loss, scored),
+        brier=ratio(squared_error, scored),
+    )
+
+
+def held_out_metrics(total: Tally, ranking: Ranking, *, independent: bool = True) -> Metrics:
+    """Adds what means something only on unseen rows. DeLong's interval needs independent ones."""
+    metrics = metrics_of(total, ranking)
+    intercept, slope = ranking.calibration()
+    reach = Z_95 * ranking.auc_error() if independent else math.nan
+    interval = None
+    if metrics.auc is not None and math.isfinite(reach):
+        interval = max(metrics.auc - reach, 0.0), min(metrics.auc + reach, 1.0)
+    return metrics.model_copy(
+        update={
+            "auc_ci": interval,
+            "calibration_intercept": finite(intercept),
+            "calibration_slope": finite(slope),
+        }
+    )

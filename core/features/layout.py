@@ -1,0 +1,102 @@
+"""Where each term lies in the design matrix."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import chain, compress
+
+import numpy as np
+
+from logitd.core.arrays import Array, Ints
+from logitd.core.errors import InputError, quoted
+from logitd.core.features.design import Design
+from logitd.core.features.inputs import Inputs, Values
+from logitd.core.features.terms.base import Encoder, Term
+from logitd.core.limits import Limits
+
+INTERCEPT = "(intercept)"
+
+
+class Layout:
+    """The intercept comes first, then the dense terms, then the factors, each kind together.
+
+    A factor begins with a column that has no coefficient. No stored number depends on this order.
+    """
+
+    def __init__(self, inputs: Inputs, terms: Sequence[Term], intercept: bool) -> None:
+        self.inputs, self.terms, self.intercept = inputs, terms, intercept
+        #: The columns of each term's coefficients.
+        self.spans = [slice(0)] * len(terms)
+        self.factors: list[slice] = []
+        self.width = 1
+        self._dense = self._place(is_factor=False)
+        self.head = self.width
+        self._coded = self._place(is_factor=True)
+        #: The column of each coefficient, in the order of `names`.
+        self.columns = np.array(
+            [0] * intercept + [c for span in self.spans for c in range(span.start, span.stop)],
+            np.intp,
+        )
+        self._unscaled = np.zeros(self.head - 1), np.ones(self.head - 1)
+        self._starts = np.array([factor.start for factor in self.factors], np.intp)[:, None]
+
+    def _place(self, is_factor: bool) -> list[Encoder]:
+        by_kind: dict[type[Term], list[int]] = defaultdict(list)
+        for i, term in enumerate(self.terms):
+            if term.is_factor == is_factor:
+                by_kind[type(term)].append(i)
+        for i in chain.from_iterable(by_kind.values()):
+            start = self.width
+            self.width += is_factor + self.terms[i].width(self.inputs)
+            self.spans[i] = slice(start + is_factor, self.width)
+            if is_factor:
+                self.factors.append(slice(start, self.width))
+        return [
+            kind.encoder([self.terms[i] for i in found], self.inputs)
+            for kind, found in by_kind.items()
+        ]
+
+    def __reduce__(self) -> tuple[type["Layout"], tuple[Inputs, Sequence[Term], bool]]:
+        """A layout travels to workers, and its encoders are closures, which can't."""
+        return Layout, (self.inputs, self.terms, self.intercept)
+
+    @property
+    def row_cells(self) -> int:
+        """How many numbers the design stores for each row."""
+        return self.head - 1 + len(self.factors)
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The coefficients' names."""
+        names = [INTERCEPT] * self.intercept + [k for t in self.terms for k in t.names(self.inputs)]
+        if len(set(names)) < len(names):
+            twice = Counter(names).most_common(1)[0][0]
+            raise InputError(f"two coefficients would be named {quoted(twice)}: rename a column")
+        return names
+
+    def names_of(self, columns: Ints) -> list[str]:
+        return list(compress(self.names, np.isin(self.columns, columns)))
+
+    def encode(self, values: Values) -> Design:
+        dense = _joined([encode(values) for encode in self._dense], 1, values.numbers)
+        if not self.factors:
+            return Design(dense, *self._unscaled, values.codes[:0], ())
+        codes = _joined([encode(values) for encode in self._coded], 0, values.codes)
+        return Design(dense, *self._unscaled, codes + self._starts, self.factors)
+
+
+def _joined(arrays: list[Array], axis: int, like: Array) -> Array:
+    """A lone array is not copied, and none at all give an empty one."""
+    if len(arrays) == 1:
+        return arrays[0]
+    return np.concatenate(arrays, axis) if arrays else like.take([], axis)
+
+
+def checked_layout(
+    inputs: Inputs, terms: Sequence[Term], intercept: bool, limits: Limits
+) -> Layout:
+    """Refuses terms that are too many, before anything is built for them."""
+    limits.check_columns(sum(term.width(inputs) for term in terms))
+    layout = Layout(inputs, terms, intercept)
+    _ = layout.names  # Two of one name are refused.
+    return layout

@@ -1,0 +1,83 @@
+"""What every kind of term provides: it is learned, named and encoded, and it contributes."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from typing import Annotated, ClassVar, Self
+
+import numpy as np
+from pydantic import Field
+
+from logitd.core.arrays import Array, Floats
+from logitd.core.features.inputs import Inputs, Values
+from logitd.core.features.survey import Survey
+from logitd.core.schema import Strict
+
+Encoder = Callable[[Values], Array]
+
+
+class Term(Strict, ABC):
+    """Coefficients that belong together. The logit is the intercept plus each term's contribution.
+
+    A term is stored with its model, so its fields are all that it learned.
+    """
+
+    #: A dense term is encoded as one column for each coefficient. A factor is encoded as one code
+    #: for each row: k for its k-th coefficient, and 0 for none.
+    is_factor: ClassVar[bool] = False
+
+    @classmethod
+    @abstractmethod
+    def learn(cls, survey: Survey, earlier: Sequence["Term"]) -> Iterator[Self]:
+        """The terms of this kind that the training rows and the options call for."""
+
+    @property
+    @abstractmethod
+    def columns(self) -> list[str]:
+        """The inputs that it depends on."""
+
+    @property
+    def name(self) -> str:
+        return ":".join(self.columns)
+
+    @abstractmethod
+    def names(self, inputs: Inputs) -> list[str]:
+        """Its coefficients' names. Raises KeyError if an input is absent or of another kind."""
+
+    def width(self, inputs: Inputs) -> int:
+        """How many coefficients it has. Limits are checked on this, so it must be cheap."""
+        return len(self.names(inputs))
+
+    @abstractmethod
+    def encode(self, inputs: Inputs, values: Values) -> Array: ...
+
+    @classmethod
+    def encoder(cls, terms: Sequence[Self], inputs: Inputs) -> Encoder:
+        """Encodes all terms of this kind. A kind overrides it to do them in one NumPy call."""
+        join = np.array if cls.is_factor else np.hstack
+        return lambda values: join([term.encode(inputs, values) for term in terms])
+
+    def contribute(self, inputs: Inputs, values: Values, fitted: "Fitted") -> Floats:
+        """How far it moves each row's logit from the training average."""
+        encoded, coef = self.encode(inputs, values), np.array(fitted.coefficients)
+        if self.is_factor:
+            return np.asarray(np.append(0, coef).take(encoded) - fitted.mean)
+        return np.asarray(((encoded - fitted.centre) / fitted.scale) @ coef - fitted.mean)
+
+
+class ColumnTerm(Term):
+    """A term of one input."""
+
+    column: str
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.column]
+
+
+class Fitted(Strict):
+    """A term's numbers. A dense term's coefficients are those of `(column - centre) / scale`."""
+
+    coefficients: list[float]
+    centre: list[float] = Field([])
+    scale: list[Annotated[float, Field(gt=0)]] = Field([])
+    mean: float = Field(description="What the term adds to the logit of an average training row")

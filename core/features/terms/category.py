@@ -1,0 +1,38 @@
+"""A category, with one coefficient for each level but its reference."""
+
+from collections.abc import Iterator, Sequence
+from typing import ClassVar, Literal, Self
+
+from logitd.core.arrays import Ints
+from logitd.core.features.inputs import Inputs, Values
+from logitd.core.features.survey import Survey
+from logitd.core.features.terms.base import ColumnTerm, Encoder, Term
+
+
+class Category(ColumnTerm):
+    kind: Literal["category"] = "category"
+    has_reference: bool = True
+    is_factor: ClassVar[bool] = True
+
+    @classmethod
+    def learn(cls, survey: Survey, earlier: Sequence[Term]) -> Iterator[Self]:
+        # As in R, the first category of a model with no intercept has all its levels.
+        for i, name in enumerate(survey.inputs.categories):
+            yield cls(column=name, has_reference=survey.options.intercept or i > 0)
+
+    def names(self, inputs: Inputs) -> list[str]:
+        levels = inputs.categories[self.column].levels
+        return [f"{self.column}[{level}]" for level in levels[self.has_reference :]]
+
+    def width(self, inputs: Inputs) -> int:
+        return len(inputs.categories[self.column].levels) - self.has_reference
+
+    def encode(self, inputs: Inputs, values: Values) -> Ints:
+        codes: Ints = values.codes[inputs.position[self.column]]
+        return codes if self.has_reference else codes + 1
+
+    @classmethod
+    def encoder(cls, terms: Sequence[Self], inputs: Inputs) -> Encoder:
+        if [term.column for term in terms if term.has_reference] == list(inputs.categories):
+            return lambda values: values.codes
+        return super().encoder(terms, inputs)

@@ -1,0 +1,55 @@
+"""A number as it stands, and the flag for its gaps."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, Self
+
+import numpy as np
+
+from logitd.core.arrays import Floats
+from logitd.core.features.inputs import Inputs, Values
+from logitd.core.features.survey import Survey
+from logitd.core.features.terms.base import ColumnTerm, Encoder, Term
+
+
+class Slope(ColumnTerm):
+    kind: Literal["slope"] = "slope"
+
+    @classmethod
+    def learn(cls, survey: Survey, earlier: Sequence[Term]) -> Iterator[Self]:
+        curved = {term.name for term in earlier}
+        return (cls(column=name) for name in survey.inputs.numbers if name not in curved)
+
+    def names(self, inputs: Inputs) -> list[str]:
+        return [inputs.numbers[self.column].name]
+
+    def encode(self, inputs: Inputs, values: Values) -> Floats:
+        return values.numbers[:, inputs.position[self.column], None]
+
+    @classmethod
+    def encoder(cls, terms: Sequence[Self], inputs: Inputs) -> Encoder:
+        positions = [inputs.position[term.column] for term in terms]
+        if positions == list(range(len(inputs.numbers))):
+            return lambda values: values.numbers  # Plain data needs no copy.
+        return lambda values: values.numbers[:, positions]
+
+
+class GapFlag(ColumnTerm):
+    """1 where a number was filled in."""
+
+    kind: Literal["gap_flag"] = "gap_flag"
+
+    @classmethod
+    def learn(cls, survey: Survey, earlier: Sequence[Term]) -> Iterator[Self]:
+        for name, number in survey.inputs.numbers.items():
+            if number.fill is not None and name in survey.gaps:
+                yield cls(column=name)
+
+    @property
+    def name(self) -> str:
+        return f"{self.column}[missing]"
+
+    def names(self, inputs: Inputs) -> list[str]:
+        return [f"{inputs.numbers[self.column].name}[missing]"]
+
+    def encode(self, inputs: Inputs, values: Values) -> Floats:
+        return np.isnan(values.unfilled[:, inputs.position[self.column], None]).astype(float)

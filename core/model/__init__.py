@@ -1,0 +1,1 @@
+"""The model document: how it is trained, stored and asked."""

@@ -1,0 +1,60 @@
+"""A trained model: an immutable, versioned JSON document that holds no training rows."""
+
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field
+
+from logitd.core.data.outcome import Classes
+from logitd.core.errors import InputError
+from logitd.core.limits import Limits
+from logitd.core.model.report import Findings, Report
+from logitd.core.model.scoring import Scoring
+from logitd.core.options import Band
+from logitd.core.schema import Strict, Tolerant
+
+FORMAT = 2
+
+
+class _Heading(Strict):
+    features: list[str]
+    classes: Classes
+    thresholds: Band
+
+
+class Summary(Findings, _Heading):
+    """What a caller is told of a model."""
+
+
+class Model(Tolerant):
+    format: Literal[2]
+    scoring: Scoring
+    checksum: str = Field(description="Of `scoring`, which the report and certificate describe")
+    report: Report
+
+    @classmethod
+    def of(cls, scoring: Scoring, report: Report) -> Self:
+        return cls(format=2, scoring=scoring, checksum=scoring.checksum(), report=report)
+
+    @property
+    def summary(self) -> Summary:
+        return Summary.model_construct(
+            features=self.scoring.layout.inputs.names,
+            classes=self.scoring.classes,
+            thresholds=self.scoring.thresholds,
+            **{name: getattr(self.report, name) for name in Findings.model_fields},
+        )
+
+    def check(self, limits: Limits) -> None:
+        """Refuse a document from outside that would not score as its report says."""
+        self.scoring.check(limits)
+        if self.checksum != self.scoring.checksum():
+            message = "`scoring` was changed after its export, so the report would not describe it"
+            raise InputError(f"{message}. Import it unchanged, or fit it again", "checksum")
+        predictor, stated = self.scoring.predictor, self.report.coefficients
+        layout = predictor.layout
+        actual = predictor.scaling.unscaled(predictor.coef)[layout.columns]
+        if stated.keys() != set(layout.names) or not np.allclose(
+            [stated[name] or 0 for name in layout.names], actual, rtol=1e-9, atol=1e-300
+        ):
+            raise InputError("the reported coefficients are not those that would score", "report")

@@ -1,0 +1,155 @@
+"""Open a model document of any released format as one of today's."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field, JsonValue
+
+from logitd.core.arrays import Ints
+from logitd.core.data.spelling import Mark
+from logitd.core.errors import InputError, listed
+from logitd.core.evaluation.plot_data import Plane
+from logitd.core.features.inputs import CategoryInput, Input, Inputs, NumberInput
+from logitd.core.features.layout import Layout, checked_layout
+from logitd.core.features.predictor import Predictor
+from logitd.core.features.scaling import Scaling
+from logitd.core.features.terms.base import Term
+from logitd.core.features.terms.category import Category
+from logitd.core.features.terms.interaction import Crossing, Member, Product
+from logitd.core.features.terms.number import GapFlag, Slope
+from logitd.core.features.terms.spline import Spline
+from logitd.core.limits import Limits
+from logitd.core.model.document import FORMAT, Model, Summary
+from logitd.core.model.report import Report
+from logitd.core.model.scoring import Offset, Reading, Scoring, fitted_terms, packed, unpacked
+from logitd.core.schema import Strict
+
+
+def opened(document: Mapping[str, Any], limits: Limits | None = None) -> Model:
+    """A document from outside comes with `limits`, and is checked. Raises ValidationError too."""
+    found = document.get("format")
+    if isinstance(found, int) and found > FORMAT:
+        raise InputError("the document is from a later logitd: upgrade this one", "format")
+    if found == 1:
+        model = _from_format_1(_Format1.model_validate(document), limits)
+    else:
+        model = Model.model_validate(document)
+    if limits:
+        model.check(limits)
+    return model
+
+
+class _Number1(Strict):
+    kind: Literal["number"]
+    name: str
+    fill: float | None
+    flags_gaps: bool
+    knots: list[float] | None
+
+
+class _Encoding1(Strict):
+    inputs: list[Annotated[_Number1 | CategoryInput, Field(discriminator="kind")]]
+    interactions: list[list[str]]
+    intercept: bool
+
+
+class _Parameters1(Strict):
+    """One entry for each column of format 1's design."""
+
+    centre: list[float]
+    scale: list[float]
+    coefficients: list[float]
+    means: list[float]
+    covariance: str | None
+
+
+class _Format1(Strict):
+    format: Literal[1]
+    summary: Summary
+    encoding: _Encoding1
+    parameters: _Parameters1
+    needs_offset: bool
+    plane: Plane | None
+    options: dict[str, JsonValue]
+
+
+def _from_format_1(old: _Format1, limits: Limits | None) -> Model:
+    inputs = Inputs([_input(each) for each in old.encoding.inputs])
+    terms = _terms(old.encoding, inputs)
+    if limits:
+        checked_layout(inputs, terms, old.encoding.intercept, limits)
+    layout, given = Layout(inputs, terms, old.encoding.intercept), old.parameters
+    places, width = _old_columns(layout)
+    vectors = given.centre, given.scale, given.coefficients, given.means
+    if any(len(vector) != width for vector in vectors):
+        raise InputError(f"each parameter needs {width} values", "parameters")
+    centre, scale, coef, means = np.array(vectors)[:, places]
+    covariance = given.covariance and packed(
+        unpacked(given.covariance, width), places[layout.columns]
+    )
+    scoring = Scoring(
+        inputs=inputs.all,
+        reading=_reading(old),
+        terms=terms,
+        fitted=fitted_terms(Predictor(layout, Scaling(centre, scale), coef), means),
+        intercept=coef[0] if layout.intercept else None,
+        covariance=covariance,
+        classes=old.summary.classes,
+        thresholds=old.summary.thresholds,
+    )
+    return Model.of(scoring, Report(**dict(old.summary), plane=old.plane, options=old.options))
+
+
+def _input(old: _Number1 | CategoryInput) -> Input:
+    return old if isinstance(old, CategoryInput) else NumberInput(name=old.name, fill=old.fill)
+
+
+def _reading(old: _Format1) -> Reading:
+    """Format 1 kept these among the request's options."""
+    column = old.options.get("offset")
+    offset = Offset(column=column if isinstance(column, str) else None)
+    decimal: Mark = "," if old.options.get("decimal") == "," else "."
+    return Reading(decimal=decimal, offset=offset if old.needs_offset else None)
+
+
+def _terms(old: _Encoding1, inputs: Inputs) -> list[Term]:
+    members: dict[str, Member] = {}
+    terms: list[Term] = []
+    for each in old.inputs:
+        name = each.name
+        if isinstance(each, CategoryInput):
+            members[name] = Category(column=name)
+            terms.append(
+                Category(column=name, has_reference=old.intercept or inputs.position[name] > 0)
+            )
+            continue
+        members[name] = Spline(column=name, knots=each.knots) if each.knots else Slope(column=name)
+        terms += [members[name], *[GapFlag(column=name)] * each.flags_gaps]
+    for names in old.interactions:
+        if not members.keys() >= set(names):
+            raise InputError(f"the interaction of {listed(names)} lacks an input", "encoding")
+        crossed = [members[name] for name in names]
+        kind = Crossing if all(member.is_factor for member in crossed) else Product
+        terms.append(kind(members=crossed))
+    return terms
+
+
+def _old_columns(layout: Layout) -> tuple[Ints, int]:
+    """Where each column of `layout` lay in format 1's design, and that design's width.
+
+    It began with every numeric input, splined or not. Each factor had a column for its reference.
+    """
+    places, width = np.zeros(layout.width, np.intp), 1 + len(layout.inputs.numbers)
+    for kind in (Slope, Spline, Product, GapFlag, Category, Crossing):
+        for term, span in zip(layout.terms, layout.spans, strict=True):
+            if not isinstance(term, kind):
+                continue
+            if isinstance(term, Slope):
+                places[span] = 1 + layout.inputs.position[term.column]
+                continue
+            has_reference = term.has_reference if isinstance(term, Category) else term.is_factor
+            count = has_reference + span.stop - span.start
+            places[span.stop - count : span.stop] = width + np.arange(count)
+            width += count
+    return places, width

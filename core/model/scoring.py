@@ -1,0 +1,126 @@
+"""The part of a model's document that decides what a row gets. It is read strictly."""
+
+import base64
+import hashlib
+import json
+from contextlib import suppress
+from functools import cached_property
+
+import numpy as np
+from pydantic import Field
+
+from logitd.core.arrays import Floats, Ints
+from logitd.core.data.outcome import Classes
+from logitd.core.data.spelling import Mark
+from logitd.core.errors import InputError, quoted
+from logitd.core.features.inputs import Input, Inputs
+from logitd.core.features.layout import Layout, checked_layout
+from logitd.core.features.predictor import Predictor
+from logitd.core.features.scaling import Scaling
+from logitd.core.features.terms import AnyTerm
+from logitd.core.features.terms.base import Fitted
+from logitd.core.limits import Limits
+from logitd.core.options import Band
+from logitd.core.schema import Strict
+
+
+class Offset(Strict):
+    column: str | None = Field(description="Taken for the offset, where a request names none")
+
+
+class Reading(Strict):
+    """What reading the training table settled, so that later tables are read alike."""
+
+    decimal: Mark = "."
+    offset: Offset | None = Field(None, description="Null where the model was fitted with none")
+
+
+class Scoring(Strict):
+    inputs: list[Input] = Field(min_length=1)
+    reading: Reading
+    terms: list[AnyTerm]
+    fitted: list[Fitted] = Field(description="One for each of `terms`")
+    intercept: float | None
+    covariance: str | None = Field(
+        description="Of the intercept and then each term's coefficients: "
+        "the lower triangle by rows, as little-endian doubles in base64"
+    )
+    classes: Classes
+    thresholds: Band
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(Inputs(self.inputs), self.terms, self.intercept is not None)
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        layout = self.layout
+        coef, scaling = np.zeros(layout.width), Scaling.identity(layout.width)
+        coef[0] = self.intercept or 0
+        for span, fitted in zip(layout.spans, self.fitted, strict=True):
+            coef[span] = fitted.coefficients
+            scaling.centre[span], scaling.scale[span] = fitted.centre or 0, fitted.scale or 1
+        return Predictor(layout, scaling, coef)
+
+    @cached_property
+    def covariance_matrix(self) -> Floats | None:
+        """Over the design's columns."""
+        if self.covariance is None:
+            return None
+        columns, result = self.layout.columns, np.zeros((self.layout.width,) * 2)
+        result[np.ix_(columns, columns)] = unpacked(self.covariance, len(columns))
+        return result
+
+    def checksum(self) -> str:
+        """Fields at their defaults are left out, so that adding one changes no checksum."""
+        text = json.dumps(self.model_dump(exclude_defaults=True), sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest()
+
+    def check(self, limits: Limits) -> None:
+        """Refuse a document from outside whose parts don't fit together."""
+        inputs = Inputs(self.inputs)
+        limits.check_columns(len(self.inputs))
+        try:
+            checked_layout(inputs, self.terms, self.intercept is not None, limits)
+        except KeyError as error:
+            message = f"a term needs the input {quoted(error.args[0])}, or one of another kind"
+            raise InputError(message, "scoring", "terms") from None
+        if len(inputs.position) < len(self.inputs):
+            raise InputError("two inputs have one name", "scoring", "inputs")
+        widths = [(term.width(inputs), not term.is_factor) for term in self.terms]
+        wanted = [(width, width * is_dense, width * is_dense) for width, is_dense in widths]
+        if wanted != [(len(f.coefficients), len(f.centre), len(f.scale)) for f in self.fitted]:
+            raise InputError("the fitted numbers don't match the terms", "scoring", "fitted")
+        if self.covariance is not None:
+            unpacked(self.covariance, len(self.layout.columns))
+
+
+def fitted_terms(predictor: Predictor, means: Floats) -> list[Fitted]:
+    """`means` are those of the design's scaled columns, over the training rows."""
+    layout, scaling = predictor.layout, predictor.scaling
+    coef, centre, scale = predictor.coef.tolist(), scaling.centre.tolist(), scaling.scale.tolist()
+    shares = (means * predictor.coef).tolist()
+    return [
+        Fitted(
+            coefficients=coef[span],
+            centre=[] if term.is_factor else centre[span],
+            scale=[] if term.is_factor else scale[span],
+            mean=sum(shares[span]),
+        )
+        for term, span in zip(layout.terms, layout.spans, strict=True)
+    ]
+
+
+def packed(covariance: Floats, columns: Ints) -> str:
+    lower = covariance[np.ix_(columns, columns)][np.tri(len(columns), dtype=bool)]
+    return base64.b64encode(lower.astype("<f8").tobytes()).decode()
+
+
+def unpacked(text: str, size: int) -> Floats:
+    result, lower = np.zeros((size, size)), np.tri(size, dtype=bool)
+    with suppress(ValueError):
+        numbers = np.frombuffer(base64.b64decode(text, validate=True), "<f8")
+        if len(numbers) == size * (size + 1) // 2 and np.isfinite(numbers).all():
+            result[lower] = result.T[lower] = numbers
+            return result
+    raise InputError("the covariance is damaged", "covariance")

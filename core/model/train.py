@@ -1,0 +1,47 @@
+"""Train a model: fit it, set its thresholds, and report on both."""
+
+import numpy as np
+from pydantic import JsonValue
+
+from logitd.core import progress
+from logitd.core.data.outcome import training_rows
+from logitd.core.data.table import TrainingData
+from logitd.core.inference.covariance import covariance_of
+from logitd.core.limits import Limits
+from logitd.core.model.document import Model
+from logitd.core.model.report import report_of
+from logitd.core.model.scoring import Offset, Reading, Scoring, fitted_terms, packed
+from logitd.core.options import FitOptions
+from logitd.core.thresholds.calibration import fit_with_thresholds
+
+
+@np.errstate(all="ignore")
+def train(
+    data: TrainingData,
+    options: FitOptions,
+    limits: Limits,
+    provenance: dict[str, JsonValue] | None = None,
+) -> Model:
+    """`provenance` is kept in the report."""
+    training = training_rows(data.parts, options)
+    training.notices[:0] = data.notices
+    solved = 0.1 if options.ci == "profile" else 0.9
+    with progress.stage(0, solved):
+        thresholded = fit_with_thresholds(training.parts, options, limits)
+    fit = thresholded.fit
+    layout, problem = fit.layout, fit.estimate.problem
+    covariance = covariance_of(fit, options.covariance)
+    with progress.stage(solved, 1):
+        report = report_of(training, thresholded, covariance, provenance or {})
+    offset = Offset(column=data.offset_column) if problem.has_offset else None
+    scoring = Scoring(
+        inputs=layout.inputs.all,
+        reading=Reading(decimal=data.decimal, offset=offset),
+        terms=layout.terms,
+        fitted=fitted_terms(fit.predictor, problem.means),
+        intercept=fit.predictor.coef[0] if layout.intercept else None,
+        covariance=None if covariance is None else packed(covariance, layout.columns),
+        classes=training.classes,
+        thresholds=thresholded.band,
+    )
+    return Model.of(scoring, report)

@@ -1,0 +1,48 @@
+"""Three-way labels, and the band that follows from costs."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+
+from logitd.core.arrays import Floats, Ints
+from logitd.core.options import Band, ByCosts
+from logitd.core.schema import Notice
+
+Label = Literal["negative", "undecided", "positive"]
+LABELS: tuple[Label, ...] = ("negative", "undecided", "positive")
+
+
+def label_codes(band: Band, probabilities: Floats) -> Ints:
+    """Each row's index into LABELS. A row with no probability is undecided."""
+    up = np.inf if band.up is None else band.up
+    down = -np.inf if band.down is None else band.down
+    return np.add(probabilities >= up, ~(probabilities < down), dtype=np.intp)
+
+
+def fixed_band(thresholds: Band | ByCosts) -> Band:
+    if isinstance(thresholds, Band):
+        return thresholds
+    costs = thresholds.costs
+    up, down = 1 - costs.undecided / costs.false_positive, costs.undecided / costs.false_negative
+    if down >= up:
+        up = down = 1 / (1 + costs.false_negative / costs.false_positive)
+    return Band(up=up, down=down)
+
+
+def band_notices(band: Band | None, coverage: float | None, event_rate: float) -> Iterator[Notice]:
+    if coverage is not None and coverage < 0.5:
+        message = (
+            f"the thresholds label_codes only {coverage:.0%} of rows; the rest are undecided. "
+            "Narrow the band, or set it from `costs` or `max_error`"
+        )
+        yield Notice(code="low_coverage", message=message)
+    if band is None or band.up == band.down:
+        return
+    above = band.up is not None and event_rate >= band.up
+    if above or (band.down is not None and event_rate < band.down):
+        message = (
+            f"the event rate, {event_rate:.3g}, lies outside the undecided band: an average row is "
+            f"labelled {'positive' if above else 'negative'} with no evidence of its own"
+        )
+        yield Notice(code="event_rate_outside_band", message=message)

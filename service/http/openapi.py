@@ -1,0 +1,89 @@
+"""The OpenAPI document. Routes read their own bodies, for speed, so they describe them here."""
+
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.openapi.utils import get_openapi
+from pydantic import BaseModel
+from pydantic.json_schema import models_json_schema
+
+from logitd.service.messages.payload import FILE_TYPES
+from logitd.service.refusals import ErrorReply
+
+_COMPONENTS = "#/components/schemas/"
+_BINARY = {"type": "string", "format": "binary"}
+_described: list[type[BaseModel]] = []
+_NOT_IN_FORMS = {"X", "data", "feature_names", "source"}
+
+
+def reference(model: type[BaseModel]) -> dict[str, str]:
+    if model not in _described:
+        _described.append(model)
+    return {"$ref": _COMPONENTS + model.__name__}
+
+
+def reply(
+    description: str, model: type[BaseModel] | None = None, *other_types: str
+) -> dict[str, Any]:
+    content: dict[str, Any] = {"application/json": {"schema": reference(model)}} if model else {}
+    content |= {media_type: {"schema": {"type": "string"}} for media_type in other_types}
+    return {"description": description, "content": content}
+
+
+def refusals(model: type[BaseModel] = ErrorReply) -> dict[int | str, dict[str, Any]]:
+    return {
+        "4XX": reply("The request is refused, and the reply says why", model),
+        "5XX": reply("The store or the cluster is unavailable or full", model),
+    }
+
+
+def body(
+    model: type[BaseModel], examples: dict[str, Any] | None = None, files: bool = False
+) -> dict[str, Any]:
+    content: dict[str, Any] = {"application/json": {"schema": reference(model)}}
+    if examples:
+        content["application/json"]["examples"] = {
+            name: {"value": v} for name, v in examples.items()
+        }
+    described = {"required": True, "content": content}
+    if files:
+        content["multipart/form-data"] = {"schema": _form(model)}
+        content |= {media_type: {"schema": _BINARY} for media_type in FILE_TYPES}
+        described["description"] = "With a file as the body, the other fields are query parameters."
+    return {"requestBody": described}
+
+
+def _form(model: type[BaseModel]) -> dict[str, Any]:
+    """Every field is text, and starts empty: Swagger UI would otherwise send placeholders."""
+    names = sorted(
+        model.model_fields.keys() - _NOT_IN_FORMS,
+        key=lambda n: (n not in ("model_id", "target"), n),
+    )
+    fields = {
+        name: {
+            "type": "string",
+            "default": "",
+            "description": model.model_fields[name].description or "",
+        }
+        for name in names
+    }
+    return {
+        "type": "object",
+        "description": "Lists and objects are JSON text. Empty fields are ignored.",
+        "required": ["file"],
+        "properties": {"file": _BINARY, **fields},
+    }
+
+
+def document(app: FastAPI) -> dict[str, Any]:
+    schema = get_openapi(
+        title=app.title, version=app.version, description=app.description, routes=app.routes
+    )
+    models = models_json_schema(
+        [(model, "validation") for model in _described], ref_template=_COMPONENTS + "{model}"
+    )
+    components = schema.setdefault("components", {})
+    components.setdefault("schemas", {}).update(models[1]["$defs"])
+    components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    schema["security"] = [{}, {"key": []}]
+    return schema

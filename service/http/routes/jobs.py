@@ -1,0 +1,53 @@
+"""Background jobs."""
+
+import asyncio
+from functools import partial
+
+from fastapi import APIRouter, Request, Response
+
+from logitd.service.http.openapi import refusals, reply
+from logitd.service.http.routes.responses import html, json, svg
+from logitd.service.http.runtime import runtime_of, while_connected
+from logitd.service.messages.replies import CvPlot, Job
+from logitd.service.refusals import refusal
+from logitd.service.workers import tasks
+
+router = APIRouter(tags=["Jobs"], responses=refusals())
+
+
+@router.get("/jobs/{job_id}", responses={200: reply("The job", Job)})
+async def get_job(request: Request, job_id: str) -> Response:
+    return json(await asyncio.to_thread(runtime_of(request).jobs.reply, job_id))
+
+
+@router.delete("/jobs/{job_id}", responses={200: reply("The job, unchanged if it had ended", Job)})
+async def cancel_job(request: Request, job_id: str) -> Response:
+    return json(await asyncio.to_thread(runtime_of(request).jobs.cancel, job_id))
+
+
+@router.get(
+    "/jobs/{job_id}/report",
+    response_class=Response,
+    responses={200: reply("A /cv job's report", None, "text/html")},
+)
+async def cv_report(request: Request, job_id: str) -> Response:
+    return html(await _drawn(request, job_id, None))
+
+
+@router.get(
+    "/jobs/{job_id}/plots/{plot}.svg",
+    response_class=Response,
+    responses={200: reply("One of that report's plots", None, "image/svg+xml")},
+)
+async def cv_plot(request: Request, job_id: str, plot: CvPlot) -> Response:
+    return svg(await _drawn(request, job_id, plot))
+
+
+async def _drawn(request: Request, job_id: str, plot: str | None) -> bytes:
+    runtime = runtime_of(request)
+    status, _, result = await asyncio.to_thread(runtime.jobs.read, job_id)
+    if status != "done" or result is None or result.startswith(b'{"model_id"'):
+        message = "only a finished /cv job has a report; a model's is at /models/{id}/report"
+        raise refusal(404, "not_found", message, "job_id")
+    task = partial(tasks.job_report, result=result, plot=plot)
+    return await while_connected(request, runtime.scoring.submit(task))

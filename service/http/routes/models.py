@@ -1,0 +1,107 @@
+"""Stored models and their names."""
+
+import asyncio
+from functools import partial
+from typing import Annotated
+from urllib.parse import urlencode
+
+from fastapi import APIRouter, Path, Query, Request, Response
+
+from logitd.core.model.document import Model
+from logitd.service.http.openapi import body, refusals, reply
+from logitd.service.http.routes.responses import html, json, svg
+from logitd.service.http.runtime import runtime_of, while_connected
+from logitd.service.messages.parsing import parse
+from logitd.service.messages.replies import FitReply, ModelList, ModelPlot
+from logitd.service.messages.requests import Name, Pin
+from logitd.service.storage.identity import Versions
+from logitd.service.workers import tasks
+
+router = APIRouter(tags=["Models"], responses=refusals())
+Reference = Annotated[str, Path(description="An id, a name, or name@version", examples=["example"])]
+ModelName = Annotated[str, Path(examples=["example"])]
+
+
+@router.get("/models", responses={200: reply("A page of models, newest first", ModelList)})
+async def list_models(
+    request: Request,
+    limit: Annotated[int, Query(ge=1, le=1_000)] = 100,
+    cursor: Annotated[int | None, Query(ge=1, lt=2**63, description="From `next`")] = None,
+    name: Name | None = None,
+) -> Response:
+    listed, last = await asyncio.to_thread(
+        runtime_of(request).registry.store.page, limit, cursor, name
+    )
+    query = urlencode({"limit": limit, "cursor": last} | ({"name": name} if name else {}))
+    return json(ModelList(models=listed, next=None if last is None else f"/models?{query}"))
+
+
+@router.post(
+    "/models",
+    status_code=201,
+    responses={201: reply("The model", FitReply)},
+    openapi_extra=body(Model),
+)
+async def import_model(request: Request, name: Name | None = None) -> Response:
+    """Take in a document from `/models/{model_id}/export`. It gets a new id."""
+    runtime = runtime_of(request)
+    new = await runtime.run_on_body(request, partial(tasks.import_model, name=name))
+    return json((await runtime.registry.add(new)).reply(new.summary), 201)
+
+
+@router.get("/models/{model_id}", responses={200: reply("What /fit replied", FitReply)})
+async def get_model(request: Request, model_id: Reference) -> Response:
+    return json((await runtime_of(request).registry.find(model_id)).reply())
+
+
+@router.get("/models/{model_id}/export", responses={200: reply("The model's document", Model)})
+async def export_model(request: Request, model_id: Reference) -> Response:
+    store = runtime_of(request).registry.store
+    return json(await asyncio.to_thread(lambda: store.document(store.resolve(model_id).model_id)))
+
+
+@router.get(
+    "/models/{model_id}/report",
+    response_class=Response,
+    responses={200: reply("A self-contained page", None, "text/html")},
+)
+async def model_report(request: Request, model_id: Reference) -> Response:
+    return html(await _drawn(request, model_id, None))
+
+
+@router.get(
+    "/models/{model_id}/plots/{plot}.svg",
+    response_class=Response,
+    responses={200: reply("One of the report's plots", None, "image/svg+xml")},
+)
+async def model_plot(request: Request, model_id: Reference, plot: ModelPlot) -> Response:
+    return svg(await _drawn(request, model_id, plot))
+
+
+async def _drawn(request: Request, reference: str, plot: str | None) -> bytes:
+    task = partial(tasks.model_report, reference=reference, plot=plot)
+    return await while_connected(request, runtime_of(request).scoring.submit(task))
+
+
+@router.get("/names/{name}", responses={200: reply("The name's versions", Versions)})
+async def get_name(request: Request, name: ModelName) -> Response:
+    return json(await asyncio.to_thread(runtime_of(request).registry.store.versions, name))
+
+
+@router.put(
+    "/names/{name}",
+    responses={200: reply("The name's versions", Versions)},
+    openapi_extra=body(Pin, {"pin": {"version": 1}}),
+)
+async def pin_version(request: Request, name: ModelName) -> Response:
+    """Choose the version that the bare name means."""
+    runtime = runtime_of(request)
+    payload, upload = await runtime.receive(request)
+    upload.release()
+    await runtime.registry.pin(name, parse(payload, Pin, runtime.settings.max_nesting)[0].version)
+    return await get_name(request, name)
+
+
+@router.delete("/models/{model_id}", status_code=204)
+async def delete_model(request: Request, model_id: Reference) -> None:
+    await runtime_of(request).registry.delete(model_id)

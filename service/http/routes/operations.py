@@ -1,0 +1,56 @@
+"""Health, metrics, and the page."""
+
+from pathlib import Path
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import FileResponse
+
+from logitd.service.http.openapi import refusals, reply
+from logitd.service.http.runtime import runtime_of
+from logitd.service.messages.replies import Health
+from logitd.service.storage.errors import UnavailableError
+from logitd.service.telemetry import metrics
+
+router = APIRouter(tags=["Operations"], responses=refusals())
+_PAGE = Path(__file__).parents[2] / "page"
+_PAGE_HEADERS = {
+    "content-security-policy": (
+        "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src data:; "
+        "frame-ancestors 'none'"
+    ),
+    "cache-control": "no-cache",
+}
+
+
+@router.get("/health")
+async def health(request: Request) -> Health:
+    """200 as long as the service answers. Models in memory predict even with the store down."""
+    return Health(status="ok" if runtime_of(request).registry.store_is_up else "degraded")
+
+
+@router.get("/health/ready")
+async def ready(request: Request) -> Health:
+    """200 only if the store can be reached too."""
+    if not runtime_of(request).registry.store_is_up:
+        raise UnavailableError("the model store is unavailable")
+    return Health(status="ok")
+
+
+@router.get(
+    "/metrics",
+    response_class=Response,
+    responses={200: reply("For Prometheus", None, "text/plain")},
+)
+def prometheus_metrics() -> Response:
+    return Response(metrics.exposition(), media_type="text/plain; version=0.0.4")
+
+
+@router.get("/", include_in_schema=False)
+async def page() -> Response:
+    return FileResponse(_PAGE / "index.html", headers=_PAGE_HEADERS)
+
+
+@router.get("/page/{file}", include_in_schema=False)
+async def page_file(file: Literal["page.js", "api.js", "band.js", "page.css"]) -> Response:
+    return FileResponse(_PAGE / file, headers=_PAGE_HEADERS)

@@ -1,0 +1,97 @@
+"""What a server process holds while it runs, and how a route hands work to it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+from starlette.requests import Request
+
+from logitd.service.http import uploads
+from logitd.service.messages.payload import Payload
+from logitd.service.settings import Settings
+from logitd.service.storage.database import Database
+from logitd.service.storage.job_store import JobStore
+from logitd.service.storage.registry import Registry
+from logitd.service.storage.store import Store
+from logitd.service.telemetry.logs import log
+from logitd.service.workers.context import Context
+from logitd.service.workers.jobs import Jobs
+from logitd.service.workers.memory import MemoryWatch
+from logitd.service.workers.pool import Pool
+from logitd.service.workers.upload import Upload
+
+T = TypeVar("T")
+# All that a worker needs to see. The key is not among them.
+_PASSED_ON = ("content-type", "accept", "inference-header-content-length")
+
+
+@dataclass
+class Runtime:
+    settings: Settings
+    registry: Registry
+    jobs: Jobs
+    memory: MemoryWatch
+    #: For fits. Predictions and reports have a pool of their own, and never wait behind one.
+    training: Pool
+    scoring: Pool
+
+    async def receive(self, request: Request) -> tuple[Payload, Upload]:
+        upload = await uploads.receive(request, self.memory.uploads, self.settings)
+        headers = request.scope["state"]["headers"]
+        passed = {name: headers[name] for name in _PASSED_ON if name in headers}
+        query = request.scope["query_string"].decode(errors="replace")
+        return Payload(passed, query, b"".join(upload.chunks)), upload
+
+    async def run_on_body(self, request: Request, task: Callable[[Context], T]) -> T:
+        self.scoring.check_room()
+        return await while_connected(
+            request, self.scoring.submit(task, *await self.receive(request))
+        )
+
+
+def runtime_of(request: Request) -> Runtime:
+    runtime: Runtime = request.scope["state"]["runtime"]
+    return runtime
+
+
+async def while_connected(request: Request, work: "asyncio.Task[T]") -> T:
+    """The work's result. It is stopped if the caller goes first."""
+
+    async def disconnected() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+
+    watcher = asyncio.create_task(disconnected())
+    try:
+        await asyncio.wait([work, watcher], return_when=asyncio.FIRST_COMPLETED)
+        if not work.done():
+            raise uploads.gone()
+        return work.result()
+    finally:
+        watcher.cancel()
+        work.cancel()
+
+
+@asynccontextmanager
+async def running(settings: Settings) -> AsyncIterator[Runtime]:
+    # Once it has freed one large block, glibc stops handing smaller ones back to the system.
+    # Fetching them anew would double the cost of a 1,000-row prediction.
+    np.empty(2**24, np.uint8)
+    database = Database(settings.store, settings.cache_bytes)
+    registry = Registry(Store(database), settings.cache_bytes)
+    memory = MemoryWatch(settings.max_memory_bytes // settings.workers)
+    training, scoring = (Pool(settings, memory, registry.find) for _ in range(2))
+    jobs = Jobs(JobStore(database))
+    follower = asyncio.create_task(registry.follow_changes())
+    try:
+        yield Runtime(settings, registry, jobs, memory, training, scoring)
+    finally:
+        await jobs.drain(settings.drain_seconds)
+        follower.cancel()
+        training.close()
+        scoring.close()
+        database.close()
+        log.info("stopped")

@@ -1,0 +1,1 @@
+"""What requests and replies hold, and how a body is parsed."""

@@ -1,0 +1,88 @@
+"""The replies that are not `core`'s own."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from logitd.core.data.outcome import Classes
+from logitd.core.evaluation.crossval import CrossValidation
+from logitd.core.evaluation.metrics import Metrics
+from logitd.core.features.predictor import Unscored
+from logitd.core.model.document import Summary
+from logitd.core.options import Band
+from logitd.core.schema import Notice, Strict
+from logitd.core.thresholds.bands import Label
+from logitd.core.thresholds.certificate import Certificate
+from logitd.service.refusals import Detail
+from logitd.service.storage.identity import Identity, Listed
+
+
+class FitReply(Summary, Identity):
+    pass
+
+
+class ModelList(Strict):
+    models: list[Listed]
+    next: str | None = Field(description="The path of the next page")
+
+
+class Reason(Strict):
+    feature: str
+    contribution: float = Field(description="To the logit, against the training average")
+
+
+class PredictReply(Strict):
+    model_id: str
+    probabilities: list[float | None]
+    labels: list[Label]
+    classes: Classes
+    thresholds: Band
+    certificate: Certificate | None = Field(description="Null where the thresholds are overridden")
+    unscored: list[Unscored]
+    warnings: list[Notice]
+    metrics: Metrics | None = None
+    intervals: list[tuple[float, float] | None] | None = None
+    reasons: list[list[Reason] | None] | None = None
+
+
+class ColumnList(Strict):
+    columns: list[str]
+    rows: int
+    labels: dict[str, list[str]] = Field(description="The values of each column that has few")
+
+
+class JobStarted(Strict):
+    job_id: str
+
+
+JobStatus = Literal["queued", "running", "done", "failed", "cancelled"]
+
+
+class JobError(Strict):
+    status: int = Field(description="What the request would have been answered with")
+    detail: list[Detail]
+
+
+class Job(JobStarted):
+    status: JobStatus
+    progress: float
+    result: FitReply | CrossValidation | None
+    error: JobError | None
+
+
+class Health(Strict):
+    status: Literal["ok", "degraded"] = Field(description="degraded: the store can't be reached")
+
+
+ModelPlot = Literal[
+    "odds_ratios",
+    "scores",
+    "confusion",
+    "roc",
+    "calibration",
+    "class_loss",
+    "loss",
+    "boundary",
+    "path",
+]
+CvPlot = Literal["folds", "coverage", "scores", "confusion", "roc", "calibration"]

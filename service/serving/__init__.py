@@ -1,0 +1,1 @@
+"""From a prediction request to its reply, in each protocol."""

@@ -1,0 +1,226 @@
+"""The Open Inference Protocol's tensors, as a prediction request and from its result."""
+
+import math
+import struct
+from functools import partial
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import orjson
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictStr
+
+from logitd.core.arrays import Array, with_nulls
+from logitd.core.errors import InputError, quoted
+from logitd.core.features.inputs import NumberInput
+from logitd.core.model.document import Model
+from logitd.core.model.predict import Prediction
+from logitd.core.options import Count
+from logitd.core.schema import Notice
+from logitd.core.thresholds.bands import LABELS
+from logitd.service.messages.parsing import read_object, validated
+from logitd.service.messages.payload import Payload
+from logitd.service.messages.requests import PredictRequest
+from logitd.service.serving.reply import Reply
+from logitd.service.serving.scoring import LABEL_NAMES, ScoringTask
+from logitd.service.settings import Settings
+from logitd.service.storage.models import StoredModel
+
+HEADER_LENGTH = "inference-header-content-length"
+_DTYPES = {"BOOL": "?"} | {
+    f"{name}{8 * size}": f"<{code}{size}"
+    for name, code, sizes in (
+        ("INT", "i", (1, 2, 4, 8)),
+        ("UINT", "u", (1, 2, 4, 8)),
+        ("FP", "f", (2, 4, 8)),
+    )
+    for size in sizes
+}
+_OUTPUTS = {"probability": "FP64", "label": "BYTES"}
+_PACKED_LABELS = np.array([struct.pack("<I", len(each)) + each.encode() for each in LABELS], object)
+
+
+class _Open(BaseModel):
+    """The protocol lets clients add fields."""
+
+    model_config = ConfigDict(defer_build=True)
+
+
+class TensorParameters(_Open):
+    binary_data_size: Count | None = None
+    binary_data: StrictBool | None = None
+    binary_data_output: StrictBool = False
+
+
+class Tensor(_Open):
+    name: StrictStr
+    shape: Annotated[list[Count], Field(min_length=1, max_length=2)]
+    datatype: StrictStr
+    parameters: TensorParameters | None = None
+    data: list[Any] | None = None
+
+
+class WantedOutput(_Open):
+    name: Literal["probability", "label"]
+    parameters: TensorParameters | None = None
+
+
+class InferRequest(_Open):
+    id: StrictStr | None = None
+    parameters: TensorParameters | None = None
+    inputs: list[Tensor] = Field(
+        min_length=1, description="One matrix, or a tensor for each column"
+    )
+    outputs: list[WantedOutput] | None = Field(None, max_length=2)
+
+
+class InferReply(_Open):
+    model_name: str
+    model_version: str | None = None
+    id: str | None = None
+    outputs: list[Tensor]
+
+
+class TensorMetadata(_Open):
+    name: str
+    datatype: str
+    shape: list[int]
+
+
+class ModelMetadata(_Open):
+    name: str
+    versions: list[str]
+    platform: str = "logitd"
+    inputs: list[TensorMetadata]
+    outputs: list[TensorMetadata]
+
+
+def metadata(name: str, versions: list[int], model: Model) -> ModelMetadata:
+    inputs = {
+        each.name: "FP64" if isinstance(each, NumberInput) else "BYTES"
+        for each in model.scoring.inputs
+    }
+    if model.scoring.reading.offset:
+        inputs["offset"] = "FP64"
+    tensors = (
+        [TensorMetadata(name=k, datatype=v, shape=[-1]) for k, v in each.items()]
+        for each in (inputs, _OUTPUTS)
+    )
+    return ModelMetadata(
+        name=name, versions=list(map(str, versions)), inputs=next(tensors), outputs=next(tensors)
+    )
+
+
+def read_task(payload: Payload, _: Settings, reference: str) -> ScoringTask:
+    body, length = memoryview(payload.body), payload.headers.get(HEADER_LENGTH, "")
+    end = int(length) if length.isdecimal() and len(length) < 19 else len(body)
+    request = validated(InferRequest, read_object(bytes(body[:end])))
+    arrays = {}
+    for tensor in request.inputs:
+        size = tensor.parameters.binary_data_size if tensor.parameters else None
+        arrays[tensor.name] = _array(tensor, None if size is None else body[end : end + size])
+        end += size or 0
+    if len(arrays) < len(request.inputs):
+        raise InputError("two inputs have one name", "inputs")
+    return ScoringTask(
+        validated(PredictRequest, {"model_id": reference, **_rows(arrays)}),
+        None,
+        partial(_write, request),
+    )
+
+
+def _rows(arrays: dict[str, Array]) -> dict[str, Any]:
+    first, *others = arrays.values()
+    if (
+        not others
+        and first.ndim == 2
+        and first.size
+        and (first.shape[1] > 1 or first.dtype != object)
+    ):
+        return {"X": first.tolist() if first.dtype == object else first.astype(float)}
+    for name, array in arrays.items():
+        if array.size != len(array):
+            raise InputError(
+                f"input {quoted(name)} must be one column, or the only input", "inputs"
+            )
+    columns = {name: array.ravel().tolist() for name, array in arrays.items()}
+    return {"data": columns} | ({"offset": "offset"} if others and "offset" in columns else {})
+
+
+def _array(tensor: Tensor, binary: memoryview | None) -> Array:
+    if tensor.datatype not in (*_DTYPES, "BYTES"):
+        raise InputError(
+            f"input {quoted(tensor.name)} has the unknown datatype {quoted(tensor.datatype)}",
+            "inputs",
+        )
+    try:
+        if binary is None:
+            values = np.array(tensor.data or [], object if tensor.datatype == "BYTES" else None)
+            if tensor.datatype != "BYTES" and values.dtype.kind not in "biuf":
+                raise ValueError
+        elif tensor.datatype == "BYTES":
+            values = np.array(_texts(binary), object)
+        else:
+            values = np.frombuffer(binary, _DTYPES[tensor.datatype])
+        return values.reshape(tensor.shape)
+    except (ValueError, struct.error):
+        wanted = f"{math.prod(tensor.shape)} values of {tensor.datatype}"
+        raise InputError(f"input {quoted(tensor.name)} does not hold {wanted}", "inputs") from None
+
+
+def _texts(binary: memoryview) -> list[str]:
+    texts, at = [], 0
+    while at < len(binary):
+        (size,) = struct.unpack_from("<I", binary, at)
+        texts.append(struct.unpack_from(f"{size}s", binary, at + 4)[0].decode())
+        at += 4 + size
+    return texts
+
+
+def _write(
+    infer: InferRequest,
+    request: PredictRequest,
+    stored: StoredModel,
+    prediction: Prediction,
+    _: list[Notice],
+) -> Reply:
+    by_default = infer.parameters is not None and infer.parameters.binary_data_output
+    asked: dict[str, bool | None] = {
+        each.name: each.parameters.binary_data if each.parameters else None
+        for each in infer.outputs or []
+    }
+    outputs, blobs = [], []
+    for name, binary in (asked or dict.fromkeys(_OUTPUTS)).items():
+        output: dict[str, Any] = {
+            "name": name,
+            "datatype": _OUTPUTS[name],
+            "shape": [len(prediction.labels)],
+        }
+        if by_default if binary is None else binary:
+            is_label = name == "label"
+            blobs.append(
+                b"".join(_PACKED_LABELS[prediction.labels].tolist())
+                if is_label
+                else prediction.probabilities.astype("<f8").tobytes()
+            )
+            output["parameters"] = {"binary_data_size": len(blobs[-1])}
+        else:
+            output["data"] = (
+                LABEL_NAMES[prediction.labels].tolist()
+                if name == "label"
+                else with_nulls(prediction.probabilities)
+            )
+        outputs.append(output)
+    version = stored.identity.version
+    known = {
+        "model_name": request.model_id.partition("@")[0],
+        "model_version": version and str(version),
+        "id": infer.id,
+    }
+    header = orjson.dumps(
+        {key: value for key, value in known.items() if value is not None} | {"outputs": outputs}
+    )
+    if not blobs:
+        return Reply(header, "application/json")
+    return Reply(
+        b"".join([header, *blobs]), "application/octet-stream", {HEADER_LENGTH: str(len(header))}
+    )

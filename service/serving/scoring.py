@@ -1,0 +1,100 @@
+"""One way from a prediction request to its reply, whether it runs in the server or in a worker."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import orjson
+
+from logitd.core.model.predict import Prediction, predict
+from logitd.core.schema import Notice
+from logitd.core.thresholds.bands import LABELS
+from logitd.readers.assembly import scoring_data
+from logitd.readers.frame import Buffer
+from logitd.service.messages.parsing import parse
+from logitd.service.messages.payload import ARROW, Payload, preferred
+from logitd.service.messages.requests import PredictRequest
+from logitd.service.messages.tables import check_form, frame_of
+from logitd.service.serving.reply import Reply
+from logitd.service.settings import Settings
+from logitd.service.storage.models import StoredModel
+
+LABEL_NAMES = np.array(LABELS, object)
+# What the server takes on itself: a few milliseconds of work.
+_QUICK_CELLS = 100_000
+
+
+@dataclass(slots=True)
+class ScoringTask:
+    request: PredictRequest
+    file: Buffer | None
+    write: Callable[[PredictRequest, StoredModel, Prediction, list[Notice]], Reply]
+
+    def is_quick(self, stored: StoredModel) -> bool:
+        request, layout = self.request, stored.model.scoring.layout
+        if self.file is not None:
+            from logitd.readers.columnar import arrow_rows_if_plain
+
+            rows = arrow_rows_if_plain(self.file)
+        elif isinstance(request.data, dict):
+            rows = len(next(iter(request.data.values())))
+        else:
+            rows = len(request.data or []) if request.X is None else len(request.X)
+        cells = layout.row_cells + 1
+        cells *= 1 + 10 * bool(request.explain) + 5 * (request.data is not None)
+        return rows * cells + bool(request.interval) * layout.width**2 <= _QUICK_CELLS
+
+
+#: Reads a request in one protocol.
+TaskReader = Callable[[Payload, Settings], ScoringTask]
+
+
+def answer(task: ScoringTask, stored: StoredModel, settings: Settings) -> Reply:
+    request, model, limits = task.request, stored.model.scoring, settings.limits
+    frame = frame_of(request, task.file, limits, model.layout.inputs.names)
+    data = scoring_data(frame, model, request, limits)
+    band = request.thresholds or model.thresholds
+    prediction = predict(model, data, band, request.interval, request.explain)
+    reply = task.write(request, stored, prediction, frame.notices)
+    reply.name = stored.identity.name
+    reply.counts = np.bincount(prediction.labels, minlength=3).tolist()
+    return reply
+
+
+def read_task(payload: Payload, settings: Settings) -> ScoringTask:
+    request, file = parse(payload, PredictRequest, settings.max_nesting)
+    check_form(request, file)
+    wanted = preferred(payload.headers.get("accept", ""), ("application/json", "text/csv", ARROW))
+    if wanted == "application/json":
+        return ScoringTask(request, file, _as_json)
+    from logitd.service.serving import tabular
+
+    return ScoringTask(request, file, tabular.as_arrow if wanted == ARROW else tabular.as_csv)
+
+
+def _as_json(
+    request: PredictRequest, stored: StoredModel, prediction: Prediction, notices: list[Notice]
+) -> Reply:
+    reply: dict[str, Any] = {
+        "model_id": stored.identity.model_id,
+        "probabilities": prediction.probabilities,
+        "labels": LABEL_NAMES[prediction.labels].tolist(),
+        **stored.constants,
+        "unscored": prediction.unscored,
+        "warnings": notices,
+    }
+    if request.thresholds is not None:
+        reply |= {"thresholds": request.thresholds, "certificate": None}
+    if prediction.metrics is not None:
+        reply["metrics"] = prediction.metrics
+    if (intervals := prediction.intervals) is not None:
+        known = np.isfinite(intervals.sum(axis=1))
+        reply["intervals"] = (
+            intervals
+            if known.all()
+            else [p if k else None for p, k in zip(intervals, known, strict=True)]
+        )
+    if prediction.reasons is not None:
+        reply["reasons"] = prediction.reasons
+    return Reply(orjson.dumps(reply, vars, orjson.OPT_SERIALIZE_NUMPY), "application/json")

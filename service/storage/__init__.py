@@ -1,0 +1,1 @@
+"""Models, names and jobs in a database, and the registry that caches models."""

@@ -1,0 +1,63 @@
+"""Jobs in the database, so that any replica can report or cancel one. Every call blocks."""
+
+import time
+from typing import Any
+
+import sqlalchemy as sa
+
+from logitd.core.errors import quoted
+from logitd.service.storage.database import Database, jobs
+from logitd.service.storage.errors import NoJobError
+
+_DEAD_AFTER_SECONDS = 10
+_KEPT_SECONDS = 24 * 3600
+_KEPT_IN_MEMORY = 100
+_UNFINISHED = ("queued", "running")
+_ACTIVE = jobs.c.status.in_(_UNFINISHED)
+
+
+class JobStore:
+    def __init__(self, database: Database) -> None:
+        self._transaction = database.transaction
+        self._in_memory = database.in_memory
+
+    def create(self, job_id: str) -> None:
+        with self._transaction() as connection:
+            connection.execute(jobs.delete().where(jobs.c.heard_at < time.time() - _KEPT_SECONDS))
+            if self._in_memory:  # Old results must not crowd the models out.
+                ended = sa.select(jobs.c.job_id).where(~_ACTIVE).order_by(jobs.c.heard_at.desc())
+                connection.execute(
+                    jobs.delete().where(jobs.c.job_id.in_(ended.offset(_KEPT_IN_MEMORY)))
+                )
+            connection.execute(
+                jobs.insert().values(
+                    job_id=job_id, status="queued", progress=0, heard_at=time.time()
+                )
+            )
+
+    def update(self, job_id: str, values: dict[str, Any], *conditions: Any) -> bool:
+        """Whether the job was still active. One that has ended never changes again."""
+        update = jobs.update().where(jobs.c.job_id == job_id, _ACTIVE, *conditions)
+        with self._transaction() as connection:
+            return connection.execute(update.values(heard_at=time.time(), **values)).rowcount > 0
+
+    def read(self, job_id: str, if_dead: dict[str, Any]) -> tuple[str, float, bytes | None]:
+        """The status, the progress, and the result or error.
+
+        A job whose server has fallen silent is first updated with `if_dead`.
+        """
+        row = None
+        if job_id.isalnum():
+            with self._transaction() as connection:
+                row = connection.execute(sa.select(jobs).where(jobs.c.job_id == job_id)).first()
+        if row is None:
+            raise NoJobError(f"no job {quoted(job_id)}; jobs are kept for a day")
+        silent_since = time.time() - _DEAD_AFTER_SECONDS
+        if row.status in _UNFINISHED and row.heard_at < silent_since:
+            self.update(job_id, if_dead, jobs.c.heard_at < silent_since)
+            return self.read(job_id, if_dead)
+        return row.status, row.progress, row.outcome
+
+    def cancel(self, job_id: str) -> None:
+        """At full progress it is too late, so a cancelled job never leaves a model."""
+        self.update(job_id, {"status": "cancelled"}, jobs.c.progress < 1)

@@ -1,0 +1,133 @@
+"""The long work, as it runs in a worker process."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import Thread
+from typing import TypeVar
+
+from pydantic import JsonValue, ValidationError
+
+from logitd.core.data.table import TrainingData
+from logitd.core.evaluation.crossval import CrossValidation, cross_validate
+from logitd.core.model.migration import opened
+from logitd.core.model.train import train
+from logitd.readers.assembly import training_data
+from logitd.service.messages.parsing import parse, read_object
+from logitd.service.messages.replies import ColumnList
+from logitd.service.messages.requests import CvRequest, DataFields, FitRequest, TrainingFields
+from logitd.service.messages.tables import check_form, frame_of
+from logitd.service.refusals import worded
+from logitd.service.serving.reply import Reply
+from logitd.service.serving.scoring import TaskReader, answer
+from logitd.service.storage.models import NewModel
+from logitd.service.workers.context import Context
+
+R = TypeVar("R", bound=TrainingFields)
+
+
+@contextmanager
+def _opened(context: Context, schema: type[R]) -> Iterator[tuple[R, TrainingData]]:
+    settings = context.settings
+    request, file = parse(context.payload, schema, settings.max_nesting)
+    check_form(request, file, request.source)
+    if request.source is not None:
+        from logitd.service.sources.opening import open_source
+
+        with open_source(request.source, request, settings) as parts:
+            offset = request.offset if isinstance(request.offset, str) else None
+            yield request, TrainingData(parts, offset_column=offset)
+        return
+    data = training_data(frame_of(request, file, settings.limits), request, settings.limits)
+    # The raw rows are no longer needed, and may be most of the memory in use.
+    request = request.model_copy(update={"data": None, "y": None})
+    # Handing a large upload's pages back to the system takes as long as a pass or two.
+    upload = [file]
+    del file
+    if upload[0] is not None:
+        Thread(target=upload.clear).start()
+    yield request, data
+
+
+def _provenance(request: TrainingFields) -> dict[str, JsonValue]:
+    """The fields that were given, with each list of row values left as a mere mark."""
+    listed = {role for role, given in request.roles().items() if isinstance(given, list)}
+    unwanted = {
+        "X",
+        "y",
+        "data",
+        "name",
+        "save",
+        *listed,
+        *(["covariance"] * ("cluster" in listed)),
+    }
+    fields = request.model_dump(
+        mode="json", exclude=unwanted, exclude_unset=True, serialize_as_any=True
+    )
+    return fields | {role: ["…"] for role in listed - {"y"}}
+
+
+def fit(context: Context) -> NewModel:
+    with _opened(context, FitRequest) as (request, data):
+        model = train(data, request, context.settings.limits, _provenance(request))
+    return NewModel.of(model, request.name, save=request.save)
+
+
+def _cross_validated(context: Context) -> CrossValidation:
+    with _opened(context, CvRequest) as (request, data):
+        return cross_validate(data, request, context.settings.limits)
+
+
+def cv(context: Context) -> bytes:
+    # The per-row lists are there only if they were asked for.
+    result = _cross_validated(context)
+    unasked = {"probabilities", "labels", "fold_ids"} if result.labels is None else None
+    return result.model_dump_json(exclude=unasked).encode()
+
+
+def cv_report(context: Context) -> bytes:
+    from logitd.service.report import pages
+
+    return pages.cv_report(_cross_validated(context))
+
+
+def import_model(context: Context, name: str | None) -> NewModel:
+    try:
+        model = opened(read_object(context.payload.body), context.settings.limits)
+    except ValidationError as error:
+        raise worded(error.errors(include_url=False), "body") from None
+    return NewModel.of(model, name)
+
+
+def columns(context: Context) -> bytes:
+    from logitd.readers.cells import few_values
+
+    request, file = parse(context.payload, DataFields, context.settings.max_nesting)
+    check_form(request, file)
+    frame = frame_of(request, file, context.settings.limits)
+    context.settings.limits.check_table(frame.rows, len(frame.names))
+    found = {name: few_values(name, frame.load(i).values) for i, name in enumerate(frame.names)}
+    labels = {name: values for name, values in found.items() if values}
+    return (
+        ColumnList(columns=list(frame.names), rows=frame.rows, labels=labels)
+        .model_dump_json()
+        .encode()
+    )
+
+
+def model_report(context: Context, reference: str, plot: str | None) -> bytes:
+    from logitd.service.report import pages
+
+    stored = context.model(reference)
+    return pages.model_report(stored) if plot is None else pages.model_plot(stored.model, plot)
+
+
+def job_report(_: Context, result: bytes, plot: str | None) -> bytes:
+    from logitd.service.report import pages
+
+    validation = CrossValidation.model_validate_json(result)
+    return pages.cv_report(validation) if plot is None else pages.cv_plot(validation, plot)
+
+
+def predict(context: Context, read_task: TaskReader) -> Reply:
+    task = read_task(context.payload, context.settings)
+    return answer(task, context.model(task.request.model_id), context.settings)

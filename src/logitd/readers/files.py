@@ -1,0 +1,28 @@
+"""A file as a Frame. Its format is told by its first bytes, not by its name."""
+
+from logitd.core.limits import Limits
+from logitd.readers.columnar import ARROW_FILE, read_arrow, read_parquet
+from logitd.readers.frame import Buffer, Frame
+from logitd.readers.options import TableOptions
+
+_TEXT_FIELDS = {"separator", "encoding"}
+_SHEET_FIELDS = {"header", "header_row", "skip_rows"}
+
+
+def file_frame(file: Buffer, options: TableOptions, limits: Limits) -> Frame:
+    start = bytes(file[:8])
+    if start.startswith(b"PAR1"):
+        options.refuse_those_not_for("Parquet")
+        return read_parquet(file, limits)
+    if start.startswith((b"\xff\xff\xff\xff", ARROW_FILE)):
+        options.refuse_those_not_for("Arrow")
+        return read_arrow(file, limits)
+    if start.startswith(b"PK\x03\x04"):
+        from logitd.readers.workbook import read_workbook
+
+        options.refuse_those_not_for("a workbook", allowed=_SHEET_FIELDS | {"sheet"})
+        return read_workbook(file, options, limits)
+    from logitd.readers.delimited import read_delimited
+
+    options.refuse_those_not_for("a text file", allowed=_SHEET_FIELDS | _TEXT_FIELDS)
+    return read_delimited(file, options, limits)

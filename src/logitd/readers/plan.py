@@ -1,0 +1,72 @@
+"""Which column of a Frame is what."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from logitd.core.data.roles import ROLES
+from logitd.core.errors import InputError, quoted
+from logitd.core.model.scoring import Scoring
+from logitd.readers.frame import Frame
+from logitd.readers.options import GivenRoles, TrainingOptions
+
+
+@dataclass(slots=True)
+class Plan:
+    #: The features, as the model calls them, and their positions in the Frame.
+    names: list[str]
+    positions: Sequence[int]
+    #: The features that are read as levels, whatever they hold.
+    categorical: Collection[str]
+    #: By role: a position, or the values themselves.
+    roles: dict[str, int | list[Any]]
+    #: With a model, all other features are numbers, and a bad cell costs only its own row.
+    for_scoring: bool = False
+    drops_empty_columns: bool = False
+
+
+def _locate(frame: Frame, roles: GivenRoles) -> dict[str, int | list[Any]]:
+    return {
+        role: frame.find(given, ROLES[role].option) if isinstance(given, str) else given
+        for role, given in roles.items()
+    }
+
+
+def training_plan(frame: Frame, options: TrainingOptions) -> Plan:
+    roles = _locate(frame, options.roles())
+    taken = {given for given in roles.values() if isinstance(given, int)}
+    if options.features is None:
+        excluded = {frame.find(name, "exclude") for name in options.exclude} | taken
+        others = [name for i, name in enumerate(frame.names) if i not in excluded]
+        chosen = [frame.find(name) for name in others]
+    else:
+        chosen = [frame.find(name, "features") for name in options.features]
+    outcome = roles["y"]
+    if isinstance(outcome, int) and (outcome in chosen or list(roles.values()).count(outcome) > 1):
+        raise InputError(f"the target {quoted(options.target)} can have no other role", "target")
+    if len(set(chosen)) < len(chosen):
+        raise InputError("a column is listed twice", "features")
+    # A column takes the spelling that the options use for it, so that they find it.
+    crossed = [name for names in options.interactions for name in names]
+    mentioned = [*options.categorical, *options.reference, *options.splines, *crossed]
+    spelling = {frame.find(name): name for name in mentioned if frame.has(name)}
+    levels = {frame.find(name, "categorical") for name in options.categorical}
+    return Plan(
+        [spelling.get(i, frame.names[i]) for i in chosen],
+        chosen,
+        {spelling[i] for i in levels},
+        roles,
+        drops_empty_columns=options.features is None and not frame.is_matrix,
+    )
+
+
+def scoring_plan(frame: Frame, model: Scoring, roles: GivenRoles) -> Plan:
+    inputs, offset = model.layout.inputs, model.reading.offset
+    positions = frame.find_all(inputs.names)
+    if offset and offset.column is not None and frame.has(offset.column):
+        roles = {"offset": offset.column, **roles}
+    return Plan(inputs.names, positions, inputs.categories, _locate(frame, roles), for_scoring=True)
+
+
+def no_features() -> InputError:
+    return InputError("no column is left to be a feature", "features")

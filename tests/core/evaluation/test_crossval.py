@@ -1,0 +1,100 @@
+import numpy as np
+import pytest
+from sklearn import metrics
+
+from logitd.core.errors import InputError
+from tests.core.helpers import cv, fit, probabilities, simulate
+
+X, y = simulate(203, 3, strength=3)
+
+
+def fold_ids(**options):
+    return np.array(cv(X, y, predictions=True, **options).fold_ids, float)
+
+
+def test_metrics_equal_scikit_learns_with_weights_and_ties():
+    weights = 1 + np.arange(len(y)) % 4
+    result = cv(X.round(), y, weights=weights, predictions=True, folds=2)
+    chances, labels = np.array(result.probabilities), np.array(result.labels)
+    for found, metric in (
+        (result.metrics.auc, metrics.roc_auc_score),
+        (result.metrics.log_loss, metrics.log_loss),
+        (result.metrics.brier, metrics.brier_score_loss),
+    ):
+        assert found == pytest.approx(metric(y, chances.round(12), sample_weight=weights))
+    right = np.where(y == 1, labels == "positive", labels == "negative")
+    assert result.metrics.accuracy == pytest.approx(np.average(right, weights=weights))
+    assert (
+        result.metrics.confusion.positive.undecided
+        == weights[(y == 1) & (labels == "undecided")].sum()
+    )
+    point = next(point for point in result.curve if point.up == 0.9)
+    assert (point.coverage, point.error) == pytest.approx(
+        (result.coverage, 1 - result.decided_accuracy)
+    )
+
+
+def test_folds_are_stratified_and_seeded():
+    folds = fold_ids()
+    for rows in (y == 0, y == 1, y >= 0):
+        assert np.ptp(np.bincount(folds[rows].astype(int))) <= 1
+    assert (folds == fold_ids(seed=0)).all()
+    assert 0.6 < (folds != fold_ids(seed=1)).mean() < 0.95
+
+
+def test_neighbouring_rows_share_a_fold_as_often_as_chance_has_it():
+    columns, labels = simulate(70_000, 1)
+    folds = np.array(cv(columns, labels, stratify=False, predictions=True).fold_ids)
+    for distance in (1, 2, 5, 256, 512):
+        assert (folds[distance:] == folds[:-distance]).mean() == pytest.approx(0.2, abs=0.01)
+
+
+def test_a_group_stays_in_one_fold():
+    groups = np.arange(len(y)) % 37
+    folds = fold_ids(groups=groups)
+    assert all(len(set(folds[groups == group])) == 1 for group in range(37))
+    assert np.ptp(np.bincount(folds.astype(int))) <= 12
+
+
+def test_time_ordered_folds_learn_only_from_earlier_rows():
+    time = np.random.default_rng(0).integers(0, 30, len(y))
+    result = cv(X, y, time=time, folds=3, predictions=True)
+    folds = np.array(result.fold_ids, float)
+    assert time[np.isnan(folds)].max() < time[folds == 0].min()
+    for fold in range(3):
+        earlier = time < time[folds == fold].min()
+        expected = probabilities(fit(X[earlier], y[earlier]), X[folds == fold])
+        assert np.array(result.probabilities)[folds == fold] == pytest.approx(expected)
+
+
+def test_repeats_reshuffle_and_count_each_row_once():
+    result = cv(X, y, repeats=3)
+    assert len(result.fold_accuracy) == 15
+    assert result.fold_accuracy[:5] == cv(X, y).fold_accuracy != result.fold_accuracy[5:10]
+    assert sum(result.metrics.confusion.positive.model_dump().values()) == pytest.approx(y.sum())
+
+
+def test_a_fold_with_one_class_to_learn_from_is_named():
+    with pytest.raises(InputError, match=r"fold 0: .* one class"):
+        cv(X, y, fold_ids=y)
+
+
+def test_binary_accuracy_cuts_at_a_half_whatever_the_band():
+    result = cv(X, y, predictions=True, thresholds={"up": 0.8, "down": 0.7})
+    expected = metrics.accuracy_score(y, np.array(result.probabilities) >= 0.5)
+    assert result.metrics.binary_accuracy == pytest.approx(expected)
+
+
+def test_folds_by_time_and_group_never_learn_from_a_groups_later_rows():
+    random = np.random.default_rng(0)
+    groups = np.arange(len(y)) % 70
+    time = groups + random.integers(0, 25, len(y))
+    result = cv(X, y, time=time, groups=groups, folds=2, predictions=True)
+    folds = np.array(result.fold_ids, float)
+    for fold in range(2):
+        held = folds == fold
+        past = time < time[held].min()
+        assert not set(groups[past]) & set(groups[held])
+        assert (np.isin(groups, groups[past]) & ~past).any()
+        expected = probabilities(fit(X[past], y[past]), X[held])
+        assert np.array(result.probabilities)[held] == pytest.approx(expected)

@@ -1,0 +1,76 @@
+"""The files in tests/stored were written by the releases themselves, and are never made again."""
+
+import json
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from numpy.testing import assert_allclose
+
+from tests.service.storage.test_models import edited
+
+STORED = Path(__file__).parents[2] / "stored"
+DOCUMENT, EXPECTED, KINDS = (
+    json.loads((STORED / f"format-1{name}.json").read_text())
+    for name in ("", "-predictions", "-kinds")
+)
+
+
+def test_two_replicas_open_a_store_of_schema_1_at_once(serve, tmp_path):
+    with sqlite3.connect(tmp_path / "old.db") as database:
+        database.executescript((STORED / "schema-1.sql").read_text())
+    with ThreadPoolExecutor(2) as threads:
+        servers = list(threads.map(lambda _: serve(store=tmp_path / "old.db"), range(2)))
+    for server in servers:
+        assert server.get("/models/loans/export").json() == DOCUMENT
+        assert server.get("/names/loans").json() == {"name": "loans", "pinned": 1, "versions": [1]}
+        assert server.get("/models/loans/report").status_code == 200
+        for model in ("loans", server.post("/models", json=DOCUMENT).json()["model_id"]):
+            result = server.ok("/predict", model_id=model, data=EXPECTED["data"], interval=0.95)
+            assert result["probabilities"] == pytest.approx(EXPECTED["probabilities"], rel=1e-12)
+            assert result["intervals"][0] == pytest.approx(EXPECTED["first_interval"], rel=1e-12)
+            assert holds(result["certificate"], DOCUMENT["summary"]["certificate"])
+
+
+def holds(found, stored):
+    """Whether `found` has all that was stored. Later releases may add fields."""
+    if isinstance(stored, dict):
+        return all(holds(found[key], value) for key, value in stored.items())
+    return found == stored
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_of_format_1_model_imports_whole_and_scores_the_same(api, kind):
+    case = KINDS[kind]
+    model = api.post("/models", json=case["document"]).json()
+    assert holds(model, case["document"]["summary"])
+    again = api.post("/models", content=api.get(f"/models/{model['model_id']}/export").content)
+    result = api.ok("/predict", case["file"], model_id=again.json()["model_id"], **case["fields"])
+    expected = case["reply"]
+    assert result["labels"] == expected["labels"]
+    for field in expected.keys() & {"probabilities", "intervals"}:
+        assert_allclose(result[field], expected[field], rtol=1e-11)
+    for found, reasons in zip(result["reasons"], expected["reasons"], strict=True):
+        assert sizes(found) == pytest.approx(sizes(reasons))
+
+
+def sizes(reasons):
+    return {each["feature"]: each["contribution"] for each in reasons}
+
+
+@pytest.mark.parametrize(
+    ("path", "value"),
+    [
+        ("parameters/coefficients/2", 5),
+        ("parameters/scale/2", 0),
+        ("parameters/means", [1]),
+        ("parameters/covariance", "AAAA"),
+        ("encoding/interactions", [["age", "x9"]]),
+        ("encoding/inputs/0/knots", [1, 1]),
+        ("summary/coefficients", {"a": 1}),
+        ("summary/thresholds/up", 7),
+    ],
+)
+def test_a_damaged_format_1_document_is_refused(api, path, value):
+    assert api.post("/models", json=edited(DOCUMENT, path, value)).status_code == 422
