@@ -19,7 +19,7 @@ class Limits:
         self.check_cells(rows, columns)
 
     def check_cells(self, rows: int, columns: int) -> None:
-        # Each row also costs a class, a logit and so on, whatever its width.
+        # Each row also costs a sign, a logit and so on, whatever its width.
         if rows * max(columns, 8) > self.max_cells:
             raise TooLargeError(
                 f"{rows:,} rows of {columns:,} columns pass the limit of {self.max_cells:,} cells "

@@ -33,7 +33,7 @@ def fixed_band(thresholds: Band | ByCosts) -> Band:
 def band_notices(band: Band | None, coverage: float | None, event_rate: float) -> Iterator[Notice]:
     if coverage is not None and coverage < 0.5:
         message = (
-            f"the thresholds label_codes only {coverage:.0%} of rows; the rest are undecided. "
+            f"the thresholds decide only {coverage:.0%} of rows; the rest are undecided. "
             "Narrow the band, or set it from `costs` or `max_error`"
         )
         yield Notice(code="low_coverage", message=message)

@@ -16,7 +16,7 @@ _SECONDS = prometheus.Histogram(
     "logitd_request_seconds", "Time to answer", ["route"], buckets=_BUCKETS
 )
 _FITS = prometheus.Counter("logitd_fits", "Models fitted", ["estimator", "converged"])
-_LABELS = prometheus.Counter("logitd_labels", "Scalars given, by model name", ["name", "label"])
+_LABELS = prometheus.Counter("logitd_labels", "Labels given, by model name", ["name", "label"])
 
 
 # Finding a labelled series costs several times more than counting in it.
