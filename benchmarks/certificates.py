@@ -5,10 +5,10 @@ from mapie.risk_control import BinaryClassificationController, FWERFixedSequence
 
 from benchmarks.data import Data
 from benchmarks.harness import header, verdict
-from logitd.core.arrays import Floats
+from logitd.core.arrays import Floats, Mask
 from logitd.core.data.outcome import training_rows
 from logitd.core.data.splits import calibration_split
-from logitd.core.data.table import Table
+from logitd.core.data.table import Table, TrainingData
 from logitd.core.limits import Limits
 from logitd.core.options import FitOptions
 from logitd.core.solvers.likelihood import probability
@@ -31,7 +31,7 @@ def _population(rows: int, seed: int, strength: float, intercept: float) -> Data
 
 
 def _mapie_cut(
-    chances: Floats, y: Floats, aside: Floats, target: float, grid: Floats, method: str
+    chances: Floats, y: Floats, aside: Mask, target: float, grid: Floats, method: str
 ) -> float:
     """One side, as precision. The other is the same with the classes swapped."""
     controller = BinaryClassificationController(
@@ -43,9 +43,9 @@ def _mapie_cut(
         fwer_method=FWERFixedSequenceTesting(5) if method == "five starts" else method,
     )
     if method == "split_fixed_sequence":
-        controller.learn_fixed_sequence_order(chances[aside == 0, None], y[aside == 0])
+        controller.learn_fixed_sequence_order(chances[~aside, None], y[~aside])
     try:
-        best = controller.calibrate(chances[aside == 1, None], y[aside == 1]).best_predict_param
+        best = controller.calibrate(chances[aside, None], y[aside]).best_predict_param
     except ValueError:  # Fixed sequences refuse a risk that is not monotone.
         return np.inf
     return np.inf if best is None else float(best)
@@ -62,11 +62,12 @@ def _compare(strength: float, intercept: float, positive: float, negative: float
     theirs: dict[str, list[float]] = {}
     for seed in range(1, _DRAWS + 1):
         data = _population(_ROWS, seed, strength, intercept)
-        samples = training_rows(data.dataset().partitioned(), options).parts
+        samples = training_rows(TrainingData(data.dataset().partitioned()), options).parts
         thresholded = fit_with_thresholds(samples, options, Limits())
-        aside = samples.gather(calibration_split(samples, 0.5, options.seed).assign)
+        held_out = samples.derive(calibration_split(samples, 0.5, options.seed).held_out)
+        aside = np.isin(np.arange(_ROWS), held_out.gather(lambda rows: rows.positions))
         seen, future = (
-            probability(thresholded.fit.predictor.score(Table.of(data.names, each.X), None)[0])
+            probability(thresholded.fit.predictor.score(Table.of(data.names, each.X), None).logits)
             for each in (data, everyone)
         )
         ours.append(

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from logitd.core.arrays import Floats
 from logitd.core.data.outcome import training_rows
-from logitd.core.data.table import Dataset, Table
+from logitd.core.data.table import Dataset, Table, TrainingData
 from logitd.core.estimators.fit import fit
 from logitd.core.inference.covariance import covariance_of, standard_errors
 from logitd.core.limits import Limits
@@ -75,10 +75,10 @@ def categorical(rows: int, numbers: int, levels: list[int]) -> Any:
 
 def core_fit(data: Dataset, options: FitOptions) -> Floats:
     """From labels to coefficients and standard errors, with the checks of rank and separation."""
-    result = fit(training_rows(data.partitioned(), options).parts, options, Limits())
+    result = fit(training_rows(TrainingData(data.partitioned()), options).parts, options, Limits())
     assert result.estimate.converged
-    if (covariance := covariance_of(result, "model")) is not None:
-        standard_errors(covariance, result.predictor.scaling)
+    if (covariance := covariance_of(result)) is not None:
+        standard_errors(covariance, result.estimate.scaling)
     return result.predictor.scaling.unscaled(result.predictor.coef)[result.layout.columns]
 
 

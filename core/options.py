@@ -22,6 +22,8 @@ Share = Annotated[Number, Field(ge=0, le=1)]
 OpenShare = Annotated[Number, Field(gt=0, lt=1)]
 Count = Annotated[int, Field(strict=True, ge=0, le=2**31)]
 Seed = Annotated[int, Field(strict=True, ge=0, lt=2**63)]
+WeightKind = Literal["frequency", "sampling"]
+Outside = Literal["withhold", "decide"]
 Names = Annotated[list[StrictStr], Field(fail_fast=True)]
 
 
@@ -79,6 +81,8 @@ class ByError(Strict):
     max_error: ErrorTargets
     confidence: OpenShare = 0.9
     calibration_share: OpenShare | None = Field(None, description="0.3 if left out")
+    up: Share | None = Field(None, description="The certified `up` is not below this")
+    down: Share | None = Field(None, description="The certified `down` is not above this")
 
 
 def _threshold_kind(value: Any) -> str | None:
@@ -215,6 +219,12 @@ class FitOptions(Strict):
         {}, description="Degrees of freedom of a natural cubic spline, by column"
     )
     missing: Literal["drop", "impute", "error"] = "drop"
+    weight_kind: WeightKind | None = Field(
+        None, description="By default frequency if all weights are whole numbers, else sampling"
+    )
+    outside: Outside = Field(
+        "withhold", description="What becomes of a row that training says nothing about"
+    )
 
     @model_validator(mode="after")
     def _paired(self) -> Self:
@@ -263,3 +273,11 @@ class CvOptions(FitOptions):
     stratify: StrictBool = Field(True, description="Give each fold the same mix of classes")
     repeats: Annotated[Count, Field(ge=1)] = Field(1, description="How many shuffles to run")
     predictions: StrictBool = Field(False, description="Return each row's held-out result")
+
+
+class PredictOptions(Strict):
+    thresholds: Band | None = Field(None, description="Instead of the model's own")
+    outside: Outside | None = Field(None, description="Instead of the model's own")
+    weight_kind: WeightKind | None = Field(None, description="As in /fit")
+    interval: OpenShare | None = Field(None, description="The confidence of each row's interval")
+    explain: Annotated[Count, Field(ge=1)] | None = Field(None, description="Reasons for each row")

@@ -2,8 +2,8 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from logitd.core.data.partitions import Partitions
 from logitd.core.data.roles import KEYS, ROLES
 from logitd.core.data.rows import Rows
 from logitd.core.data.spelling import loosely, plain, sort_order
-from logitd.core.data.table import GAP, Coded, Column, Dataset, Table
+from logitd.core.data.table import GAP, Coded, Column, Dataset, Table, TrainingData
+from logitd.core.data.weights import WeightCheck, Weighting, check_weights
 from logitd.core.errors import InputError, listed, quoted
 from logitd.core.options import FitOptions
 from logitd.core.schema import Notice, Scalar, Strict
@@ -25,7 +26,6 @@ _KNOWN_PAIRS = [
     ("negative", "positive"),
 ]
 _MOST_CLASSES = 1_000
-_LARGEST_WEIGHT = 1e15
 
 
 class Classes(Strict):
@@ -56,45 +56,64 @@ class TrainingRows:
 
     parts: Partitions[Rows[Table]]
     classes: Classes
+    weight_kind: str | None
     input_rows: int
     notices: list[Notice]
 
 
-def training_rows(data: Partitions[Dataset], options: FitOptions) -> TrainingRows:
-    counts, gaps, input_rows = data.total(lambda part: _count_classes(part, options))
-    classes, others = _choose_classes(counts, options)
+class _Found(NamedTuple):
+    #: Values are counted with their type, since Python takes True for 1.
+    classes: Counter[tuple[type, Scalar]]
+    gaps: Counter[str]
+    rows: int
+    weights: WeightCheck
+    roles: list[str]
+
+
+def training_rows(data: TrainingData, options: FitOptions) -> TrainingRows:
+    found = data.parts.total(lambda part: _look_over(part, options))
+    weighting = Weighting.of(found.roles, found.weights, options.weight_kind)
+    if weighting.kind == "sampling" and options.ci == "profile":
+        message = 'sampling weights give no likelihood to profile: use ci "wald"'
+        raise InputError(f'{message}, or `weight_kind` "frequency" if they count rows', "ci")
     notices = [
         Notice(code="rows_dropped", message=f"{count:,} rows with no {role} were left out")
-        for role, count in gaps.items()
+        for role, count in found.gaps.items()
     ]
-    if 2 * max(gaps.values(), default=0) > input_rows:
+    if weighting.kind == "trials":
+        classes, others = _classes_of_trials(found.weights, options, notices), 0
+    else:
+        classes, others = _choose_classes(found.classes, options)
+    if 2 * max(found.gaps.values(), default=0) > found.rows:
         raise InputError(
             f"{notices[0].message}: over half of all. Send only complete rows", "missing"
         )
     if others:
         message = f"{others:,} rows of other classes were left out"
         notices.append(Notice(code="other_classes", message=message))
-    return TrainingRows(
-        data.derive(lambda part: _usable(part, classes)), classes, input_rows, notices
-    )
+    parts = data.parts.derive(lambda part: _with_offset(rows_with_class(part, classes, weighting)))
+    return TrainingRows(parts, classes, weighting.kind, found.rows, data.notices + notices)
 
 
-def check_weights(weights: Floats, start: int = 0) -> None:
-    bad = (weights < 0) | (weights > _LARGEST_WEIGHT) | ((weights > 0) & (weights < 1e-100))
-    if bad.any():
-        row = int(bad.argmax())
+def _classes_of_trials(found: WeightCheck, options: FitOptions, notices: list[Notice]) -> Classes:
+    if options.positive is not None:
         raise InputError(
-            f"weights must be from 0 to {_LARGEST_WEIGHT:g}; row {start + row} has {weights[row]}",
-            "weights",
+            "with `trials`, the target counts the events: leave out `positive`", "positive"
         )
+    if found.unclear and not found.shares and not found.above_one:
+        message = (
+            "the target holds only 0 and 1, and 1 was read as one event, not as all trials. "
+            "If a row's trials all have its class, give them as `weights` instead"
+        )
+        notices.append(Notice(code="events_counted", message=message))
+    return Classes(positive=1, negative=0)
 
 
 def _gaps(column: Column) -> Mask:
     return np.asarray(column.codes == GAP if isinstance(column, Coded) else np.isnan(column))
 
 
-def _count_classes(data: Dataset, options: FitOptions) -> tuple[Counter[Any], Counter[str], int]:
-    """Values are counted with their type, since Python takes True for 1."""
+def _look_over(data: Dataset, options: FitOptions) -> _Found:
     gaps: Counter[str] = Counter()
     for role, column in data.roles.items():
         if (empty := _gaps(column)).any():
@@ -103,14 +122,13 @@ def _count_classes(data: Dataset, options: FitOptions) -> tuple[Counter[Any], Co
                 row = data.start + int(empty.argmax())
                 raise InputError(f"row {row} has no {name}: fill it in, or leave the row out", name)
             gaps[name] = int(empty.sum())
-    if (weights := data.numbers("weights")) is not None:
-        check_weights(weights, data.start)
+    weights = check_weights(data)
     if (offset := data.numbers("offset")) is not None and (np.abs(offset) > 1e6).any():
         row = int((np.abs(offset) > 1e6).argmax())
         raise InputError(f"offset {offset[row]} in row {data.start + row} is no logit", "offset")
     values, counts = _distinct(data.roles["y"])
     found = {(type(value), value): count for value, count in zip(values, counts, strict=True)}
-    return +Counter(found), gaps, len(data.table)
+    return _Found(+Counter(found), gaps, len(data.table), weights, list(data.roles))
 
 
 def _distinct(y: Column) -> tuple[list[Scalar], list[int]]:
@@ -143,6 +161,8 @@ def _choose_classes(counts: Counter[Any], options: FitOptions) -> tuple[Classes,
             raise InputError("`positive` and `negative` are the same label", "negative")
     elif len(values) != 2:
         way_out = " Name `positive` and `negative` to leave the others out" * (len(values) > 2)
+        if len(values) > 2 and all(_as_number(each) >= 0 for each in spellings):
+            way_out += ". If these are counts of events, or shares, give each row's `trials`"
         raise InputError(
             f"the outcome needs two classes, and its labels are: {found}.{way_out}", "y"
         )
@@ -166,16 +186,25 @@ def _event(spellings: dict[str, Scalar], found: str) -> str:
     raise InputError(f"the labels are {found}: say in `positive` which is the event", "positive")
 
 
-def _usable(data: Dataset, classes: Classes) -> Rows[Table]:
+def rows_with_class(data: Dataset, classes: Classes, weighting: Weighting) -> Rows[Table]:
+    """The rows that have one of the classes, and a weight above zero."""
     sign = classes.signs(data.roles["y"])
     weights, offset = data.numbers("weights"), data.numbers("offset")
     keys = {role: _sortable(data.roles[role]) for role in KEYS if role in data.roles}
+    rows = Rows(data.table, sign, weights, offset, keys, data.start, None, weighting.kind)
+    if (trials := data.numbers("trials")) is not None:
+        events = weighting.events(data)
+        counts = np.column_stack([events, trials - events]) * (trials > 0)[:, None]
+        source, is_negative = np.nonzero(counts > 0)
+        return replace(
+            rows.take(source), sign=np.where(is_negative, -1.0, 1.0), weights=counts[counts > 0]
+        )
     usable = np.abs(sign) == 1
-    if weights is not None:
-        usable &= weights > 0
-    if offset is not None:
-        usable &= ~np.isnan(offset)
-    return Rows(data.table, sign, weights, offset, keys, data.start).where(usable)
+    return rows.where(usable if weights is None else usable & (weights > 0))
+
+
+def _with_offset(rows: Rows[Table]) -> Rows[Table]:
+    return rows if rows.offset is None else rows.where(~np.isnan(rows.offset))
 
 
 def _sortable(column: Column) -> Array:

@@ -20,6 +20,7 @@ class Role:
 ROLES = {
     "y": Role("target", "classes"),
     "weights": Role("weights", "numbers"),
+    "trials": Role("trials", "numbers"),
     "offset": Role("offset", "numbers"),
     "cluster": Role("cluster", "ids"),
     "groups": Role("groups", "ids"),

@@ -1,12 +1,14 @@
 """Rows that have an outcome: the unit that every pass over the data works on."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Generic, Protocol, Self, TypeVar
+from dataclasses import dataclass, replace
+from typing import Generic, Literal, Protocol, Self, TypeVar
 
 import numpy as np
 
 from logitd.core.arrays import Array, Floats, Ints, Mask
+from logitd.core.data.partitions import Partitions
+from logitd.core.options import WeightKind
 
 
 class Features(Protocol):
@@ -32,6 +34,8 @@ class Rows(Generic[X]):
     start: int
     #: Positions in the input, once they no longer simply count up from `start`.
     kept: Ints | None = None
+    #: With trials, an input row becomes two: its events and its non-events, weighted by number.
+    weight_kind: Literal[WeightKind, "trials"] | None = None
 
     def __len__(self) -> int:
         return len(self.sign)
@@ -43,6 +47,24 @@ class Rows(Generic[X]):
     @property
     def repeats(self) -> Floats:
         return np.ones(len(self)) if self.weights is None else self.weights
+
+    @property
+    def has_counts(self) -> bool:
+        return self.weight_kind in ("frequency", "trials")
+
+    @property
+    def counts(self) -> Floats:
+        """How many observations each row is. A row with a sampling weight is one."""
+        return self.repeats if self.has_counts else np.ones(len(self))
+
+    def first_of_input_row(self) -> Mask:
+        """Leaves out the second of two rows that came from one input row."""
+        if self.weight_kind != "trials":
+            return np.ones(len(self), bool)
+        return np.diff(self.positions, prepend=-1) > 0
+
+    def input_rows(self) -> int:
+        return int(np.count_nonzero(self.first_of_input_row()))
 
     def class_weights(self) -> Floats:
         """The total weight of the negative rows, and of the positive ones."""
@@ -61,10 +83,28 @@ class Rows(Generic[X]):
             {name: key[rows] for name, key in self.keys.items()},
             self.start,
             self.positions[rows],
+            self.weight_kind,
         )
 
     def with_features(self, x: Encoded) -> "Rows[Encoded]":
-        return Rows(x, self.sign, self.weights, self.offset, self.keys, self.start, self.kept)
+        return Rows(
+            x,
+            self.sign,
+            self.weights,
+            self.offset,
+            self.keys,
+            self.start,
+            self.kept,
+            self.weight_kind,
+        )
+
+    def with_weights(self, weights: Floats) -> "Rows[X]":
+        """Rows whose weight is zero are left out."""
+        return replace(self, weights=weights).where(weights > 0)
 
     def where(self, wanted: Mask) -> "Rows[X]":
         return self if wanted.all() else self.take(np.flatnonzero(wanted))
+
+
+def key_names(parts: Partitions[Rows[X]]) -> set[str]:
+    return set(parts.each(lambda rows: list(rows.keys))[0])

@@ -1,40 +1,14 @@
 """Seeded splits of the rows: into folds, and into rows to learn from and to certify on."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
-from logitd.core.arrays import Array, Ints, Mask
+from logitd.core.arrays import Array, Ints
+from logitd.core.data.dealing import Fold, dealt_folds, drawn, drawn_share, looked_up, too_few
 from logitd.core.data.partitions import Partitions
-from logitd.core.data.rows import Rows, X
+from logitd.core.data.rows import Rows, X, key_names
 from logitd.core.errors import InputError
-
-#: Gives each row of a part a number. It travels to wherever the part is.
-_Numbering = Callable[[Rows[X]], Array]
-
-
-@dataclass(frozen=True)
-class Fold:
-    """A view of the rows: those in fold `number`, and those that its model may learn from."""
-
-    number: int
-    assign: Callable[..., Array]
-    #: In time-ordered folds, the time at which this one begins.
-    begins: float | None = None
-
-    def held_out(self, rows: Rows[X]) -> Rows[X]:
-        return rows.where(self.assign(rows) == self.number)
-
-    def training(self, rows: Rows[X]) -> Rows[X]:
-        folds = self.assign(rows)
-        if self.begins is None:
-            return rows.where(folds != self.number)
-        return rows.where((folds < self.number) & (rows.keys["time"] < self.begins))
-
-
-def key_names(parts: Partitions[Rows[X]]) -> set[str]:
-    return set(parts.each(lambda rows: list(rows.keys))[0])
 
 
 def folds_of(parts: Partitions[Rows[X]], count: int, seed: int, *, stratify: bool) -> list[Fold]:
@@ -42,17 +16,16 @@ def folds_of(parts: Partitions[Rows[X]], count: int, seed: int, *, stratify: boo
     keys = key_names(parts) if parts.in_memory else set()
     if "time" in keys:
         return _in_time_order(parts, np.arange(1, count + 1) / (count + 1))
-    if "groups" in keys:
-        assign = _looked_up(parts, _deal_groups(parts, count, seed, stratify))
-    else:
-        assign = _deal_rows(parts, count, seed, stratify)
-    return [Fold(number, assign) for number in range(count)]
+    if "groups" not in keys:
+        return dealt_folds(parts, count, seed, stratify=stratify)
+    assign = looked_up(parts, _deal_groups(parts, count, seed, stratify=stratify))
+    return [Fold.of_rows(number, assign) for number in range(count)]
 
 
 def given_folds(parts: Partitions[Rows[X]]) -> list[Fold]:
     """The caller's own `fold_ids`, in their sort order."""
     ids = np.unique(parts.gather(lambda rows: np.unique(rows.keys["fold_ids"])))
-    return [Fold(int(each), lambda rows: rows.keys["fold_ids"]) for each in ids]
+    return [Fold.of_rows(int(each), lambda rows: rows.keys["fold_ids"]) for each in ids]
 
 
 def calibration_split(parts: Partitions[Rows[X]], share: float, seed: int) -> Fold:
@@ -60,87 +33,22 @@ def calibration_split(parts: Partitions[Rows[X]], share: float, seed: int) -> Fo
     keys = key_names(parts)
     if "time" in keys:
         return _in_time_order(parts, np.array([1 - share]))[0]
-    rows = parts.total(len)
-    units = _group_numbers(parts) if "groups" in keys else np.arange(rows)
-    count = int(units.max()) + 1
-    aside = np.random.default_rng(seed).permutation(count) < round(share * count)
-    return Fold(1, _looked_up(parts, aside[units].astype(np.intp)))
-
-
-def one_of_each_group(groups: Array, seed: int) -> Ints:
-    """Positions of one row, drawn at random, from each group."""
-    order = np.random.default_rng(seed).permutation(len(groups))
-    return order[np.unique(groups[order], return_index=True)[1]]
-
-
-def _looked_up(parts: Partitions[Rows[X]], numbers: Array) -> _Numbering[X]:
-    """Hand each part its stretch of `numbers`, which has one for every row."""
-    starts, sizes = zip(*parts.each(lambda rows: (rows.start, len(rows))), strict=True)
-    stretches = dict(zip(starts, np.split(numbers, np.cumsum(sizes)[:-1]), strict=True))
-    return lambda rows: stretches[rows.start]
-
-
-def _too_few(count: int, found: int, units: str) -> InputError:
-    return InputError(
-        f"{count} folds need at least {count} {units}, and there are {found}", "folds"
-    )
-
-
-def _deal_rows(parts: Partitions[Rows[X]], count: int, seed: int, stratify: bool) -> _Numbering[X]:
-    """Shuffle each class and deal it out. A part needs only to know how many rows precede it."""
-
-    def strata(rows: Rows[X]) -> list[Mask]:
-        return [rows.sign < 0, rows.sign > 0] if stratify else [np.ones(len(rows), bool)]
-
-    counted = parts.each(lambda rows: (rows.start, [int(mask.sum()) for mask in strata(rows)]))
-    sizes = np.array([size for _, size in counted])
-    before = dict(zip((start for start, _ in counted), sizes.cumsum(axis=0) - sizes, strict=True))
-    totals = sizes.sum(axis=0).tolist()
-    if sum(totals) < count:
-        raise _too_few(count, sum(totals), "rows")
-
-    def assign(rows: Rows[X]) -> Array:
-        folds = np.empty(len(rows), np.int32)
-        for stratum, mask in enumerate(strata(rows)):
-            members = np.flatnonzero(mask)
-            ranks = before[rows.start][stratum] + np.arange(len(members))
-            places = _shuffled(ranks, totals[stratum], [seed, stratum])
-            folds[members] = (places + sum(totals[:stratum])) % count
-        return folds
-
-    return _looked_up(parts, parts.gather(assign)) if parts.in_memory else assign
-
-
-def _shuffled(ranks: Ints, size: int, seed: list[int]) -> Ints:
-    """Where a seeded permutation of range(size) sends `ranks`, without building all of it.
-
-    A Feistel network permutes a power of two; what lands past `size` goes round again.
-    """
-    bits = max(int(size - 1).bit_length(), 6)
-    widths = bits // 2, bits - bits // 2
-    random = np.random.default_rng(seed)
-    tables = [random.integers(0, 1 << widths[i % 2], 1 << widths[1 - i % 2]) for i in range(6)]
-    places, pending = ranks.copy(), np.arange(len(ranks))
-    while len(pending):
-        values = places[pending]
-        left, right = values >> widths[1], values & ((1 << widths[1]) - 1)
-        for table in tables:
-            left, right = right, left ^ table.take(right)
-        places[pending] = values = left << widths[1] | right
-        pending = pending[values >= size]
-    return places
+    if "groups" not in keys:
+        return drawn_share(parts, share, seed)
+    groups = _group_numbers(parts)
+    return Fold.of_rows(1, looked_up(parts, drawn(int(groups.max()) + 1, share, seed)[groups]))
 
 
 def _group_numbers(parts: Partitions[Rows[X]]) -> Ints:
     return np.unique(parts.gather(lambda rows: rows.keys["groups"]), return_inverse=True)[1]
 
 
-def _deal_groups(parts: Partitions[Rows[X]], count: int, seed: int, stratify: bool) -> Ints:
+def _deal_groups(parts: Partitions[Rows[X]], count: int, seed: int, *, stratify: bool) -> Ints:
     """Deal out shuffled groups, large ones first and back and forth, to even the folds out."""
     groups = _group_numbers(parts)
-    sizes = np.bincount(groups)
+    sizes = np.bincount(groups, parts.gather(lambda rows: rows.counts))
     if len(sizes) < count:
-        raise _too_few(count, len(sizes), "groups")
+        raise too_few(count, len(sizes), "groups")
     has_event = np.bincount(groups, parts.gather(lambda rows: rows.sign > 0)) > 0
     lots = np.random.default_rng(seed).permutation(len(sizes))
     order = np.lexsort((lots, -np.log2(sizes).astype(int), ~has_event & stratify))
@@ -159,16 +67,24 @@ def _in_time_order(parts: Partitions[Rows[X]], shares: Array) -> list[Fold]:
         first = np.full(int(groups.max()) + 1, np.inf)
         np.minimum.at(first, groups, times)
         times = first[groups]
-    distinct, counts = np.unique(times, return_counts=True)
+    distinct, period = np.unique(times, return_inverse=True)
+    counts = np.bincount(period, parts.gather(lambda rows: rows.counts))
     if len(distinct) <= len(shares):
         message = (
             f"this split needs {len(shares) + 1} distinct times, and there are {len(distinct)}"
         )
         raise InputError(message, "time")
     # The nearest change of time to each share, moved on where that would leave a fold empty.
-    nearest = np.searchsorted(np.cumsum(counts) - counts / 2, shares * len(times))
+    nearest = np.searchsorted(np.cumsum(counts) - counts / 2, shares * counts.sum())
     steps = np.arange(len(shares))
     starts = np.maximum.accumulate(np.clip(nearest - steps, 1, len(distinct) - len(shares))) + steps
     begins = distinct[starts]
-    assign = _looked_up(parts, np.searchsorted(begins, times, side="right"))
-    return [Fold(number + 1, assign, float(time)) for number, time in enumerate(begins)]
+    assign = looked_up(parts, np.searchsorted(begins, times, side="right"))
+
+    def fold(number: int, begin: float) -> Fold:
+        def earlier(rows: Rows[X]) -> Rows[X]:
+            return rows.where((assign(rows) < number) & (rows.keys["time"] < begin))
+
+        return replace(Fold.of_rows(number, assign), training=earlier)
+
+    return [fold(number + 1, float(time)) for number, time in enumerate(begins)]

@@ -1,7 +1,8 @@
 """What every input form becomes."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -55,7 +56,7 @@ class Table:
     ) -> "Table":
         if not texts:
             return cls(names, numbers, np.empty((0, len(numbers)), np.intp), {})
-        levels = {name: list(map(str, each.levels)) for name, each in texts.items()}
+        levels = {name: cast("Sequence[str]", each.levels) for name, each in texts.items()}
         return cls(names, numbers, np.array([each.codes for each in texts.values()]), levels)
 
     def __len__(self) -> int:
@@ -70,6 +71,17 @@ class Table:
         return Table(self.names, numbers, self.codes[:, rows], self.levels)
 
 
+class Doubt(NamedTuple):
+    """Rows that can't be decided, for one cause in one column."""
+
+    column: str | None
+    rows: Ints
+    #: Words the cause for a row.
+    reason: Callable[[int], str]
+    #: Whether the rows have a probability all the same, so that only their label is withheld.
+    is_scorable: bool = False
+
+
 @dataclass(slots=True)
 class Dataset:
     """Features, and the columns that have another role."""
@@ -79,6 +91,8 @@ class Dataset:
     roles: Mapping[str, Column] = field(default_factory=dict)
     #: The position of the first row in the whole input.
     start: int = 0
+    #: In rows to score: the cells that their reader could not be sure of.
+    doubts: Sequence[Doubt] = ()
 
     def numbers(self, role: str) -> Floats | None:
         column = self.roles.get(role)

@@ -7,7 +7,8 @@ import numpy as np
 
 from logitd.core import progress
 from logitd.core.arrays import Floats
-from logitd.core.data.splits import Fold, folds_of
+from logitd.core.data.dealing import Fold
+from logitd.core.data.splits import folds_of
 from logitd.core.errors import InputError, blamed_on
 from logitd.core.estimators.estimate import Estimate, PenaltyPath
 from logitd.core.estimators.mle import best_intercept
@@ -117,7 +118,13 @@ def elastic_net(problem: Problem, scaling: Scaling, penalty: ElasticNet, seed: i
     run = Run(descend(objective, start, _TOLERANCE, steering))
     last = run.until(MAX_STEPS)
     estimate = Estimate.of(
-        "elastic_net", penalised.problem, objective, run, last.finished, converged=last.reached
+        "elastic_net",
+        penalised.problem,
+        scaling,
+        objective,
+        run,
+        last.finished,
+        converged=last.reached,
     )
     return replace(estimate, strength=strength, path=path)
 
@@ -133,7 +140,7 @@ def _choose_strength(
         strengths, coefs = _whole_path(whole)
 
     def held_out(fold: Fold) -> tuple[Floats, float]:
-        training = Problem.of(problem.blocks.derive(fold.training), problem.columns)
+        training = problem.on(problem.blocks.derive(fold.training))
         if not training.class_weights.all():
             message = 'strength "cv" left a fold with one class to learn from: give it as a number'
             raise InputError(message, "penalty", "strength")

@@ -1,11 +1,13 @@
 """What every estimator returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
 from logitd.core.arrays import Floats, Ints
+from logitd.core.features.scaling import Scaling
 from logitd.core.options import Positive
 from logitd.core.schema import Tolerant
 from logitd.core.solvers.curvature import Hessian
@@ -13,7 +15,7 @@ from logitd.core.solvers.descent import Descent, Objective
 from logitd.core.solvers.loop import Run
 from logitd.core.solvers.problem import Problem
 
-EstimatorName = Literal["mle", "firth", "firth_flic", "elastic_net"]
+EstimatorName = Literal["mle", "mle_shrunk", "firth", "firth_flic", "elastic_net"]
 
 
 class PenaltyPath(Tolerant):
@@ -36,8 +38,9 @@ class Estimate:
     name: EstimatorName
     #: Without its aliased columns.
     problem: Problem
+    scaling: Scaling
     objective: Objective
-    #: Where the solver ended, on the design's scaled columns.
+    #: Where the solver ended, on the columns that `scaling` gives.
     optimum: Floats
     converged: bool
     met_tolerance: bool
@@ -47,6 +50,13 @@ class Estimate:
     hessian: Hessian | None = None
     #: The columns with no finite maximum-likelihood estimate.
     unbounded: Ints | None = None
+    #: The columns whose estimate is finite, but lies where the likelihood is flat.
+    flat: Ints | None = None
+    #: The names of the levels that a prior keeps finite.
+    shrunk: Sequence[str] = ()
+    diverged: bool = False
+    #: Where the objective can have several optima: starts that may lead to the others.
+    other_starts: Sequence[Floats] = ()
     #: What refitting added to the intercept.
     intercept_shift: float = 0.0
     strength: float | None = None
@@ -57,6 +67,7 @@ class Estimate:
         cls,
         name: EstimatorName,
         problem: Problem,
+        scaling: Scaling,
         objective: Objective,
         run: Run[Descent],
         optimum: Floats,
@@ -64,7 +75,7 @@ class Estimate:
         converged: bool,
     ) -> Self:
         steps, history = run.last.steps, run.history()
-        return cls(name, problem, objective, optimum, converged, converged, steps, history)
+        return cls(name, problem, scaling, objective, optimum, converged, converged, steps, history)
 
     @property
     def coef(self) -> Floats:

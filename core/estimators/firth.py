@@ -27,22 +27,27 @@ _FEW_OPERATIONS = 20_000_000
 
 
 class _Penalised:
-    """The negative log-likelihood, less half the log-determinant of the information."""
+    """The negative log-likelihood, less half the log-determinant of `jeffreys`' information."""
 
-    def __init__(self, problem: Problem) -> None:
-        self._problem = problem
+    def __init__(self, problem: Problem, jeffreys: Problem) -> None:
+        self._problem, self._jeffreys = problem, jeffreys
         self._latest: tuple[Floats, Hessian] | None = None
 
     def __call__(self, coef: Floats, *, with_curvature: bool) -> Point:
         loss, gradient, matrix = self._problem.sums(coef, with_hessian=True)
         assert matrix is not None
         self._latest = coef, Hessian(matrix)
-        factor = self._latest[1].factor(self._problem.columns)
+        information = self._latest[1]
+        if self._jeffreys is not self._problem:
+            part = self._jeffreys.sums(coef, with_hessian=True).hessian
+            assert part is not None
+            information = Hessian(part)
+        factor = information.factor(self._problem.columns)
         if len(factor.dependent):
             return Point(coef, math.inf, gradient, self._latest[1])
         covariance = factor.inverse
-        pull, extra = self._problem.blocks.total(
-            lambda block: _leverage_sums(block, coef, covariance, with_curvature)
+        pull, extra = self._jeffreys.blocks.total(
+            lambda block: _leverage_sums(block, coef, covariance, with_curvature=with_curvature)
         )
         curvature = None if extra is None else Hessian(matrix + extra)
         return Point(coef, loss - factor.log_determinant() / 2, gradient - pull, curvature)
@@ -55,7 +60,7 @@ class _Penalised:
 
 
 def _leverage_sums(
-    block: Block, coef: Floats, covariance: Floats, with_curvature: bool
+    block: Block, coef: Floats, covariance: Floats, *, with_curvature: bool
 ) -> tuple[Floats, Floats | None]:
     """The prior acts like h/2 more rows of each class, where h is the row's leverage."""
     terms = RowTerms.at(block, coef)
@@ -65,10 +70,13 @@ def _leverage_sums(
     return pull, block.x.gram(leverage * miss * (1 - miss)) if with_curvature else None
 
 
-def firth(plain: Estimate) -> Estimate:
-    """`plain` is the maximum-likelihood attempt, which tells what is aliased."""
-    problem = plain.problem
-    penalised = _Penalised(problem)
+def firth(plain: Estimate, jeffreys: Problem | None = None) -> Estimate:
+    """`plain` is the maximum-likelihood attempt, which tells what is aliased.
+
+    Jeffreys' prior pulls rows toward a half. `jeffreys` keeps it to some of them.
+    """
+    problem, starts = plain.problem, []
+    penalised = _Penalised(problem, jeffreys or problem)
     cost = 1 if likelihood_objective(problem).curvature_cost <= 1 else 1.4
     objective = Objective(penalised, problem.columns, cost, exact_curvature=False)
 
@@ -97,6 +105,8 @@ def firth(plain: Estimate) -> Estimate:
         plain,
         name="firth",
         objective=objective,
+        other_starts=starts,
+        flat=None,
         optimum=last.coef,
         converged=converged,
         met_tolerance=converged,

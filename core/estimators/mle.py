@@ -1,13 +1,19 @@
 """Maximum likelihood, with the proof that the maximum exists or the columns where it doesn't."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from logitd.core.arrays import Floats
-from logitd.core.errors import InputError
+from logitd.core.arrays import Floats, Ints
+from logitd.core.estimators.aliasing import with_full_rank
 from logitd.core.estimators.estimate import Estimate
-from logitd.core.estimators.separation import PROVES_OVERLAP, Separation, largest_move
+from logitd.core.estimators.separation import (
+    PROVES_OVERLAP,
+    Separation,
+    columns_moved_by,
+    largest_move,
+)
 from logitd.core.features.blocks import Block, logits
 from logitd.core.features.scaling import Scaling
 from logitd.core.options import GradientDescent, Newton, Sgd
@@ -15,7 +21,7 @@ from logitd.core.solvers import textbook
 from logitd.core.solvers.curvature import Hessian
 from logitd.core.solvers.descent import MAX_STEPS, Descent, descend, likelihood_objective
 from logitd.core.solvers.linalg import ALIASED, factorise
-from logitd.core.solvers.loop import Run
+from logitd.core.solvers.loop import Iterate, Run
 from logitd.core.solvers.problem import Problem
 from logitd.core.solvers.warm_start import warm_start
 
@@ -23,48 +29,74 @@ from logitd.core.solvers.warm_start import warm_start
 # from before that step, so it may move the logits by 1e-6 on average, and none by 3e-5.
 _TOLERANCE = 1e-12
 _LAST_MOVE = 3e-5
+# A row whose logit is this far on its own side adds under 3e-9 to the loss.
+_FITTED_EXACTLY = 20
 # After how many Hessians to look for separation. Ordinary data is done before the first.
 _PATIENCE = (9, 16, 24, 36)
 
 
 def maximum_likelihood(problem: Problem, scaling: Scaling) -> Estimate:
+    problem, scaling, run = _started(problem, scaling)
+    separation, move = _look_for_separation(problem, run)
+    estimate = partial(Estimate.of, "mle", problem, scaling, likelihood_objective(problem), run)
+    if separation is not None:
+        unbounded = separation.unbounded(scaling)
+        return replace(estimate(run.last.coef, converged=False), unbounded=unbounded)
+    flat = None
+    if move > _LAST_MOVE:
+        last = run.until(run.last.steps + 200)
+        if _proven_move(problem, last) > _LAST_MOVE:
+            flat = _flat_columns(problem, scaling, last.coef)
+        # The mean can be at rest while a far-out row is still moving.
+        if flat is None:
+            limit = last.steps + 200
+            run.until(limit, lambda it: it.settled and _proven_move(problem, it) <= _LAST_MOVE)
+        move = _proven_move(problem, run.last)
+    last = run.last
+    if not last.reached or (flat is None and move >= PROVES_OVERLAP):
+        return estimate(last.coef, converged=False)
+    hessian = last.curvature
+    assert isinstance(hessian, Hessian)
+    if flat is None:
+        return replace(estimate(last.finished, converged=True), hessian=hessian)
+    # A flat direction must come out with a huge variance, where rounding could leave it none.
+    floor = 10 * ALIASED * np.maximum(hessian.diagonal(), ALIASED * hessian.information)
+    hessian = Hessian(hessian.matrix + np.diag(floor))
+    return replace(estimate(last.coef, converged=True), hessian=hessian, flat=flat)
+
+
+def _started(problem: Problem, scaling: Scaling) -> tuple[Problem, Scaling, Run[Descent]]:
+    """The problem without its aliased columns, and a run on it that has yet to step."""
     objective = likelihood_objective(problem)
     point, steering = warm_start(problem, objective)
     # Some rows having full rank shows that all have, with no pass to find out.
     if not steering.factor(problem.columns).is_far_from_singular(steering.matrix):
-        problem = _without_aliased(problem)
-        if len(problem.columns) < len(objective.columns):
+        if not problem.has_full_rank:
+            problem, scaling = with_full_rank(problem, scaling)
+        if len(problem.columns) < len(objective.columns) or scaling.basis is not None:
             objective = likelihood_objective(problem)
             point, steering = warm_start(problem, objective)
         if point.curvature is None:
             point = objective.evaluate(point.coef, with_curvature=True)
-    run = Run(descend(objective, point, _TOLERANCE, steering, end_with_curvature=True))
-    separation, move = _look_for_separation(problem, run)
-    if separation is not None:
-        last = run.last
-        estimate = Estimate.of("mle", problem, objective, run, last.coef, converged=False)
-        return replace(estimate, unbounded=separation.unbounded(scaling))
-    if move > _LAST_MOVE:
-        # The mean can be at rest while a far-out row is still moving.
-        limit = run.last.steps + 200
-        run.until(limit, lambda it: it.settled and _proven_move(problem, it) <= _LAST_MOVE)
-        move = _proven_move(problem, run.last)
-    last = run.last
-    converged = last.reached and move < PROVES_OVERLAP
-    coef = last.finished if converged else last.coef
-    estimate = Estimate.of("mle", problem, objective, run, coef, converged=converged)
-    if converged and isinstance(last.curvature, Hessian):
-        estimate.hessian = last.curvature
-    return estimate
+    rule = descend(objective, point, _TOLERANCE, steering, end_with_curvature=True)
+    return problem, scaling, Run(rule)
 
 
-def _without_aliased(problem: Problem) -> Problem:
-    gram = problem.gram()
-    if not np.isfinite(gram).all():
-        raise InputError(
-            "a column's values differ by over 150 orders of magnitude: check its units"
-        )
-    return problem.without(factorise(gram, problem.columns, ALIASED).dependent)
+def _flat_columns(problem: Problem, scaling: Scaling, coef: Floats) -> Ints | None:
+    """The columns that only exactly fitted rows depend on, if the other rows are at their optimum.
+
+    No coefficients can then lower the loss by more than those rows still add to it.
+    """
+    rest = problem.blocks.derive(lambda b: b.where(b.sign * logits(b, coef) < _FITTED_EXACTLY))
+    if not rest.total(len):
+        return None
+    others = problem.on(rest)
+    _, gradient, hessian = others.sums(coef, with_hessian=True)
+    assert hessian is not None
+    factor = factorise(hessian, problem.columns, ALIASED)
+    if not len(factor.dependent) or largest_move(others, coef, factor.solve(gradient)) > _LAST_MOVE:
+        return None
+    return columns_moved_by(factor.null_space(hessian), problem.columns, scaling)
 
 
 def _proven_move(problem: Problem, iterate: Descent) -> float:
@@ -93,11 +125,11 @@ def _look_for_separation(problem: Problem, run: Run[Descent]) -> tuple[Separatio
 
 
 def by_named_solver(
-    exact: Estimate, scaling: Scaling, start: Floats, solver: Newton | GradientDescent | Sgd
+    exact: Estimate, start: Floats, solver: Newton | GradientDescent | Sgd
 ) -> Estimate:
     """The named solver's result. `exact` tells what is aliased and whether an optimum exists."""
     problem, objective = exact.problem, exact.objective
-    run = textbook.solve(problem, scaling, start, solver)
+    run = textbook.solve(problem, exact.scaling, start, solver)
     last = run.last
     verdict = next(
         descend(objective, objective.evaluate(last.coef, with_curvature=True), _TOLERANCE)
@@ -111,8 +143,17 @@ def by_named_solver(
         met_tolerance=last.settled,
         steps=last.steps,
         loss_history=run.history(),
+        diverged=not converged and _diverged(run, solver),
         hessian=verdict.curvature if converged else None,
     )
+
+
+def _diverged(run: Run[Iterate], solver: Newton | GradientDescent | Sgd) -> bool:
+    """It overflowed, or its loss rose. Single rows are noisy, so SGD's need only beat its start."""
+    last, losses = run.last, run.history()
+    if not last.settled and last.steps < solver.max_iter:
+        return True
+    return not last.loss <= (losses[0] if isinstance(solver, Sgd) else min(losses)) * (1 + 1e-6)
 
 
 def best_intercept(problem: Problem, coef: Floats) -> tuple[float, float]:

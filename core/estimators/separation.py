@@ -41,6 +41,8 @@ class Separation:
         self._problem = problem
         #: Orthonormal columns. Once settled they span the separating directions, if any.
         self.basis = np.eye(problem.width)[:, problem.columns]
+        if problem.prior is not None:  # No direction that the prior holds back can run off.
+            self.basis = self.basis @ _null_space(problem.prior[:, problem.columns])
 
     @property
     def found(self) -> bool:
@@ -67,10 +69,7 @@ class Separation:
 
     def unbounded(self, scaling: Scaling) -> Ints:
         """The columns whose coefficients have no finite estimate."""
-        reach = np.linalg.norm(self.basis, axis=1)
-        intercept = scaling.contrast(0) * (reach > 1e-6)
-        reach[0] = np.linalg.norm(intercept @ self.basis) / max(float(np.linalg.norm(intercept)), 1)
-        return self._problem.columns.compress(reach[self._problem.columns] > 1e-6)
+        return columns_moved_by(self.basis, self._problem.columns, scaling)
 
     def _set_aside_overlap(self, coef: Floats, step: Floats) -> None:
         """Prove that the rows at rest overlap. No separating direction can then move them."""
@@ -82,7 +81,7 @@ class Separation:
         blocks = self._problem.blocks.derive(at_rest)
         if not blocks.total(len):
             return
-        rest = Problem.of(blocks, self._problem.columns)
+        rest = self._problem.on(blocks)
         _, gradient, hessian = rest.sums(coef, with_hessian=True)
         assert hessian is not None
         factor = factorise(hessian, rest.columns, ALIASED)
@@ -110,6 +109,15 @@ class Separation:
 
         rows = _unit_rows(self._problem.blocks.gather(worst))
         return rows[np.argsort(rows @ direction, kind="stable")[:most]]
+
+
+def columns_moved_by(directions: Floats, columns: Ints, scaling: Scaling) -> Ints:
+    """Those of `columns` whose unscaled coefficient changes along some column of `directions`."""
+    basis = np.linalg.qr(scaling.out_of_basis(directions.T).T).Q
+    reach = np.linalg.norm(basis, axis=1)
+    intercept = scaling.without_basis().contrast(0) * (reach > 1e-6)
+    reach[0] = np.linalg.norm(intercept @ basis) / max(float(np.linalg.norm(intercept)), 1)
+    return columns.compress(reach[columns] > 1e-6)
 
 
 def _verdicts(block: Block, direction: Floats, probe: Floats) -> tuple[Ints, int, int]:

@@ -1,5 +1,6 @@
 """Cross-validation. Each fold is trained as /fit trains, and scored as /predict scores."""
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -8,16 +9,18 @@ from pydantic import Field
 
 from logitd.core import progress
 from logitd.core.arrays import Floats, Ints, with_nulls
+from logitd.core.data.dealing import Fold
 from logitd.core.data.outcome import Classes, TrainingRows, training_rows
 from logitd.core.data.partitions import Partitions, add_up
-from logitd.core.data.rows import Rows
-from logitd.core.data.splits import Fold, folds_of, given_folds, key_names
+from logitd.core.data.rows import Rows, key_names
+from logitd.core.data.splits import folds_of, given_folds
 from logitd.core.data.table import Table, TrainingData
 from logitd.core.errors import InputError, blamed_on
 from logitd.core.estimators.estimate import EstimatorName
 from logitd.core.evaluation.metrics import Metrics, Tally, held_out_metrics, tally
 from logitd.core.evaluation.plot_data import CurvePoint, Scores, coverage_curve, scores_of
 from logitd.core.evaluation.ranking import Ranking
+from logitd.core.features.screening import screen
 from logitd.core.limits import Limits
 from logitd.core.options import Band, ByError, CvOptions
 from logitd.core.schema import Notice, Scalar, Tolerant
@@ -47,6 +50,7 @@ class CrossValidation(Tolerant):
     fold_results: list[FoldResult]
     rows_dropped: int = Field(description="For no label, another class or a zero weight")
     rows_unscored: int = Field(description="Held-out rows with a gap or an unseen level")
+    rows_withheld: int = Field(0, description="Held-out rows that training said nothing about")
     classes: Classes
     thresholds: Band | None = Field(description="Null where each fold certifies its own")
     warnings: list[Notice]
@@ -62,20 +66,20 @@ class _Outcome:
     result: FoldResult
     tally: Tally
     notices: list[Notice]
-    #: For each part, where predictions are wanted: input positions and logits.
-    predictions: list[tuple[Ints, Floats]]
+    #: For each part, where predictions are wanted: input positions, probabilities and labels.
+    predictions: list[tuple[Ints, Floats, Ints]]
 
 
 @np.errstate(all="ignore")
 def cross_validate(data: TrainingData, options: CvOptions, limits: Limits) -> CrossValidation:
-    training, fold_names = training_rows(data.parts, options), data.fold_names
+    training, fold_names = training_rows(data, options), data.fold_names
     keys = key_names(training.parts)
     folds = _folds(training.parts, options, limits, keys)
-    independent = not keys & {"groups", "cluster"}
+    independent = not keys & {"groups", "cluster"} and training.weight_kind != "sampling"
 
     def run(numbered: tuple[int, Fold]) -> _Outcome:
         with blamed_on(f"fold {numbered[0]}"):
-            return _run_fold(training.parts, numbered[1], options, limits, independent)
+            return _run_fold(training.parts, numbered[1], options, limits, independent=independent)
 
     outcomes = progress.each(list(enumerate(folds)), run)
     pooled, ranking = _pooled(outcomes, options.repeats)
@@ -90,19 +94,20 @@ def cross_validate(data: TrainingData, options: CvOptions, limits: Limits) -> Cr
         fold_accuracy=accuracies,
         metrics=metrics,
         fold_results=[outcome.result for outcome in outcomes],
-        rows_dropped=training.input_rows - training.parts.total(len),
-        rows_unscored=pooled.unscored_rows,
+        rows_dropped=training.input_rows - training.parts.total(Rows.input_rows),
+        rows_unscored=math.ceil(pooled.unscored_rows),
+        rows_withheld=math.ceil(pooled.withheld_rows),
         classes=training.classes,
         thresholds=band,
         warnings=[
-            *data.notices,
             *training.notices,
-            *_fold_notices(outcomes, pooled.unscored_rows),
+            *screen(training.parts),
+            *_fold_notices(outcomes, pooled),
             *band_notices(
                 band, metrics.coverage, pooled.confusion[1].sum() / pooled.confusion.sum()
             ),
         ],
-        curve=coverage_curve(ranking, pooled.confusion.sum()),
+        curve=coverage_curve(ranking, pooled.withheld, pooled.confusion.sum()),
         scores=scores_of(ranking),
     )
     if not options.predictions:
@@ -137,6 +142,7 @@ def _run_fold(
     fold: Fold,
     options: CvOptions,
     limits: Limits,
+    *,
     independent: bool,
 ) -> _Outcome:
     thresholded = fit_with_thresholds(parts.derive(fold.training), options, limits)
@@ -147,11 +153,15 @@ def _run_fold(
     )
     exact, wanted = parts.in_memory, options.predictions
 
-    def score(part: Rows[Table]) -> tuple[int, Tally, list[tuple[Ints, Floats]]]:
+    def score(part: Rows[Table]) -> tuple[int, Tally, list[tuple[Ints, Floats, Ints]]]:
         rows = fold.held_out(part)
-        logit, _ = predictor.score(rows.x, rows.offset)
-        counted = tally(logit, rows.sign, rows.weights, band, exact=exact)
-        return len(rows), counted, [(rows.positions, logit)] if wanted else []
+        scored = predictor.score(rows.x, rows.offset, options.outside)
+        predictions = []
+        if wanted:
+            chances = probability(scored.logits)
+            predictions = [(rows.positions, chances, label_codes(band, chances, scored.withheld))]
+        counted = tally(rows, scored.logits, band, scored.withheld, exact=exact)
+        return round(rows.counts.sum()), counted, predictions
 
     rows, total, predictions = parts.total(score)
     result = FoldResult(
@@ -172,12 +182,18 @@ def _pooled(outcomes: list[_Outcome], repeats: int) -> tuple[Tally, Ranking]:
     ranking = total.ranking()
     if repeats == 1:
         return total, ranking
-    unscored = -(-total.unscored_rows // repeats)
-    total = Tally(total.confusion / repeats, total.sums / repeats, unscored, [])
-    return total, Ranking(ranking.logits, ranking.negative / repeats, ranking.positive / repeats)
+    mean = Tally(
+        total.confusion / repeats,
+        total.sums / repeats,
+        total.unscored_rows / repeats,
+        total.withheld_rows / repeats,
+        [each.divided(repeats) for each in total.withheld],
+        [],
+    )
+    return mean, ranking.divided(repeats)
 
 
-def _fold_notices(outcomes: list[_Outcome], unscored: int) -> list[Notice]:
+def _fold_notices(outcomes: list[_Outcome], pooled: Tally) -> list[Notice]:
     """One notice of each kind, in the words of the first fold that gave it."""
     by_code: dict[str, dict[int, str]] = defaultdict(dict)
     for fold, outcome in enumerate(outcomes):
@@ -187,21 +203,24 @@ def _fold_notices(outcomes: list[_Outcome], unscored: int) -> list[Notice]:
         Notice(code=code, message=f"in {len(found)} of {len(outcomes)} folds, {found[min(found)]}")
         for code, found in by_code.items()
     ]
-    if unscored:
-        message = f"{unscored:,} held-out rows had a gap or an unseen level, and count as undecided"
-        notices.append(Notice(code="unscored", message=message))
+    for code, rows, cause in (
+        ("unscored", pooled.unscored_rows, "had a gap or an unseen level"),
+        ("withheld", pooled.withheld_rows, "were unlike any in their fold's training"),
+    ):
+        if rows:
+            message = f"{math.ceil(rows):,} held-out rows {cause}, and count as undecided"
+            notices.append(Notice(code=code, message=message))
     return notices
 
 
 def _by_row(data: TrainingRows, outcomes: list[_Outcome], names: list[Scalar]) -> dict[str, object]:
     chances = np.full(data.input_rows, np.nan)
     labels, folds = np.full((2, data.input_rows), None, object)
-    for name, outcome in zip(names, outcomes, strict=True):
-        for rows, logit in outcome.predictions:
-            chances[rows], folds[rows] = probability(logit), name
-            labels[rows] = np.array(LABELS, object)[
-                label_codes(outcome.result.thresholds, chances[rows])
-            ]
+    # A row whose count was dealt among several folds shows the first of them.
+    for name, outcome in reversed(list(zip(names, outcomes, strict=True))):
+        for rows, probabilities, codes in outcome.predictions:
+            chances[rows], folds[rows] = probabilities, name
+            labels[rows] = np.array(LABELS, object)[codes]
     return {
         "probabilities": with_nulls(chances),
         "labels": labels.tolist(),

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import Field
 
-from logitd.core.arrays import Floats, finite, ratio
+from logitd.core.arrays import Floats, Mask, finite, ratio
+from logitd.core.data.rows import Rows, X
 from logitd.core.data.spelling import plain
 from logitd.core.evaluation.ranking import BINNED, EXACT, Ranking
 from logitd.core.inference.wald import Z_95
@@ -48,7 +49,10 @@ class Tally(NamedTuple):
     confusion: Floats
     #: Over the scored rows: their weight, that of those right at 0.5, log loss, squared error.
     sums: Floats
-    unscored_rows: int
+    unscored_rows: float
+    withheld_rows: float
+    #: The withheld rows, which are among the scored ones.
+    withheld: list[Ranking]
     #: The scored rows' logits, signs and weights; or, where rows can't be gathered, their bins.
     scores: list[tuple[Floats, Floats, Floats | None]] | Ranking
 
@@ -60,20 +64,32 @@ class Tally(NamedTuple):
         return Ranking.of(np.concatenate(logits), np.concatenate(signs), all_weights, EXACT)
 
 
-def tally(logit: Floats, sign: Floats, weights: Floats | None, band: Band, *, exact: bool) -> Tally:
+def tally(
+    rows: Rows[X], logit: Floats, band: Band, withheld: Mask | None = None, *, exact: bool
+) -> Tally:
     """A NaN logit is an unscored row."""
-    chance = probability(logit)
-    confusion = np.bincount(label_codes(band, chance) + 3 * (sign > 0), weights, 6).reshape(2, 3)
-    scored = ~np.isnan(logit)
-    if not scored.all():
+    sign, weights, chance, grid = (
+        rows.sign,
+        rows.weights,
+        probability(logit),
+        EXACT if exact else BINNED,
+    )
+    labels = label_codes(band, chance, withheld)
+    confusion = np.bincount(labels + 3 * (sign > 0), weights, 6).reshape(2, 3).astype(float)
+    unscored_rows, withheld_rows, held = 0.0, 0.0, []
+    if withheld is not None and withheld.any():
+        withheld_rows = float(rows.counts @ withheld)
+        held = [Ranking.of(logit[withheld], sign[withheld], rows.repeats[withheld], grid)]
+    if (unscored := np.isnan(logit)).any():
+        unscored_rows, scored = float(rows.counts @ unscored), ~unscored
         logit, sign, chance = logit[scored], sign[scored], chance[scored]
         weights = None if weights is None else weights[scored]
     repeats = np.ones(len(logit)) if weights is None else weights
     terms = RowTerms(logit, sign, weights)
     right = (chance >= 0.5) == (sign > 0)
     sums = np.array([repeats.sum(), repeats @ right, terms.loss(), repeats @ terms.miss() ** 2])
-    scores = [(logit, sign, weights)] if exact else Ranking.of(logit, sign, weights, BINNED)
-    return Tally(confusion.astype(float), sums, len(scored) - len(logit), scores)
+    scores = [(logit, sign, weights)] if exact else Ranking.of(logit, sign, weights, grid)
+    return Tally(confusion, sums, unscored_rows, withheld_rows, held, scores)
 
 
 def metrics_of(total: Tally, ranking: Ranking) -> Metrics:

@@ -93,11 +93,17 @@ def scores_of(ranking: Ranking) -> Scores | None:
     )
 
 
-def coverage_curve(ranking: Ranking, all_weight: float) -> list[CurvePoint]:
+def coverage_curve(
+    ranking: Ranking, withheld: list[Ranking], all_weight: float
+) -> list[CurvePoint]:
     """Error against coverage, as a band about 0.5 widens. `all_weight` counts unscored rows."""
     downs = _CUTS[(_CUTS > 0) & (_CUTS <= 0.5)][::-1]
     ups = (1 - downs).round(4)
-    under, over = ranking.below(downs), ranking.running[:, -1:] - ranking.below(ups)
+
+    def beyond(rows: Ranking) -> Floats:
+        return np.array([rows.below(downs), rows.running[:, -1:] - rows.below(ups)])
+
+    under, over = np.maximum(beyond(ranking) - sum(map(beyond, withheld)), 0)
     decided, wrong = under.sum(axis=0) + over.sum(axis=0), under[1] + over[0]
     return [
         CurvePoint(up=up, down=down, coverage=ratio(rows, all_weight), error=ratio(errors, rows))

@@ -78,6 +78,9 @@ class Ranking:
             kind="stable",  # Which merges two sorted runs in one sweep.
         )
 
+    def divided(self, by: float) -> "Ranking":
+        return Ranking(self.logits, self.negative / by, self.positive / by)
+
     @cached_property
     def probabilities(self) -> Floats:
         return probability(self.logits)

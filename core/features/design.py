@@ -43,10 +43,14 @@ class Design:
 
     def times(self, coef: Floats) -> Floats:
         slopes = coef[1 : self.head] / self.scale
+        return self.linear(coef[0] - self.centre @ slopes, slopes, coef)
+
+    def linear(self, constant: float, slopes: Floats, coef: Floats) -> Floats:
+        """With `slopes` for `dense` as it stands, and `coef` for the factors' columns."""
         result = dot(self.dense, slopes)
-        result += coef[0] - self.centre @ slopes
+        result += constant
         if self.factors:
-            result += coef.take(self.index).sum(axis=0)
+            result += np.add.reduce(coef.take(self.index))
         return result
 
     def transposed_times(self, values: Floats) -> Floats:
@@ -64,6 +68,14 @@ class Design:
         result[:, 1 : self.head] = (self.dense - self.centre) / self.scale
         result[np.arange(len(self)), self.index] = 1
         return result
+
+    def in_basis(self, basis: Floats) -> "Design":
+        """This matrix times `basis`, which is the identity but for some dense columns."""
+        dense = (self.dense - self.centre) / self.scale
+        scaled = Design(dense, 0 * self.centre, np.ones(self.head - 1), self.index, self.factors)
+        changed = changed_columns(basis)
+        dense[:, changed - 1] = np.array([scaled.times(basis[:, column]) for column in changed]).T
+        return scaled
 
     def gram(self, weights: Floats) -> Floats:
         """X' diag(weights) X."""
@@ -148,3 +160,7 @@ class Design:
             result[1 : self.head] += dot(weights[rows], np.square(centred, out=centred))
         result[1 : self.head] /= self.scale**2
         return result
+
+
+def changed_columns(basis: Floats) -> Ints:
+    return np.flatnonzero((np.count_nonzero(basis, axis=0) > 1) | (basis.diagonal() != 1))

@@ -4,18 +4,20 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
 
-from logitd.core.arrays import Floats, Ints
+from logitd.core.arrays import Floats, Ints, Mask
 from logitd.core.data.spelling import level_key
-from logitd.core.data.table import GAP, Table
+from logitd.core.data.table import GAP, Doubt, Table
+from logitd.core.errors import quoted
 from logitd.core.schema import Strict
 
 MISSING = "(missing)"
+GAP_REASON = "missing value"
 #: Stands for a level's code where the model has none.
 UNKNOWN = -1
 
@@ -24,6 +26,16 @@ class NumberInput(Strict):
     kind: Literal["number"] = "number"
     name: str
     fill: float | None = Field(None, description="What a gap is replaced by")
+    range: tuple[float, float] | None = Field(None, description="Of the training rows, if known")
+    supported: tuple[float, float] = Field(description="Training says nothing of values outside")
+
+    def why_unsupported(self, value: float) -> str:
+        if self.range is None:
+            return f"{value:g} is far from the values in training"
+        low, high = self.range
+        if self.supported[0] == 0 > value >= 2 * low - high:
+            return f"{value:g} is negative, and no value in training was"
+        return f"{value:g} is far outside the training range, {low:g} to {high:g}"
 
 
 class CategoryInput(Strict):
@@ -74,12 +86,30 @@ class Inputs:
         }
         fills = [each.fill for each in self.numbers.values()]
         self._fills = None if set(fills) <= {None} else np.array(fills, float)
+        supported = [each.supported for each in self.numbers.values()]
+        self._lowest, self._highest = np.reshape(supported, (-1, 2)).T.copy()[:, None]
 
     def read(self, table: Table) -> Values:
         numbers = table.numbers
         if self._fills is not None and math.isnan(numbers.sum()):
             numbers = np.where(np.isnan(numbers), self._fills, numbers)
         return Values(numbers, table.numbers, self._codes(table))
+
+    def doubts(self, table: Table, values: Values) -> list[Doubt]:
+        """The cells that training says nothing about. Usually a few comparisons show none."""
+        numbers, doubts = values.numbers, []
+        # A gap or an infinity fails these too.
+        supported = numbers >= self._lowest
+        supported &= numbers <= self._highest
+        if np.count_nonzero(supported) < numbers.size:
+            inputs = list(self.numbers.values())
+            for at in np.flatnonzero(~supported.all(axis=0)).tolist():
+                doubts += _number_doubts(inputs[at], numbers[:, at], ~supported[:, at])
+        if self.categories and np.count_nonzero(unknown := values.codes == UNKNOWN):
+            for at, name in enumerate(self.categories):
+                reason = partial(_why_unknown, table.levels[name], table.codes[at])
+                doubts.append(Doubt(name, np.flatnonzero(unknown[at]), reason))
+        return doubts
 
     def _codes(self, table: Table) -> Ints:
         """One look-up serves all categories: each has its own stretch of it."""
@@ -92,3 +122,16 @@ class Inputs:
             starts.append(len(lookup) - GAP)
             lookup += [gap, *codes]
         return np.array(lookup, np.intp).take(table.codes + np.array(starts, np.intp)[:, None])
+
+
+def _number_doubts(number: NumberInput, values: Floats, unsupported: Mask) -> list[Doubt]:
+    far = np.flatnonzero(unsupported & np.isfinite(values))
+    return [
+        Doubt(number.name, np.flatnonzero(np.isnan(values)), lambda _: GAP_REASON),
+        Doubt(number.name, np.flatnonzero(np.isinf(values)), lambda _: "not a finite number"),
+        Doubt(number.name, far, lambda row: number.why_unsupported(values[row]), is_scorable=True),
+    ]
+
+
+def _why_unknown(levels: Sequence[str], codes: Ints, row: int) -> str:
+    return GAP_REASON if codes[row] == GAP else f"unseen level {quoted(levels[codes[row]])}"

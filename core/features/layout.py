@@ -7,7 +7,7 @@ from itertools import chain, compress
 
 import numpy as np
 
-from logitd.core.arrays import Array, Ints
+from logitd.core.arrays import Ints
 from logitd.core.errors import InputError, quoted
 from logitd.core.features.design import Design
 from logitd.core.features.inputs import Inputs, Values
@@ -29,9 +29,9 @@ class Layout:
         self.spans = [slice(0)] * len(terms)
         self.factors: list[slice] = []
         self.width = 1
-        self._dense = self._place(is_factor=False)
+        self._dense = _joined(self._place(is_factor=False), axis=1)
         self.head = self.width
-        self._coded = self._place(is_factor=True)
+        self._coded = _joined(self._place(is_factor=True), axis=0)
         #: The column of each coefficient, in the order of `names`.
         self.columns = np.array(
             [0] * intercept + [c for span in self.spans for c in range(span.start, span.stop)],
@@ -78,18 +78,17 @@ class Layout:
         return list(compress(self.names, np.isin(self.columns, columns)))
 
     def encode(self, values: Values) -> Design:
-        dense = _joined([encode(values) for encode in self._dense], 1, values.numbers)
-        if not self.factors:
-            return Design(dense, *self._unscaled, values.codes[:0], ())
-        codes = _joined([encode(values) for encode in self._coded], 0, values.codes)
-        return Design(dense, *self._unscaled, codes + self._starts, self.factors)
+        index = self._coded(values) + self._starts if self.factors else values.codes[:0]
+        return Design(self._dense(values), *self._unscaled, index, self.factors)
 
 
-def _joined(arrays: list[Array], axis: int, like: Array) -> Array:
-    """A lone array is not copied, and none at all give an empty one."""
-    if len(arrays) == 1:
-        return arrays[0]
-    return np.concatenate(arrays, axis) if arrays else like.take([], axis)
+def _joined(encoders: list[Encoder], axis: int) -> Encoder:
+    """A lone encoder's result is not copied."""
+    if not encoders:
+        return lambda values: values.numbers[:, :0]
+    if len(encoders) == 1:
+        return encoders[0]
+    return lambda values: np.concatenate([encode(values) for encode in encoders], axis)
 
 
 def checked_layout(

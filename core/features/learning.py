@@ -4,10 +4,10 @@ from logitd.core.features.layout import Layout, checked_layout
 from logitd.core.features.survey import Survey
 from logitd.core.features.terms import KINDS
 from logitd.core.features.terms.base import Term
-from logitd.core.limits import Limits
 
 
-def learn_layout(survey: Survey, limits: Limits) -> Layout:
+def learn_layout(survey: Survey) -> Layout:
+    limits = survey.limits
     terms: list[Term] = []
     for kind in KINDS:
         terms += list(kind.learn(survey, terms))
@@ -18,5 +18,5 @@ def learn_layout(survey: Survey, limits: Limits) -> Layout:
     terms.sort(key=lambda term: rank[tuple(term.columns)])
     layout = checked_layout(survey.inputs, terms, options.intercept, limits)
     if survey.parts.in_memory:
-        limits.check_cells(survey.rows, layout.row_cells)
+        limits.check_cells(survey.census.rows, layout.row_cells)
     return layout

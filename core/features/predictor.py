@@ -1,27 +1,55 @@
 """Coefficients together with their layout: all that it takes to score a table."""
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from logitd.core.arrays import Floats
-from logitd.core.data.table import GAP, Table
-from logitd.core.errors import quoted
+from logitd.core.arrays import Floats, Mask
+from logitd.core.data.table import Doubt, Table
 from logitd.core.features.design import Design
-from logitd.core.features.inputs import UNKNOWN, Values
+from logitd.core.features.inputs import GAP_REASON, Values
 from logitd.core.features.layout import Layout
 from logitd.core.features.scaling import Scaling
-from logitd.core.schema import Strict
+from logitd.core.features.terms.base import Term
+from logitd.core.options import Outside
+from logitd.core.schema import Tolerant
+
+# The square of a logit must stay finite.
+_LARGEST_LOGIT = 1e150
 
 
-class Unscored(Strict):
-    """A row that has no probability, and why."""
+class RowReason(Tolerant):
+    """Why a row is undecided."""
 
     row: int
     column: str | None
     reason: str
+
+    def text(self) -> str:
+        return self.reason if self.column is None else f"{self.column}: {self.reason}"
+
+
+@dataclass(slots=True)
+class Scored:
+    #: NaN where a row can't be scored.
+    logits: Floats
+    values: Values
+    doubts: list[Doubt]
+    #: The rows that have a logit, but get no label. None if there is no doubt.
+    withheld: Mask | None = None
+
+    def reasons(self, *, scorable: bool) -> list[RowReason]:
+        """The first doubt about each unscored row, or about each withheld one."""
+        wanted = self.withheld if scorable else np.isnan(self.logits)
+        found: dict[int, RowReason] = {}
+        for doubt in self.doubts:
+            if wanted is not None and doubt.is_scorable == scorable:
+                for row in set(doubt.rows[wanted[doubt.rows]].tolist()) - found.keys():
+                    found[row] = RowReason(row=row, column=doubt.column, reason=doubt.reason(row))
+        return [found[row] for row in sorted(found)]
 
 
 @dataclass
@@ -32,54 +60,54 @@ class Predictor:
     coef: Floats
 
     @cached_property
-    def _has_zeros(self) -> bool:
-        return not (self.coef / self.scaling.scale)[1 : self.layout.head].all()
+    def _doubting_terms(self) -> list[Term]:
+        return [term for term in self.layout.terms if term.has_doubts]
 
-    def score(self, table: Table, offset: Floats | None) -> tuple[Floats, Values]:
-        """Each row's logit, NaN where the row can't be scored, and the values behind it."""
-        values, unknown = self.layout.inputs.read(table), None
-        if len(values.codes) and values.codes.min(initial=0) == UNKNOWN:
-            unknown = (values.codes == UNKNOWN).any(axis=0)
+    def score(
+        self,
+        table: Table,
+        offset: Floats | None,
+        outside: Outside = "withhold",
+        doubts: Sequence[Doubt] = (),
+    ) -> Scored:
+        """`doubts` are those of the table's reader."""
+        inputs = self.layout.inputs
+        values = inputs.read(table)
+        if found := [*doubts, *inputs.doubts(table, values)]:
             values.codes = np.maximum(values.codes, 0)
-        design = self.design(values)
-        logit = design.times(self.coef)
+        for term in self._doubting_terms:
+            found += term.doubts(inputs, values)
+        logits = self._logits(values)
         if offset is not None:
-            logit += offset
-        if self._has_zeros and not math.isfinite(design.dense.sum()):
-            # BLAS may skip a column whose coefficient is zero, depending on the batch's shape.
-            logit[~np.isfinite(design.dense).all(axis=1)] = np.nan
-        if unknown is not None:
-            logit[unknown] = np.nan
-        if not math.isfinite(logit @ logit):
-            logit[~(np.abs(logit) < 1e150)] = np.nan
-        return logit, values
+            logits += offset
+        if not math.isfinite(logits @ logits):
+            found += _unbounded(logits, offset)
+        if not found:
+            return Scored(logits, values, found)
+        withheld = np.zeros(len(logits), bool)
+        for doubt in found:
+            if not doubt.is_scorable:
+                logits[doubt.rows] = np.nan
+            elif outside == "withhold":
+                withheld[doubt.rows] = True
+        return Scored(logits, values, found, withheld & ~np.isnan(logits))
+
+    @cached_property
+    def _unscaled(self) -> tuple[float, Floats]:
+        coef = self.scaling.unscaled(self.coef)
+        return coef[0], coef[1 : self.layout.head]
+
+    def _logits(self, values: Values) -> Floats:
+        if self.scaling.is_extreme:
+            return self.design(values).times(self.coef)
+        return self.layout.encode(values).linear(*self._unscaled, self.coef)
 
     def design(self, values: Values) -> Design:
         return self.scaling.applied(self.layout.encode(values))
 
-    def why_unscored(self, table: Table, logit: Floats, offset: Floats | None) -> list[Unscored]:
-        """The first fault of each row that `score` gave no logit."""
-        rows = np.flatnonzero(np.isnan(logit))
-        table, inputs = table.take(rows), self.layout.inputs
-        values = inputs.read(table)
-        faults: dict[int, tuple[str | None, str]] = {}
-        numbers, names = values.numbers, list(inputs.numbers)
-        for row, column in np.argwhere(~np.isfinite(numbers)).tolist():
-            reason = "missing value" if math.isnan(numbers[row, column]) else "not a finite number"
-            faults.setdefault(row, (names[column], reason))
-        levels, names = list(table.levels.values()), list(inputs.categories)
-        for column, row in np.argwhere(values.codes == UNKNOWN).tolist():
-            code = table.codes[column, row]
-            reason = (
-                "missing value" if code == GAP else f"unseen level {quoted(levels[column][code])}"
-            )
-            faults.setdefault(row, (names[column], reason))
-        for row in (
-            np.flatnonzero(~np.isfinite(offset[rows])).tolist() if offset is not None else []
-        ):
-            faults.setdefault(row, ("offset", "missing value"))
-        found = (faults.get(row, (None, "values too large to score")) for row in range(len(rows)))
-        return [
-            Unscored(row=row, column=column, reason=reason)
-            for row, (column, reason) in zip(rows.tolist(), found, strict=True)
-        ]
+
+def _unbounded(logits: Floats, offset: Floats | None) -> Iterator[Doubt]:
+    if offset is not None:
+        yield Doubt("offset", np.flatnonzero(~np.isfinite(offset)), lambda _: GAP_REASON)
+    rows = np.flatnonzero(~(np.abs(logits) < _LARGEST_LOGIT))
+    yield Doubt(None, rows, lambda _: "values too large to score")

@@ -21,36 +21,60 @@ _ROUNDING = 8 * float(np.finfo(float).eps)
 
 @dataclass
 class Scaling:
-    """Scaled column = (column - centre) / scale. Column 0 is the intercept's, and stays."""
+    """Scaled column = (column - centre) / scale. Column 0 is the intercept's, and stays.
+
+    Where columns are nearly dependent, the solver works on combinations of the scaled ones.
+    Methods that take a vector also take a matrix with one in each row.
+    """
 
     centre: Floats
     scale: Floats
+    #: The solver's columns are the scaled ones times this. None stands for the identity.
+    basis: Floats | None = None
 
     @classmethod
     def identity(cls, width: int) -> Self:
         return cls(np.zeros(width), np.ones(width))
 
+    def without_basis(self) -> "Scaling":
+        return self if self.basis is None else Scaling(self.centre, self.scale)
+
+    def out_of_basis(self, coef: Floats) -> Floats:
+        """From the solver's coefficients to those of the scaled columns."""
+        return coef if self.basis is None else coef @ self.basis.T
+
+    def gradient_out_of_basis(self, gradient: Floats) -> Floats:
+        """The same for a gradient or a row of the design, which change the opposite way."""
+        return gradient if self.basis is None else gradient @ self._inverse_basis
+
+    @cached_property
+    def _inverse_basis(self) -> Floats:
+        assert self.basis is not None
+        return np.asarray(np.linalg.inv(self.basis), float)
+
     def unscaled(self, coef: Floats) -> Floats:
-        result = coef / self.scale
-        result[0] -= self.centre @ result
+        result = self.out_of_basis(coef) / self.scale
+        result[..., 0] -= result @ self.centre
         return result
 
     def scaled(self, coef: Floats) -> Floats:
         result = coef * self.scale
-        result[0] += self.centre @ coef
-        return result
+        result[..., 0] += coef @ self.centre
+        return result if self.basis is None else result @ self._inverse_basis.T
 
     def unscaled_gradient(self, gradient: Floats) -> Floats:
-        return np.asarray(gradient * self.scale + gradient[0] * self.centre)
+        gradient = self.gradient_out_of_basis(gradient)
+        return np.asarray(gradient * self.scale + gradient[..., :1] * self.centre)
 
     def scaled_gradient(self, gradient: Floats) -> Floats:
-        return np.asarray((gradient - gradient[0] * self.centre) / self.scale)
+        result: Floats = (gradient - gradient[..., :1] * self.centre) / self.scale
+        return result if self.basis is None else result @ self.basis
 
     def contrast(self, column: int) -> Floats:
-        """Its product with the scaled coefficients is this unscaled one, times its scale."""
-        result = -self.centre / self.scale if column == 0 else np.zeros(len(self.scale))
-        result[column] = 1
-        return result
+        """Its product with the solver's coefficients is this unscaled one, times its scale."""
+        unit = np.zeros(len(self.scale))
+        unit[column] = self.scale[column]
+        return self.scaled_gradient(unit)
 
     @cached_property
     def is_extreme(self) -> bool:
@@ -68,7 +92,8 @@ class Scaling:
             dense = dense - centre
             dense /= scale
             centre, scale = np.zeros_like(centre), np.ones_like(scale)
-        return Design(dense, centre, scale, design.index, design.factors)
+        scaled = Design(dense, centre, scale, design.index, design.factors)
+        return scaled if self.basis is None else scaled.in_basis(self.basis)
 
 
 def learn_scaling(blocks: Partitions[Block], width: int, centred: bool) -> tuple[Scaling, Mask]:

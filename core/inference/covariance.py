@@ -1,5 +1,7 @@
 """The covariance of a fit's coefficients: from the model, or a sandwich estimate."""
 
+import math
+
 import numpy as np
 
 from logitd.core.arrays import Floats
@@ -7,27 +9,60 @@ from logitd.core.errors import InputError
 from logitd.core.estimators.fit import Fit
 from logitd.core.features.blocks import Block, joined
 from logitd.core.features.scaling import Scaling
-from logitd.core.options import Covariance
+from logitd.core.options import Clustered
 from logitd.core.solvers.likelihood import RowTerms
 from logitd.core.solvers.problem import Problem
 
 
-def covariance_of(fit: Fit, kind: Covariance) -> Floats | None:
-    """The covariance of the scaled coefficients, where there is a valid one."""
+def needs_sandwich(fit: Fit) -> bool:
+    return fit.survey.options.covariance != "model" or fit.weight_kind == "sampling"
+
+
+def sandwich_holds(fit: Fit) -> bool:
+    return fit.estimate.name in ("mle", "mle_shrunk")
+
+
+def covariance_of(fit: Fit) -> Floats | None:
+    """The covariance of the solver's coefficients, where there is a valid one."""
     estimate, problem = fit.estimate, fit.estimate.problem
-    if estimate.hessian is None or (kind != "model" and estimate.name != "mle"):
+    if estimate.hessian is None or (needs_sandwich(fit) and not sandwich_holds(fit)):
         return None
     bread = estimate.hessian.factor(problem.columns).inverse
-    if kind == "model":
+    if not needs_sandwich(fit):
         return bread
     coef = estimate.coef
-    if kind == "robust":
-        meat = problem.blocks.total(
-            lambda b: b.x.gram(RowTerms.at(b, coef).miss() ** 2 * b.repeats)
-        )
-    else:
+    if isinstance(fit.survey.options.covariance, Clustered):
         meat = _cluster_meat(problem, coef)
+    else:
+        meat = problem.blocks.total(lambda block: block.x.gram(_squared_scores(block, coef)))
+        if fit.weight_kind == "sampling":
+            meat *= problem.rows / (problem.rows - 1)
+    if problem.precision is not None:
+        # A pure level's residuals are all tiny, so without its prior it would look certain.
+        meat += problem.precision
     return bread @ meat @ bread
+
+
+def _squared_scores(block: Block, coef: Floats) -> Floats:
+    """Each observation's squared residual. A count is many observations, and trials are one."""
+    terms = RowTerms.at(block, coef)
+    if block.weight_kind == "sampling":
+        return terms.residual() ** 2
+    if block.weight_kind != "trials":
+        return np.asarray(terms.miss() ** 2 * block.repeats)
+    first = block.first_of_input_row()
+    return np.asarray(
+        np.bincount(first.cumsum() - 1, terms.residual())[first.cumsum() - 1] ** 2 * first
+    )
+
+
+def degrees_of_freedom(fit: Fit) -> float:
+    """Of the t distribution that svyglm tests with. For all other fits it is the normal one."""
+    problem = fit.estimate.problem
+    if fit.weight_kind != "sampling":
+        return math.inf
+    is_clustered = isinstance(fit.survey.options.covariance, Clustered)
+    return (cluster_count(problem) if is_clustered else problem.rows) - len(problem.columns)
 
 
 def cluster_count(problem: Problem) -> int:
@@ -58,7 +93,12 @@ def _cluster_meat(problem: Problem, coef: Floats) -> Floats:
 
 def standard_errors(covariance: Floats, scaling: Scaling) -> Floats:
     """In the caller's units."""
-    variances = covariance.diagonal().copy()
+    variances = out_of_basis(covariance, scaling).diagonal().copy()
     intercept = scaling.contrast(0)
     variances[0] = intercept @ covariance @ intercept
     return np.sqrt(np.maximum(variances, 0)) / scaling.scale
+
+
+def out_of_basis(covariance: Floats, scaling: Scaling) -> Floats:
+    """The covariance of the scaled columns' own coefficients."""
+    return scaling.out_of_basis(scaling.out_of_basis(covariance).T)

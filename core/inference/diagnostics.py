@@ -5,12 +5,17 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from logitd.core.arrays import Floats, Ints, without
+from logitd.core.arrays import Floats, without
 from logitd.core.errors import listed, quoted
 from logitd.core.estimators.fit import Fit
-from logitd.core.inference.covariance import cluster_count
+from logitd.core.inference.covariance import (
+    cluster_count,
+    needs_sandwich,
+    out_of_basis,
+    sandwich_holds,
+)
 from logitd.core.inference.wald import Inference
-from logitd.core.options import Clustered, FitOptions
+from logitd.core.options import Clustered
 from logitd.core.schema import Notice
 
 _EVENTS_PER_COEFFICIENT = 10
@@ -30,9 +35,14 @@ def fit_notices(fit: Fit) -> Iterator[Notice]:
             f"no coefficient for {listed(names)}: constant, or a combination of earlier columns"
         )
         yield Notice(code="aliased", message=message)
-    if estimate.unbounded is not None:
-        yield _separation(fit, estimate.unbounded)
-    if not estimate.converged and (estimate.unbounded is None or estimate.name != "mle"):
+    yield from _separation(fit)
+    if estimate.diverged:
+        message = (
+            f"the solver diverged: its loss rose or overflowed within {estimate.steps:,} steps. "
+            'Shorten its steps, start it nearer, or use solver "auto"'
+        )
+        yield Notice(code="not_converged", message=message)
+    elif not estimate.converged and (estimate.unbounded is None or estimate.name != "mle"):
         way_out = 'Raise max_iter, lower tol, change the steps, or use solver "auto"'
         if options.solver.name == "auto":
             way_out = "Look for wild values or near-duplicate columns, or use a penalty"
@@ -47,17 +57,31 @@ def fit_notices(fit: Fit) -> Iterator[Notice]:
         yield Notice(code="no_signal", message=message)
 
 
-def _separation(fit: Fit, unbounded: Ints) -> Notice:
-    done = {
-        "mle": "The last iterate is given, and means little: leave `penalty` and `solver` out",
-        "firth": "Firth's estimate, which is finite, is given",
-        "firth_flic": "Firth's estimate, which is finite, is given, with the intercept refitted",
-    }[fit.estimate.name]
-    message = (
-        "separation: some rows' class can be told with certainty, so maximum likelihood has no "
-        f"finite coefficient for {listed(fit.layout.names_of(unbounded))}. {done}"
-    )
-    return Notice(code="separation", message=message)
+def _separation(fit: Fit) -> Iterator[Notice]:
+    estimate = fit.estimate
+    if estimate.shrunk:
+        message = (
+            f"separation: the rows of {listed(estimate.shrunk)} hold only one class, so maximum "
+            "likelihood has no finite effect for them. Each is shrunk toward the average effect"
+        )
+        yield Notice(code="separation", message=message)
+    if estimate.unbounded is not None:
+        done = {
+            "mle": "The last iterate is given, and means little: leave `penalty` and `solver` out",
+            "firth": "Firth's estimate, which is finite, is given",
+            "firth_flic": "Firth's finite estimate is given, with the intercept refitted",
+        }[estimate.name]
+        message = (
+            "separation: some rows' class can be told with certainty, so maximum likelihood has no "
+            f"finite coefficient for {listed(fit.layout.names_of(estimate.unbounded))}. {done}"
+        )
+        yield Notice(code="separation", message=message)
+    if estimate.flat is not None:
+        message = (
+            f"the rows that depend on {listed(fit.layout.names_of(estimate.flat))} are fitted "
+            "almost exactly, so the data hardly limits that coefficient. The others are sound"
+        )
+        yield Notice(code="nearly_separated", message=message)
 
 
 def _few_events(fit: Fit) -> Iterator[Notice]:
@@ -72,14 +96,14 @@ def _few_events(fit: Fit) -> Iterator[Notice]:
         yield Notice(code="few_events", message=message)
 
 
-def inference_notices(fit: Fit, options: FitOptions) -> Iterator[Notice]:
-    estimate = fit.estimate
+def inference_notices(fit: Fit) -> Iterator[Notice]:
+    estimate, options = fit.estimate, fit.survey.options
     if estimate.hessian is None:
         return
-    if options.covariance != "model" and estimate.name != "mle":
+    if needs_sandwich(fit) and not sandwich_holds(fit):
         message = (
-            "robust and clustered errors don't hold for Firth's estimate, so none are given. "
-            "Remove or merge the separating columns, or leave `covariance` out"
+            "robust, clustered and survey errors don't hold for Firth's estimate, so none are "
+            "given. Remove or merge the separating columns"
         )
         yield Notice(code="no_inference", message=message)
     elif isinstance(options.covariance, Clustered):
@@ -87,8 +111,12 @@ def inference_notices(fit: Fit, options: FitOptions) -> Iterator[Notice]:
         if clusters < _CLUSTERS:
             message = f"with only {clusters} clusters, clustered errors tend to be too small"
             yield Notice(code="few_clusters", message=message)
-    inverse = estimate.hessian.factor(estimate.problem.columns).inverse
-    inflated = sorted(_inflations(fit, estimate.hessian.matrix, inverse), reverse=True)
+    scaling = estimate.scaling
+    inverse = out_of_basis(estimate.hessian.factor(estimate.problem.columns).inverse, scaling)
+    hessian = scaling.gradient_out_of_basis(
+        scaling.gradient_out_of_basis(estimate.hessian.matrix).T
+    )
+    inflated = sorted(_inflations(fit, hessian, inverse), reverse=True)
     if shown := [
         f"{quoted(name)} ({size:.3g})" for size, name in inflated[:20] if size > _INFLATION
     ]:

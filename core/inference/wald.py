@@ -7,6 +7,8 @@ import numpy as np
 
 from logitd.core.arrays import Floats, Ints, finite
 from logitd.core.estimators.fit import Fit
+from logitd.core.features.terms.number import GapFlag
+from logitd.core.inference.covariance import out_of_basis
 from logitd.core.schema import Tolerant
 from logitd.core.solvers.linalg import ALIASED, factorise
 
@@ -23,7 +25,7 @@ class Inference(Tolerant):
 
 
 class TermTest(Tolerant):
-    """The Wald test that all of a column's coefficients are zero."""
+    """The Wald test that a term's coefficients, and those of its interactions, are all zero."""
 
     chi_square: float | None
     df: int
@@ -38,14 +40,27 @@ def normal_quantile(confidence: float) -> float:
 Z_95 = normal_quantile(0.95)
 
 
-def wald(coefficient: float, error: float, interval: tuple[float, float] | None) -> Inference:
-    """`interval` replaces Wald's own."""
-    low, high = interval or (coefficient - Z_95 * error, coefficient + Z_95 * error)
+def wald(coefficient: float, error: float, degrees: float = math.inf) -> Inference:
+    """With finite `degrees` of freedom, by Student's t."""
     z = coefficient / error if error > 0 else math.nan
+    reach, p_value = Z_95, math.erfc(abs(z) / math.sqrt(2))
+    if degrees < math.inf:
+        from scipy.special import stdtr, stdtrit  # Slow to load.
+
+        reach, p_value = stdtrit(degrees, 0.975), 2 * stdtr(degrees, -abs(z))
+    return inference_of(
+        coefficient, error, (coefficient - reach * error, coefficient + reach * error), p_value
+    )
+
+
+def inference_of(
+    coefficient: float, error: float, interval: tuple[float, float], p_value: float
+) -> Inference:
+    low, high = interval
     return Inference(
         std_error=finite(error),
-        z=finite(z),
-        p_value=finite(math.erfc(abs(z) / math.sqrt(2))),
+        z=finite(coefficient / error) if error > 0 else None,
+        p_value=finite(p_value),
         ci=(finite(low), finite(high)),
         odds_ratio=_odds(coefficient),
         odds_ratio_ci=(_odds(low), _odds(high)),
@@ -57,14 +72,24 @@ def _odds(logit: float) -> float | None:
 
 
 def term_tests(fit: Fit, covariance: Floats) -> dict[str, TermTest]:
-    """One test for each category, spline or interaction of them."""
-    fitted = np.zeros(len(covariance), bool)
+    """One test for each term that has more than a lone slope. As in rms::anova, it covers the
+    term's interactions too, which makes it independent of centring and of reference levels."""
+    layout, fitted = fit.layout, np.zeros(len(covariance), bool)
     fitted[fit.estimate.problem.columns] = True
+    covariance = out_of_basis(covariance, fit.estimate.scaling)
+    placed = list(zip(layout.terms, layout.spans, strict=True))
+    interactions = [(set(term.columns), span) for term, span in placed if len(term.columns) > 1]
     tests = {}
-    for term, span in zip(fit.layout.terms, fit.layout.spans, strict=True):
-        columns = span.start + np.flatnonzero(fitted[span])
-        if len(columns) and term.names(fit.layout.inputs) != [term.name]:
-            tests[term.name] = _joint_test(fit.estimate.coef, covariance, columns)
+    for term, own in placed:
+        covers = not isinstance(term, GapFlag)
+        spans = [
+            own,
+            *(span for columns, span in interactions if covers and columns > set(term.columns)),
+        ]
+        if len(spans) > 1 or term.names(layout.inputs) != [term.name]:
+            columns = np.concatenate([span.start + np.flatnonzero(fitted[span]) for span in spans])
+            if len(columns):
+                tests[term.name] = _joint_test(fit.predictor.coef, covariance, columns)
     return tests
 
 

@@ -1,12 +1,14 @@
 """Open a model document of any released format as one of today's."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterator, Mapping
+from itertools import compress, product
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field, JsonValue
 
-from logitd.core.arrays import Ints
+from logitd.core.arrays import Floats, Ints
 from logitd.core.data.spelling import Mark
 from logitd.core.errors import InputError, listed
 from logitd.core.evaluation.plot_data import Plane
@@ -24,6 +26,10 @@ from logitd.core.model.document import FORMAT, Model, Summary
 from logitd.core.model.report import Report
 from logitd.core.model.scoring import Offset, Reading, Scoring, fitted_terms, packed, unpacked
 from logitd.core.schema import Strict
+
+# Format 1 has no ranges. It has each column's median and a scale that covers two thirds of its
+# rows. Even a skewed column, such as a log-normal one with a sigma of 1.5, ends within this many.
+_FORMAT_1_REACH = 100
 
 
 def opened(document: Mapping[str, Any], limits: Limits | None = None) -> Model:
@@ -75,13 +81,17 @@ class _Format1(Strict):
 
 
 def _from_format_1(old: _Format1, limits: Limits | None) -> Model:
-    inputs = Inputs([_input(each) for each in old.encoding.inputs])
+    given = old.parameters
+    vectors = given.centre, given.scale, given.coefficients, given.means
+    if any(len(vector) <= len(old.encoding.inputs) for vector in vectors):
+        raise InputError("the parameters are fewer than the inputs", "parameters")
+    inputs = Inputs(list(_inputs(old)))
     terms = _terms(old.encoding, inputs)
     if limits:
+        _check_certified_thresholds(old.summary)
         checked_layout(inputs, terms, old.encoding.intercept, limits)
-    layout, given = Layout(inputs, terms, old.encoding.intercept), old.parameters
+    layout = Layout(inputs, terms, old.encoding.intercept)
     places, width = _old_columns(layout)
-    vectors = given.centre, given.scale, given.coefficients, given.means
     if any(len(vector) != width for vector in vectors):
         raise InputError(f"each parameter needs {width} values", "parameters")
     centre, scale, coef, means = np.array(vectors)[:, places]
@@ -91,18 +101,82 @@ def _from_format_1(old: _Format1, limits: Limits | None) -> Model:
     scoring = Scoring(
         inputs=inputs.all,
         reading=_reading(old),
-        terms=terms,
+        terms=[_with_absent(term, layout, means) for term in terms],
         fitted=fitted_terms(Predictor(layout, Scaling(centre, scale), coef), means),
         intercept=coef[0] if layout.intercept else None,
         covariance=covariance,
         classes=old.summary.classes,
         thresholds=old.summary.thresholds,
     )
-    return Model.of(scoring, Report(**dict(old.summary), plane=old.plane, options=old.options))
+    findings = dict(old.summary)
+    if old.summary.certificate and old.options.get("groups") is not None:
+        # Format 1 certified on one row of each group.
+        findings["certificate"] = old.summary.certificate.model_copy(update={"unit": "group"})
+    return Model.of(scoring, Report(**findings, plane=old.plane, options=old.options))
 
 
-def _input(old: _Number1 | CategoryInput) -> Input:
-    return old if isinstance(old, CategoryInput) else NumberInput(name=old.name, fill=old.fill)
+def _inputs(old: _Format1) -> Iterator[Input]:
+    given, column = old.parameters, 0
+    for each in old.encoding.inputs:
+        if isinstance(each, CategoryInput):
+            yield each
+            continue
+        column += 1
+        # The mean, in scales from the median, shows a long tail that the scale misses.
+        reach = _FORMAT_1_REACH * given.scale[column] * max(1, abs(given.means[column]))
+        supported, known = (given.centre[column] - reach, given.centre[column] + reach), None
+        if each.knots:
+            low, high = known = each.knots[0], each.knots[-1]
+            supported = 2 * low - high, 2 * high - low
+        fill = each.fill if each.flags_gaps else None
+        yield NumberInput(name=each.name, fill=fill, range=known, supported=supported)
+
+
+def _with_absent(term: Term, layout: Layout, means: Floats) -> Term:
+    """A factor's means are its cells' shares of the rows. Those of reference levels follow from
+    the lower-order terms, by subtraction."""
+    if not isinstance(term, Crossing) or len(set(term.columns)) < len(term.columns):
+        return term
+    spans = {
+        frozenset(each.columns): (each, span)
+        for each, span in zip(layout.terms, layout.spans, strict=True)
+        if each.is_factor
+    }
+    shares = np.ones(term.shape(layout.inputs))
+    # Index 0 first stands for all of a member's levels together.
+    for chosen in list(product((False, True), repeat=shares.ndim))[1:]:
+        names = list(compress(term.columns, chosen))
+        if frozenset(names) not in spans:
+            return term
+        part, span = spans[frozenset(names)]
+        shape = [len(layout.inputs.categories[name].levels) - 1 for name in part.columns]
+        cells = means[span.stop - math.prod(shape) : span.stop].reshape(shape)
+        place = tuple(slice(1, None) if each else 0 for each in chosen)
+        shares[place] = cells.transpose([part.columns.index(name) for name in names])
+    for axis in range(shares.ndim):
+        along = np.moveaxis(shares, axis, 0)
+        along[0] -= along[1:].sum(axis=0)
+    return term.model_copy(update={"absent": np.flatnonzero(shares < 1e-12).tolist()})
+
+
+def _check_certified_thresholds(summary: Summary) -> None:
+    """Format 1 has no checksum, but its histogram shows where the cuts were, to a percent."""
+    if summary.certificate is None or summary.scores is None:
+        return
+    bins, band, table = summary.scores.by_probability, summary.thresholds, summary.metrics.confusion
+    below = np.cumsum([0, *np.add(bins.negative, bins.positive)])
+    negative = table.negative.negative + table.positive.negative
+    not_positive = below[-1] - table.negative.positive - table.positive.positive
+    for cut, side, rows in (
+        (band.down, summary.certificate.negative, negative),
+        (band.up, summary.certificate.positive, not_positive),
+    ):
+        edge = int(np.clip(np.searchsorted(bins.edges, cut or 0), 1, len(below) - 1))
+        if cut is not None and not (side.certified and below[edge - 1] <= rows <= below[edge]):
+            message = (
+                "the thresholds are not those that were certified: import the export unchanged"
+            )
+            raise InputError(message, "summary", "thresholds")
 
 
 def _reading(old: _Format1) -> Reading:

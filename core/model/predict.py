@@ -1,23 +1,22 @@
 """Score rows with a trained model."""
 
-import math
 from dataclasses import dataclass
 from typing import TypedDict
 
 import numpy as np
 
 from logitd.core.arrays import Floats, Ints
-from logitd.core.data.outcome import check_weights
+from logitd.core.data.outcome import rows_with_class
 from logitd.core.data.spelling import plain
 from logitd.core.data.table import Coded, Dataset
+from logitd.core.data.weights import Weighting, check_weights
 from logitd.core.errors import InputError, listed, quoted
 from logitd.core.evaluation.metrics import Metrics, held_out_metrics, tally
-from logitd.core.features.design import Design
 from logitd.core.features.inputs import Values
-from logitd.core.features.predictor import Unscored
+from logitd.core.features.predictor import RowReason, Scored
 from logitd.core.inference.wald import normal_quantile
 from logitd.core.model.scoring import Scoring
-from logitd.core.options import Band
+from logitd.core.options import Band, PredictOptions, WeightKind
 from logitd.core.solvers.likelihood import probability
 from logitd.core.thresholds.bands import label_codes
 
@@ -33,20 +32,15 @@ class Prediction:
     probabilities: Floats
     #: Indices into LABELS.
     labels: Ints
-    unscored: list[Unscored]
+    unscored: list[RowReason]
+    withheld: list[RowReason]
     metrics: Metrics | None = None
     intervals: Floats | None = None
     reasons: list[list[Reason] | None] | None = None
 
 
 @np.errstate(all="ignore")
-def predict(
-    model: Scoring,
-    data: Dataset,
-    band: Band,
-    interval: float | None = None,
-    explain: int | None = None,
-) -> Prediction:
+def predict(model: Scoring, data: Dataset, options: PredictOptions) -> Prediction:
     offset = data.numbers("offset")
     if (model.reading.offset is not None) != (offset is not None):
         message = (
@@ -55,47 +49,50 @@ def predict(
             else "with no offset, so it takes no"
         )
         raise InputError(f"the model was fitted {message} `offset`", "offset")
-    logit, values = model.predictor.score(data.table, offset)
-    chances = probability(logit)
-    result = Prediction(chances, label_codes(band, chances), [])
-    if math.isnan(logit @ logit):
-        result.unscored = model.predictor.why_unscored(data.table, logit, offset)
+    band = options.thresholds or model.thresholds
+    scored = model.predictor.score(
+        data.table, offset, options.outside or model.outside, data.doubts
+    )
+    chances = probability(scored.logits)
+    result = Prediction(chances, label_codes(band, chances, scored.withheld), [], [])
+    if scored.doubts:
+        result.unscored, result.withheld = (
+            scored.reasons(scorable=False),
+            scored.reasons(scorable=True),
+        )
     if "y" in data.roles:
-        result.metrics = _metrics(model, data, logit, band)
-    if interval is not None:
-        result.intervals = _intervals(model, model.predictor.design(values), logit, interval)
-    if explain is not None:
-        result.reasons = _reasons(model, values, logit, explain)
+        result.metrics = _metrics(model, data, scored, band, options.weight_kind)
+    if options.interval is not None:
+        result.intervals = _intervals(model, scored, options.interval)
+    if options.explain is not None:
+        result.reasons = _reasons(model, scored.values, scored.logits, options.explain)
     return result
 
 
-def _metrics(model: Scoring, data: Dataset, logit: Floats, band: Band) -> Metrics:
+def _metrics(
+    model: Scoring, data: Dataset, scored: Scored, band: Band, weight_kind: WeightKind | None
+) -> Metrics:
     """Over the rows that have a class."""
-    classes, y, weights = model.classes, data.roles["y"], data.numbers("weights")
-    sign = classes.signs(y)
-    for row in np.flatnonzero(sign == 0)[:1]:
+    classes, y = model.classes, data.roles["y"]
+    weighting = Weighting.of(data.roles, check_weights(data), weight_kind)
+    for row in np.flatnonzero(classes.signs(y) == 0)[: weighting.kind != "trials"]:
         value = y.levels[y.codes[row]] if isinstance(y, Coded) else plain(float(y[row]))
         known = listed([classes.positive, classes.negative])
         raise InputError(f"row {row} has the label {quoted(value)}; the model's are {known}", "y")
-    counted = ~np.isnan(sign)
-    if weights is not None:
-        check_weights(weights)
-        counted &= weights > 0
-        weights = weights[counted]
-    total = tally(logit[counted], sign[counted], weights, band, exact=True)
-    return held_out_metrics(total, total.ranking())
+    rows = rows_with_class(data, classes, weighting)
+    withheld = None if scored.withheld is None else scored.withheld[rows.positions]
+    total = tally(rows, scored.logits[rows.positions], band, withheld, exact=True)
+    return held_out_metrics(total, total.ranking(), independent=weighting.kind != "sampling")
 
 
-def _intervals(model: Scoring, design: Design, logit: Floats, confidence: float) -> Floats:
-    if model.covariance_matrix is None:
+def _intervals(model: Scoring, scored: Scored, confidence: float) -> Floats:
+    if (variances := model.variances(scored.values)) is None:
         message = (
             "this model has no valid standard errors (its `inference` is null), so no `interval`"
         )
         raise InputError(message, "interval")
-    reach = normal_quantile(confidence) * np.sqrt(
-        np.maximum(design.quadratic(model.covariance_matrix), 0)
-    )
-    return probability(np.column_stack([logit - reach, logit + reach]))
+    reach = normal_quantile(confidence) * np.sqrt(variances)
+    return probability(np.column_stack([scored.logits - reach, scored.logits + reach]))
 
 
 def _reasons(

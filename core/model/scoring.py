@@ -13,15 +13,16 @@ from logitd.core.arrays import Floats, Ints
 from logitd.core.data.outcome import Classes
 from logitd.core.data.spelling import Mark
 from logitd.core.errors import InputError, quoted
-from logitd.core.features.inputs import Input, Inputs
+from logitd.core.features.design import changed_columns
+from logitd.core.features.inputs import Input, Inputs, Values
 from logitd.core.features.layout import Layout, checked_layout
 from logitd.core.features.predictor import Predictor
 from logitd.core.features.scaling import Scaling
 from logitd.core.features.terms import AnyTerm
 from logitd.core.features.terms.base import Fitted
 from logitd.core.limits import Limits
-from logitd.core.options import Band
-from logitd.core.schema import Strict
+from logitd.core.options import Band, Outside
+from logitd.core.schema import Strict, Whole
 
 
 class Offset(Strict):
@@ -35,6 +36,13 @@ class Reading(Strict):
     offset: Offset | None = Field(None, description="Null where the model was fitted with none")
 
 
+class Combination(Strict):
+    """A weighted sum of the scaled columns, which are counted as `covariance` counts them."""
+
+    replaces: Whole
+    weights: list[float]
+
+
 class Scoring(Strict):
     inputs: list[Input] = Field(min_length=1)
     reading: Reading
@@ -45,6 +53,10 @@ class Scoring(Strict):
         description="Of the intercept and then each term's coefficients: "
         "the lower triangle by rows, as little-endian doubles in base64"
     )
+    basis: list[Combination] = Field(
+        [], description="Where columns nearly coincide, the covariance is of these in their place"
+    )
+    outside: Outside = "withhold"
     classes: Classes
     thresholds: Band
 
@@ -71,6 +83,18 @@ class Scoring(Strict):
         result[np.ix_(columns, columns)] = unpacked(self.covariance, len(columns))
         return result
 
+    def variances(self, values: Values) -> Floats | None:
+        """Of each row's logit."""
+        if self.covariance_matrix is None:
+            return None
+        design = self.predictor.design(values)
+        if self.basis:
+            columns, basis = self.layout.columns, np.eye(self.layout.width)
+            for each in self.basis:
+                basis[columns, columns[each.replaces]] = each.weights
+            design = design.in_basis(basis)
+        return np.maximum(design.quadratic(self.covariance_matrix), 0)
+
     def checksum(self) -> str:
         """Fields at their defaults are left out, so that adding one changes no checksum."""
         text = json.dumps(self.model_dump(exclude_defaults=True), sort_keys=True)
@@ -91,8 +115,14 @@ class Scoring(Strict):
         wanted = [(width, width * is_dense, width * is_dense) for width, is_dense in widths]
         if wanted != [(len(f.coefficients), len(f.centre), len(f.scale)) for f in self.fitted]:
             raise InputError("the fitted numbers don't match the terms", "scoring", "fitted")
+        columns = self.layout.columns
         if self.covariance is not None:
-            unpacked(self.covariance, len(self.layout.columns))
+            unpacked(self.covariance, len(columns))
+        dense = np.flatnonzero((columns > 0) & (columns < self.layout.head)).tolist()
+        if any(
+            each.replaces not in dense or len(each.weights) != len(columns) for each in self.basis
+        ):
+            raise InputError("the basis doesn't match the terms", "scoring", "basis")
 
 
 def fitted_terms(predictor: Predictor, means: Floats) -> list[Fitted]:
@@ -108,6 +138,16 @@ def fitted_terms(predictor: Predictor, means: Floats) -> list[Fitted]:
             mean=sum(shares[span]),
         )
         for term, span in zip(layout.terms, layout.spans, strict=True)
+    ]
+
+
+def packed_basis(scaling: Scaling, columns: Ints) -> list[Combination]:
+    if scaling.basis is None:
+        return []
+    basis = scaling.basis[np.ix_(columns, columns)]
+    return [
+        Combination(replaces=i, weights=basis[:, i].tolist())
+        for i in changed_columns(basis).tolist()
     ]
 
 

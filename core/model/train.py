@@ -10,7 +10,7 @@ from logitd.core.inference.covariance import covariance_of
 from logitd.core.limits import Limits
 from logitd.core.model.document import Model
 from logitd.core.model.report import report_of
-from logitd.core.model.scoring import Offset, Reading, Scoring, fitted_terms, packed
+from logitd.core.model.scoring import Offset, Reading, Scoring, fitted_terms, packed, packed_basis
 from logitd.core.options import FitOptions
 from logitd.core.thresholds.calibration import fit_with_thresholds
 
@@ -23,14 +23,13 @@ def train(
     provenance: dict[str, JsonValue] | None = None,
 ) -> Model:
     """`provenance` is kept in the report."""
-    training = training_rows(data.parts, options)
-    training.notices[:0] = data.notices
+    training = training_rows(data, options)
     solved = 0.1 if options.ci == "profile" else 0.9
     with progress.stage(0, solved):
         thresholded = fit_with_thresholds(training.parts, options, limits)
     fit = thresholded.fit
-    layout, problem = fit.layout, fit.estimate.problem
-    covariance = covariance_of(fit, options.covariance)
+    layout, problem, scaling = fit.layout, fit.estimate.problem, fit.estimate.scaling
+    covariance = covariance_of(fit)
     with progress.stage(solved, 1):
         report = report_of(training, thresholded, covariance, provenance or {})
     offset = Offset(column=data.offset_column) if problem.has_offset else None
@@ -38,9 +37,11 @@ def train(
         inputs=layout.inputs.all,
         reading=Reading(decimal=data.decimal, offset=offset),
         terms=layout.terms,
-        fitted=fitted_terms(fit.predictor, problem.means),
+        fitted=fitted_terms(fit.predictor, scaling.gradient_out_of_basis(problem.means)),
         intercept=fit.predictor.coef[0] if layout.intercept else None,
         covariance=None if covariance is None else packed(covariance, layout.columns),
+        basis=packed_basis(scaling, layout.columns),
+        outside=options.outside,
         classes=training.classes,
         thresholds=thresholded.band,
     )

@@ -166,6 +166,10 @@ class _QuasiNewton:
             result -= along * (held @ result / (held @ along))
         for (step, change), share in zip(self._secants, reversed(shares), strict=True):
             result += step * (share - change @ result / (step @ change))
+        if held is not None:
+            # A nearly singular curvature leaves much rounding, which must not move what is held.
+            free = self._objective.columns
+            result[free] -= held[free] * (held @ result / (held[free] @ held[free]))
         return result
 
 

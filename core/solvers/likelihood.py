@@ -73,7 +73,7 @@ class Sums(NamedTuple):
     hessian: Floats | None
 
 
-def block_sums(block: Block, coef: Floats, with_hessian: bool) -> Sums:
+def block_sums(block: Block, coef: Floats, *, with_hessian: bool) -> Sums:
     terms = RowTerms.at(block, coef)
     return Sums(
         terms.loss(),

@@ -10,6 +10,8 @@ from logitd.core.arrays import Floats, Ints, without
 # A Gram matrix holds about 15 digits. A column counts as a combination of earlier ones when
 # less than this share of its sum of squares is its own.
 ALIASED = 1e-12
+# Below this share too few digits are left to fit by, and the rows must be asked.
+DOUBTFUL = 1e-9
 # Row weights make a Hessian worse than its Gram matrix, so solvers allow one digit more.
 SINGULAR = 1e-13
 
@@ -38,7 +40,7 @@ class Factor:
 
     def is_far_from_singular(self, matrix: Floats) -> bool:
         inflation = self.root**2 @ matrix.diagonal()[self.columns]
-        return not len(self.dependent) and bool(inflation.max(initial=0) < 1e9)
+        return not len(self.dependent) and bool(inflation.max(initial=0) < 1 / DOUBTFUL)
 
     def log_determinant(self) -> float:
         return -2 * float(np.log(self.root.diagonal()).sum())

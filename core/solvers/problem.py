@@ -1,7 +1,7 @@
 """Scaled training rows, and the passes over them that estimators share."""
 
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -20,6 +20,8 @@ class Problem:
     #: The design's columns that have a coefficient, in the order that the user sees them.
     columns: Ints
     width: int
+    #: How many columns come before the factors'.
+    head: int
     #: Numbers stored for each row: what a pass without a Hessian costs.
     row_cells: int
     rows: int
@@ -27,16 +29,28 @@ class Problem:
     class_weights: Floats
     #: None where the rows have no offset.
     mean_offset: float | None
+    #: A normal prior: each row is a combination of the coefficients, over its deviation.
+    prior: Floats | None = None
+    #: Whether aliased columns have been looked for, and left out.
+    has_full_rank: bool = False
 
     @classmethod
     def of(cls, blocks: Partitions[Block], columns: Ints) -> "Problem":
-        def measure(block: Block) -> tuple[list[tuple[int, int]], int, Floats, float | None]:
-            shape = (block.x.width, block.x.head + len(block.x.factors))
+        def measure(block: Block) -> tuple[list[tuple[int, int, int]], int, Floats, float | None]:
+            shape = (block.x.width, block.x.head, block.x.head + len(block.x.factors))
             offset = None if block.offset is None else float(block.offset @ block.repeats)
             return [shape], len(block), block.class_weights(), offset
 
         shapes, rows, weights, offset = blocks.total(measure)
         return cls(blocks, columns, *shapes[0], rows, weights, offset and offset / weights.sum())
+
+    def on(self, blocks: Partitions[Block]) -> "Problem":
+        """The same coefficients and prior, on other rows."""
+        return replace(Problem.of(blocks, self.columns), prior=self.prior)
+
+    @cached_property
+    def precision(self) -> Floats | None:
+        return None if self.prior is None else self.prior.T @ self.prior
 
     @property
     def has_offset(self) -> bool:
@@ -58,7 +72,12 @@ class Problem:
 
     def sums(self, coef: Floats, *, with_hessian: bool = False) -> Sums:
         progress.tick()
-        return self.blocks.total(lambda block: block_sums(block, coef, with_hessian))
+        sums = self.blocks.total(lambda block: block_sums(block, coef, with_hessian=with_hessian))
+        if self.precision is None:
+            return sums
+        pull = self.precision @ coef
+        hessian = None if sums.hessian is None else sums.hessian + self.precision
+        return Sums(sums.loss + float(pull @ coef) / 2, sums.gradient + pull, hessian)
 
     def gram(self) -> Floats:
         return self.blocks.total(lambda block: block.x.gram(block.repeats))

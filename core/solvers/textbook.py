@@ -166,15 +166,12 @@ def _one_by_one(setting: _Setting, rows: Block, coef: Floats, solver: Sgd, done:
     matrix = rows.x.matrix()
     if solver.step is None:
         view = setting.standard
-        standard = (matrix - view.centre) / view.scale * setting.free
+        standard = setting.standard_gradient(matrix)
         # Long steps at first, and ever shorter ones so that the noise dies down.
         lengths = (1 - done) ** 3 / np.maximum((standard**2).sum(axis=1), setting.free.sum())
-        moves = standard * lengths[:, None] / view.scale
-        moves[:, 0] -= moves @ view.centre
+        moves = view.unscaled(standard * lengths[:, None])
     else:
-        raw = (matrix * setting.raw.scale + setting.raw.centre) * setting.free * solver.step
-        moves = raw * setting.raw.scale
-        moves[:, 0] += raw @ setting.raw.centre
+        moves = setting.raw.scaled(setting.raw_gradient(matrix) * solver.step)
     offsets = np.zeros(len(rows)) if rows.offset is None else rows.offset
     coef = coef.copy()
     for row, move, sign, offset in zip(

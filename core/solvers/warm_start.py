@@ -44,7 +44,7 @@ def _sample(problem: Problem) -> Problem | None:
     class_rows = problem.rows * problem.class_weights / problem.weight
     strides = np.clip(class_rows // (wanted / 2), 1, widest).astype(int)
     blocks = problem.blocks.condense(lambda block: _thinned(block, *strides), regrouped)
-    sample = Problem.of(blocks, problem.columns)
+    sample = problem.on(blocks)
     return sample if 2 * sample.rows <= problem.rows and sample.class_weights.all() else None
 
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from logitd.core.arrays import Floats, Ints
+from logitd.core.arrays import Floats, Ints, Mask
 from logitd.core.options import Band, ByCosts
 from logitd.core.schema import Notice
 
@@ -13,11 +13,14 @@ Label = Literal["negative", "undecided", "positive"]
 LABELS: tuple[Label, ...] = ("negative", "undecided", "positive")
 
 
-def label_codes(band: Band, probabilities: Floats) -> Ints:
-    """Each row's index into LABELS. A row with no probability is undecided."""
+def label_codes(band: Band, probabilities: Floats, withheld: Mask | None = None) -> Ints:
+    """Each row's index into LABELS. An unscored or withheld row is undecided."""
     up = np.inf if band.up is None else band.up
     down = -np.inf if band.down is None else band.down
-    return np.add(probabilities >= up, ~(probabilities < down), dtype=np.intp)
+    codes: Ints = np.add(probabilities >= up, ~(probabilities < down), dtype=np.intp)
+    if withheld is not None:
+        codes[withheld] = LABELS.index("undecided")
+    return codes
 
 
 def fixed_band(thresholds: Band | ByCosts) -> Band:

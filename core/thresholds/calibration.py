@@ -2,25 +2,29 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from logitd.core import progress
-from logitd.core.arrays import Floats
+from logitd.core.arrays import Array
+from logitd.core.data.dealing import Fold
 from logitd.core.data.partitions import Partitions
-from logitd.core.data.rows import Rows
-from logitd.core.data.splits import Fold, calibration_split, folds_of, key_names, one_of_each_group
+from logitd.core.data.rows import Rows, key_names
+from logitd.core.data.splits import calibration_split, folds_of
 from logitd.core.data.table import Table
 from logitd.core.errors import InputError, blamed_on
 from logitd.core.estimators.elastic_net import INNER_FOLDS
 from logitd.core.estimators.fit import Fit, fit
+from logitd.core.features.predictor import Predictor
 from logitd.core.inference.diagnostics import fit_notices
 from logitd.core.limits import Limits
 from logitd.core.options import Band, ByError, ElasticNet, FitOptions
 from logitd.core.schema import Notice
 from logitd.core.solvers.likelihood import probability
 from logitd.core.thresholds.bands import fixed_band
-from logitd.core.thresholds.certificate import Certificate, Scored, certify
+from logitd.core.thresholds.certificate import Certificate, certify
+from logitd.core.thresholds.risk_tests import Evidence
 
 _CALIBRATION_SHARE = 0.3
 
@@ -57,16 +61,24 @@ def fit_with_thresholds(
         served = fit(training, options, limits)
     with progress.stage(0.2, 1):
         planning = _out_of_fold(training, served, options, limits)
-    band, certificate = certify(planning, _scored(calibration, served, options.seed), wish)
-    return Thresholded(served, band, certificate, calibration.total(len))
+    seen = _evidence([(served.survey.parts, served.predictor)], options).probabilities
+    evidence = _evidence([(calibration, served.predictor)], options)
+    band, certificate = certify(planning, evidence, wish, (np.nanmin(seen), np.nanmax(seen)))
+    set_aside = parts.total(Rows.input_rows) - training.total(Rows.input_rows)
+    return Thresholded(served, band, certificate, set_aside)
 
 
 def _refuse_dependent_rows(parts: Partitions[Rows[Table]]) -> None:
-    """The certificate counts rows as independent draws."""
-    if parts.total(lambda rows: int(rows.weights is not None)):
-        raise InputError(
-            "`max_error` can't be certified with weights: send each row once", "weights"
-        )
+    """The certificate counts rows, or groups of them, as independent draws."""
+
+    def uncountable(rows: Rows[Table]) -> int:
+        return rows.weight_kind == "sampling" or bool((rows.counts % 1).any())
+
+    if parts.total(uncountable):
+        message = "`max_error` needs weights that count rows: whole numbers, of the kind frequency"
+        raise InputError(message, "weights")
+    if parts.total(lambda rows: rows.counts.sum()) >= 2**53:
+        raise InputError("the weights count too many rows to certify `max_error` on", "weights")
     if key_names(parts) & {"cluster", "groups"} == {"cluster"}:
         message = (
             "clustered rows are not independent: to certify `max_error`, give them as `groups` too"
@@ -74,39 +86,43 @@ def _refuse_dependent_rows(parts: Partitions[Rows[Table]]) -> None:
         raise InputError(message, "groups")
 
 
-def _scored(parts: Partitions[Rows[Table]], model: Fit, seed: int) -> Scored:
-    """With `groups`, only one row of each counts."""
+def _evidence(
+    scored: list[tuple[Partitions[Rows[Table]], Predictor]], options: FitOptions
+) -> Evidence:
+    """Each set of rows, as its predictor scores it. A withheld row gets no label at any cut."""
 
-    def probabilities(rows: Rows[Table]) -> Floats:
-        return probability(model.predictor.score(rows.x, rows.offset)[0])
+    def columns(predictor: Predictor, rows: Rows[Table]) -> tuple[Array, ...]:
+        found = predictor.score(rows.x, rows.offset, options.outside)
+        chances = probability(found.logits)
+        if found.withheld is not None:
+            chances[found.withheld] = np.nan
+        return chances, rows.sign > 0, rows.counts, rows.keys.get("groups", np.empty(0))
 
-    scored = Scored(parts.gather(probabilities), parts.gather(lambda rows: rows.sign > 0))
-    if "groups" not in key_names(parts):
-        return scored
-    chosen = one_of_each_group(parts.gather(lambda rows: rows.keys["groups"]), seed)
-    return Scored(scored.probabilities[chosen], scored.positive[chosen])
+    pieces = [each for parts, by in scored for each in parts.each(partial(columns, by))]
+    chances, positive, counts, groups = map(np.concatenate, zip(*pieces, strict=True))
+    if not len(groups):
+        return Evidence(chances, positive, counts)
+    ids, numbers = np.unique(groups, return_inverse=True)
+    shuffled = np.random.default_rng(options.seed).permutation(len(ids))
+    return Evidence(chances, positive, counts, shuffled[numbers])
 
 
 def _out_of_fold(
     training: Partitions[Rows[Table]], served: Fit, options: FitOptions, limits: Limits
-) -> Scored:
+) -> Evidence:
     if isinstance(options.penalty, ElasticNet):
         penalty = options.penalty.model_copy(update={"strength": served.estimate.strength})
         options = options.model_copy(update={"penalty": penalty})
 
-    def held_out(fold: Fold) -> Scored:
-        model = fit(training.derive(fold.training), options, limits)
-        return _scored(training.derive(fold.held_out), model, options.seed)
+    def held_out(fold: Fold) -> tuple[Partitions[Rows[Table]], Predictor]:
+        return training.derive(fold.held_out), fit(
+            training.derive(fold.training), options, limits
+        ).predictor
 
     try:
-        folds = progress.each(
-            folds_of(training, INNER_FOLDS, options.seed, stratify=True), held_out
-        )
+        folds = folds_of(training, INNER_FOLDS, options.seed, stratify=True)
+        return _evidence(progress.each(folds, held_out), options)
     except InputError:
         # Too few rows for folds. These scores only order the tests, so any from the training
         # rows keep the guarantee.
-        return _scored(training, served, options.seed)
-    return Scored(
-        np.concatenate([fold.probabilities for fold in folds]),
-        np.concatenate([fold.positive for fold in folds]),
-    )
+        return _evidence([(training, served.predictor)], options)

@@ -6,13 +6,16 @@ order, up to the first failure, which needs no correction for the number of test
 
 import math
 from dataclasses import dataclass
+from itertools import takewhile
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
 
-from logitd.core.arrays import Array, Floats, Mask
+from logitd.core.arrays import Floats, quantiles
 from logitd.core.options import Band, ByError
 from logitd.core.schema import Tolerant, Whole
+from logitd.core.thresholds.risk_tests import BettingTest, BinomialTest, Evidence, RiskTest
 
 _GRID = 200
 
@@ -30,90 +33,90 @@ class Side(Tolerant):
 
 class Certificate(Tolerant):
     confidence: float
+    unit: Literal["row", "group"] = Field(
+        "row", description="The rates hold for a random row; or for one of a random group"
+    )
     calibration_rows: Whole
+    calibration_groups: Whole | None = None
+    largest_group: Whole | None = Field(None, description="It holds for groups up to this size")
     positive: Side
     negative: Side
 
 
 @dataclass(frozen=True)
-class Scored:
-    """Rows' probabilities, NaN where there is none, and whether each is truly positive."""
-
-    probabilities: Floats
-    positive: Mask
-
-    def count(self, cuts: Floats, label_is_positive: bool) -> tuple[Array, Array]:
-        """How many rows each cut gives the label, and how many of them wrongly."""
-        known = ~np.isnan(self.probabilities)
-
-        def labelled(rows: Mask) -> Array:
-            ranked = np.sort(self.probabilities[rows])
-            below = np.searchsorted(ranked, cuts)
-            return len(ranked) - below if label_is_positive else below
-
-        return labelled(known), labelled(known & (self.positive != label_is_positive))
-
-
-@dataclass(frozen=True)
 class _Plan:
-    """One side's cuts, boldest last, with what each did on the training rows."""
+    """One side's cuts, boldest last."""
 
-    label_is_positive: bool
-    target: float
+    test: RiskTest
     cuts: Floats
-    rows: Array
-    errors: Array
 
     @classmethod
-    def of(cls, training: Scored, label_is_positive: bool, target: float) -> "_Plan":
-        known = training.probabilities[~np.isnan(training.probabilities)]
-        quantiles = np.quantile(known, np.linspace(0, 1, _GRID + 1)) if len(known) else known
-        # Whatever the average allows, a row whose own label is probably wrong goes to a person.
-        doubt = min(max(0.5, 2 * target), 1)
-        last = 1 - doubt if label_is_positive else doubt
-        allowed = quantiles >= last if label_is_positive else quantiles <= last
-        cuts = np.unique([*quantiles[allowed], last, 0.5])[:: -1 if label_is_positive else 1]
-        return cls(label_is_positive, target, cuts, *training.count(cuts, label_is_positive))
+    def of(cls, test: RiskTest, training: Evidence, limit: float) -> "_Plan":
+        """No cut is bolder than `limit`."""
+        known = ~np.isnan(training.probabilities)
+        cuts = np.array([limit, 0.5])
+        if known.any():
+            shares = np.linspace(0, 1, _GRID + 1)
+            cuts = np.append(
+                cuts, quantiles(training.probabilities[known], training.counts[known], shares)
+            )
+        return cls(test, np.unique(cuts)[:: -1 if test.label_is_positive else 1]).up_to(limit)
 
-    def boldest(self) -> float:
+    def boldest(self, training: Evidence) -> float:
         """The boldest cut that met the target on the training rows."""
-        meets = np.flatnonzero(self.errors <= self.target * self.rows)
+        rows, errors = training.count(self.cuts, label_is_positive=self.test.label_is_positive)
+        meets = np.flatnonzero(errors <= self.test.target * rows)
         return float(self.cuts[meets[-1] if len(meets) else 0])
 
-    def up_to(self, pivot: float) -> "_Plan":
-        kept = self.cuts >= pivot if self.label_is_positive else self.cuts <= pivot
-        kept[0] = True
-        cuts = (np.maximum if self.label_is_positive else np.minimum)(self.cuts[kept], pivot)
-        return _Plan(self.label_is_positive, self.target, cuts, self.rows[kept], self.errors[kept])
-
-    def start(self) -> int:
-        """The cut most likely to pass."""
-        margin = (self.target - (self.errors + 1) / (self.rows + 2)) * np.sqrt(self.rows)
-        return int(np.argmax(np.where(self.rows > 0, margin, -np.inf)))
+    def up_to(self, limit: float) -> "_Plan":
+        kept = self.cuts >= limit if self.test.label_is_positive else self.cuts <= limit
+        return _Plan(self.test, self.cuts[kept] if kept.any() else np.array([limit]))
 
 
-def certify(training: Scored, calibration: Scored, wish: ByError) -> tuple[Band, Certificate]:
-    """`training` holds out-of-fold scores, and `calibration` the served model's."""
+def certify(
+    training: Evidence, calibration: Evidence, wish: ByError, seen: tuple[float, float]
+) -> tuple[Band, Certificate]:
+    """`training` holds out-of-fold scores, and `calibration` the served model's.
+
+    `seen` is the range of the served model's scores on its own training rows.
+    """
+    largest = max(float(each.group_sizes().max(initial=1)) for each in (training, calibration))
+    groups = None if calibration.groups is None else len(calibration.group_sizes())
     targets = {True: wish.max_error.among_positive, False: wish.max_error.among_negative}
-    plans = {side: _Plan.of(training, side, target) for side, target in targets.items() if target}
+    level = (1 - wish.confidence) / sum(target is not None for target in targets.values())
+    plans = {}
+    for side, target in targets.items():
+        if target is not None:
+            test: RiskTest = BinomialTest(side, target, level)
+            if groups is not None and largest > 1:
+                test = BettingTest(side, target, level, largest, groups)
+            plans[side] = _Plan.of(test, training, _limit(test, wish, seen))
     if len(plans) == 2:
-        pivot = _pivot(plans[True].boldest(), plans[False].boldest())
+        pivot = _pivot(plans[True].boldest(training), plans[False].boldest(training))
         plans = {side: plan.up_to(pivot) for side, plan in plans.items()}
-    level = (1 - wish.confidence) / len(plans)
     unasked = None, Side(certified=False, target=None, rows=0, errors=0, reason="no target was set")
     (up, positive), (down, negative) = (
-        _fixed_sequence_test(plans[side], calibration, level, len(training.positive))
-        if side in plans
-        else unasked
+        _fixed_sequence_test(plans[side], training, calibration) if side in plans else unasked
         for side in (True, False)
     )
     certificate = Certificate(
         confidence=wish.confidence,
-        calibration_rows=len(calibration.positive),
+        calibration_rows=int(calibration.counts.sum()),
+        calibration_groups=groups,
+        largest_group=None if groups is None else int(largest),
         positive=positive,
         negative=negative,
     )
     return Band(up=up, down=down), certificate
+
+
+def _limit(test: RiskTest, wish: ByError, seen: tuple[float, float]) -> float:
+    """The boldest cut that may be tried: within the caller's limit and the scores seen."""
+    # Whatever the average allows, a row whose own label is probably wrong goes to a person.
+    doubt = min(max(0.5, 2 * test.target), 1)
+    if test.label_is_positive:
+        return max(1 - doubt, seen[0], wish.up or 0)
+    return min(doubt, seen[1], 1 if wish.down is None else wish.down)
 
 
 def _pivot(positive_reach: float, negative_reach: float) -> float:
@@ -122,43 +125,34 @@ def _pivot(positive_reach: float, negative_reach: float) -> float:
     return min(max(0.5, low), high)
 
 
-def _passes(errors: Array, rows: Array, target: float, level: float) -> Mask:
-    from scipy.special import bdtr  # Slow to load, and only certificates need it.
-
-    return np.asarray(bdtr(errors, rows, target) <= level)
-
-
 def _fixed_sequence_test(
-    plan: _Plan, calibration: Scored, level: float, trained: int
+    plan: _Plan, training: Evidence, calibration: Evidence
 ) -> tuple[float | None, Side]:
-    start = plan.start()
-    cuts = plan.cuts[start:]
-    rows, errors = calibration.count(cuts, plan.label_is_positive)
+    test = plan.test
+    cuts = plan.cuts[int(np.argmax(test.promise(training, plan.cuts))) :]
     # Risk is not monotone in the cut, so the sequence may never skip a failure.
-    passed = int(np.cumprod(_passes(errors, rows, plan.target, level)).sum())
-    at = max(passed - 1, 0)
-    side = Side(
-        certified=passed > 0, target=plan.target, rows=int(rows[at]), errors=int(errors[at])
-    )
+    passed = len(list(takewhile(bool, test.verdicts(training, calibration, cuts))))
+    last = cuts[[max(passed - 1, 0)]]
+    (rows,), (errors,) = calibration.count(last, label_is_positive=test.label_is_positive)
+    side = Side(certified=passed > 0, target=test.target, rows=int(rows), errors=int(errors))
     if passed:
-        return float(cuts[at]), side
-    return None, _explained(side, plan, start, level, trained + len(calibration.positive))
+        return float(last[0]), side
+    return None, _explained(side, test, test.rows_needed([training, calibration], cuts[0]))
 
 
-def _explained(side: Side, plan: _Plan, start: int, level: float, all_rows: int) -> Side:
-    """Why the side failed, judged by all rows at its first cut, and what would change that."""
-    rows, errors = int(plan.rows[start]) + side.rows, int(plan.errors[start]) + side.errors
+def _explained(side: Side, test: RiskTest, rows_needed: float | None) -> Side:
+    """Why the side failed, and what would change that."""
     seen = f"{side.errors:,} errors in {side.rows:,} calibration rows"
-    seen += f" can't show a rate within {plan.target:g}"
-    sizes = np.unique(np.geomspace(1, 1e9, 1_000).astype(np.int64))
-    enough = sizes[_passes(np.round(sizes * errors / max(rows, 1)), sizes, plan.target, level)]
-    if rows and errors < plan.target * rows and len(enough):
-        needed = math.ceil(enough[0] * all_rows / rows)
+    if isinstance(test, BettingTest):
+        seen += f", in groups of up to {test.largest_group:,.0f},"
+    seen += f" can't show a rate within {test.target:g}"
+    if rows_needed is not None and rows_needed < 2**53:
+        needed = math.ceil(rows_needed)
         reason = f"{seen}. At the rate seen so far, it would take about {needed:,} calibration rows"
         return side.model_copy(update={"reason": reason, "rows_needed": needed})
-    fewest = math.ceil(math.log(level) / math.log1p(-plan.target))
+    fewest = math.ceil(math.log(test.level) / math.log1p(-test.target))
     reason = (
-        f"{seen}. The model's surest cut misses the target too, so more rows alone are unlikely to "
+        f"{seen}. No cut that may be used meets the target, so more rows alone are unlikely to "
         f"help; even with no errors, it takes {fewest:,} calibration rows with this label"
     )
     return side.model_copy(update={"reason": reason})

@@ -7,7 +7,7 @@ from pydantic import Field
 from logitd.core.data.outcome import Classes
 from logitd.core.evaluation.crossval import CrossValidation
 from logitd.core.evaluation.metrics import Metrics
-from logitd.core.features.predictor import Unscored
+from logitd.core.features.predictor import RowReason
 from logitd.core.model.document import Summary
 from logitd.core.options import Band
 from logitd.core.schema import Notice, Strict
@@ -37,8 +37,11 @@ class PredictReply(Strict):
     labels: list[Label]
     classes: Classes
     thresholds: Band
-    certificate: Certificate | None = Field(description="Null where the thresholds are overridden")
-    unscored: list[Unscored]
+    certificate: Certificate | None = Field(
+        description="Null where `thresholds` or `outside` is overridden"
+    )
+    unscored: list[RowReason] = Field(description="Rows with no probability")
+    withheld: list[RowReason] = Field(description="Rows that training says nothing about")
     warnings: list[Notice]
     metrics: Metrics | None = None
     intervals: list[tuple[float, float] | None] | None = None

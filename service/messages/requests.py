@@ -16,11 +16,10 @@ from pydantic_core import core_schema
 
 from logitd.core.arrays import Floats
 from logitd.core.options import (
-    Band,
     Count,
     Names,
     Number,
-    OpenShare,
+    PredictOptions,
 )
 from logitd.core.schema import Scalar, Strict
 from logitd.readers.lists import JsonTable
@@ -109,11 +108,8 @@ class CvRequest(TrainingFields, ValidationOptions):
     pass
 
 
-class PredictRequest(DataFields):
+class PredictRequest(DataFields, PredictOptions):
     model_id: StrictStr = Field(description="An id, a name, or name@version")
-    thresholds: Band | None = Field(None, description="Instead of the model's own")
-    interval: OpenShare | None = Field(None, description="The confidence of each row's interval")
-    explain: Annotated[Count, Field(ge=1)] | None = Field(None, description="Reasons for each row")
 
 
 class Pin(Strict):

@@ -110,7 +110,7 @@ def _boundary(model: Model, plane: Plane, axes: Axes) -> None:
             )
     mesh = np.meshgrid(np.linspace(*plane.x_range, 80), np.linspace(*plane.y_range, 80))
     table = Table.of(summary.features, np.column_stack([each.ravel() for each in mesh]))
-    chances = probability(model.scoring.predictor.score(table, None)[0]).reshape(mesh[0].shape)
+    chances = probability(model.scoring.predictor.score(table, None).logits).reshape(mesh[0].shape)
     band = [
         summary.thresholds.down or -1,
         2 if summary.thresholds.up is None else summary.thresholds.up,

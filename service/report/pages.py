@@ -15,6 +15,7 @@ from logitd.service.storage.models import StoredModel
 
 _ESTIMATORS = {
     "mle": "Maximum likelihood",
+    "mle_shrunk": "Maximum likelihood, with levels of one class shrunk",
     "firth": "Firth's penalised likelihood",
     "firth_flic": "Firth's penalised likelihood, with the intercept refitted",
     "elastic_net": "Elastic net",

@@ -14,7 +14,7 @@ from logitd.core.errors import InputError, quoted
 from logitd.core.features.inputs import NumberInput
 from logitd.core.model.document import Model
 from logitd.core.model.predict import Prediction
-from logitd.core.options import Count
+from logitd.core.options import Count, Outside
 from logitd.core.schema import Notice
 from logitd.core.thresholds.bands import LABELS
 from logitd.service.messages.parsing import read_object, validated
@@ -35,8 +35,15 @@ _DTYPES = {"BOOL": "?"} | {
     )
     for size in sizes
 }
-_OUTPUTS = {"probability": "FP64", "label": "BYTES"}
-_PACKED_LABELS = np.array([struct.pack("<I", len(each)) + each.encode() for each in LABELS], object)
+_OUTPUTS = {"probability": "FP64", "label": "BYTES", "reason": "BYTES"}
+_USUAL_OUTPUTS = ("probability", "label")
+
+
+def _packed(text: str) -> bytes:
+    return struct.pack("<I", len(encoded := text.encode())) + encoded
+
+
+_PACKED_LABELS = np.array([_packed(each) for each in LABELS], object)
 
 
 class _Open(BaseModel):
@@ -49,6 +56,7 @@ class TensorParameters(_Open):
     binary_data_size: Count | None = None
     binary_data: StrictBool | None = None
     binary_data_output: StrictBool = False
+    outside: Outside | None = Field(None, description="In the request's own, as in /predict")
 
 
 class Tensor(_Open):
@@ -60,7 +68,7 @@ class Tensor(_Open):
 
 
 class WantedOutput(_Open):
-    name: Literal["probability", "label"]
+    name: Literal["probability", "label", "reason"]
     parameters: TensorParameters | None = None
 
 
@@ -70,7 +78,7 @@ class InferRequest(_Open):
     inputs: list[Tensor] = Field(
         min_length=1, description="One matrix, or a tensor for each column"
     )
-    outputs: list[WantedOutput] | None = Field(None, max_length=2)
+    outputs: list[WantedOutput] | None = Field(None, max_length=3)
 
 
 class InferReply(_Open):
@@ -121,8 +129,9 @@ def read_task(payload: Payload, _: Settings, reference: str) -> ScoringTask:
         end += size or 0
     if len(arrays) < len(request.inputs):
         raise InputError("two inputs have one name", "inputs")
+    outside = request.parameters.outside if request.parameters else None
     return ScoringTask(
-        validated(PredictRequest, {"model_id": reference, **_rows(arrays)}),
+        validated(PredictRequest, {"model_id": reference, "outside": outside, **_rows(arrays)}),
         None,
         partial(_write, request),
     )
@@ -189,26 +198,17 @@ def _write(
         for each in infer.outputs or []
     }
     outputs, blobs = [], []
-    for name, binary in (asked or dict.fromkeys(_OUTPUTS)).items():
+    for name, binary in (asked or dict.fromkeys(_USUAL_OUTPUTS)).items():
         output: dict[str, Any] = {
             "name": name,
             "datatype": _OUTPUTS[name],
             "shape": [len(prediction.labels)],
         }
         if by_default if binary is None else binary:
-            is_label = name == "label"
-            blobs.append(
-                b"".join(_PACKED_LABELS[prediction.labels].tolist())
-                if is_label
-                else prediction.probabilities.astype("<f8").tobytes()
-            )
+            blobs.append(_binary_output(name, prediction))
             output["parameters"] = {"binary_data_size": len(blobs[-1])}
         else:
-            output["data"] = (
-                LABEL_NAMES[prediction.labels].tolist()
-                if name == "label"
-                else with_nulls(prediction.probabilities)
-            )
+            output["data"] = _output(name, prediction)
         outputs.append(output)
     version = stored.identity.version
     known = {
@@ -224,3 +224,20 @@ def _write(
     return Reply(
         b"".join([header, *blobs]), "application/octet-stream", {HEADER_LENGTH: str(len(header))}
     )
+
+
+def _output(name: str, prediction: Prediction) -> list[Any]:
+    if name == "probability":
+        return with_nulls(prediction.probabilities)
+    if name == "label":
+        return list(LABEL_NAMES[prediction.labels].tolist())
+    why = {each.row: each.text() for each in prediction.unscored + prediction.withheld}
+    return [why.get(row, "") for row in range(len(prediction.labels))]
+
+
+def _binary_output(name: str, prediction: Prediction) -> bytes:
+    if name == "probability":
+        return prediction.probabilities.astype("<f8").tobytes()
+    if name == "label":
+        return b"".join(_PACKED_LABELS[prediction.labels].tolist())
+    return b"".join(map(_packed, _output(name, prediction)))

@@ -54,8 +54,7 @@ def answer(task: ScoringTask, stored: StoredModel, settings: Settings) -> Reply:
     request, model, limits = task.request, stored.model.scoring, settings.limits
     frame = frame_of(request, task.file, limits, model.layout.inputs.names)
     data = scoring_data(frame, model, request, limits)
-    band = request.thresholds or model.thresholds
-    prediction = predict(model, data, band, request.interval, request.explain)
+    prediction = predict(model, data, request)
     reply = task.write(request, stored, prediction, frame.notices)
     reply.name = stored.identity.name
     reply.counts = np.bincount(prediction.labels, minlength=3).tolist()
@@ -82,10 +81,13 @@ def _as_json(
         "labels": LABEL_NAMES[prediction.labels].tolist(),
         **stored.constants,
         "unscored": prediction.unscored,
+        "withheld": prediction.withheld,
         "warnings": notices,
     }
     if request.thresholds is not None:
         reply |= {"thresholds": request.thresholds, "certificate": None}
+    if request.outside not in (None, stored.model.scoring.outside):
+        reply["certificate"] = None
     if prediction.metrics is not None:
         reply["metrics"] = prediction.metrics
     if (intervals := prediction.intervals) is not None:

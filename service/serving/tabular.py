@@ -33,13 +33,11 @@ def _table(prediction: Prediction, text: Callable[[str], str]) -> pa.Table:
         columns[f"contribution_{rank + 1}"] = pa.array(
             [each and each[rank]["contribution"] for each in reasons]
         )
-    why = {
-        each.row: text(": ".join(filter(None, [each.column, each.reason])))
-        for each in prediction.unscored
-    }
-    columns["unscored"] = (
-        pa.array(map(why.get, range(rows)), pa.string()) if why else pa.nulls(rows, pa.string())
-    )
+    for name, found in (("unscored", prediction.unscored), ("withheld", prediction.withheld)):
+        why = {each.row: text(each.text()) for each in found}
+        columns[name] = (
+            pa.array(map(why.get, range(rows)), pa.string()) if why else pa.nulls(rows, pa.string())
+        )
     return pa.table(columns)
 
 

@@ -4,22 +4,33 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 from logitd.core.data.roles import ROLES
-from logitd.core.data.table import Dataset, Table, TrainingData
+from logitd.core.data.table import Coded, Dataset, Table, TrainingData
 from logitd.core.evaluation.crossval import cross_validate
 from logitd.core.limits import Limits
 from logitd.core.model.predict import predict
 from logitd.core.model.train import train
-from logitd.core.options import CvOptions, FitOptions
+from logitd.core.options import CvOptions, FitOptions, PredictOptions
+from logitd.core.thresholds.bands import LABELS
 
 
 def dataset(X, y=None, **roles):
-    X = np.asarray(X, float)
+    """`X` is a matrix, or columns by name, of which those with text are categories."""
     roles = {
         name: np.asarray(values, float)
         for name, values in (roles | {"y": y}).items()
         if values is not None
     }
-    return Dataset(Table.of([f"x{i + 1}" for i in range(X.shape[1])], X), roles)
+    if not isinstance(X, dict):
+        X = np.asarray(X, float)
+        return Dataset(Table.of([f"x{i + 1}" for i in range(X.shape[1])], X), roles)
+    texts = {
+        name: Coded.of(np.asarray(cells, object))
+        for name, cells in X.items()
+        if any(isinstance(cell, str) for cell in cells)
+    }
+    rows = len(next(iter(X.values())))
+    numbers = np.array([cells for name, cells in X.items() if name not in texts], float)
+    return Dataset(Table.of(list(X), numbers.reshape(-1, rows).T, texts), roles)
 
 
 def _run(work, schema, X, y, options):
@@ -35,8 +46,23 @@ def cv(X, y, **options):
     return _run(cross_validate, CvOptions, X, y, options)
 
 
-def probabilities(model, X, **roles):
-    return predict(model.scoring, dataset(X, **roles), model.summary.thresholds).probabilities
+def prediction(model, X, y=None, **options):
+    roles = {role: options.pop(role) for role in ROLES if role in options}
+    return predict(model.scoring, dataset(X, y, **roles), PredictOptions(**options))
+
+
+def probabilities(model, X, **options):
+    return prediction(model, X, **options).probabilities
+
+
+def labels(model, X, **options):
+    return [LABELS[code] for code in prediction(model, X, **options).labels]
+
+
+def message(result, code):
+    return " ".join(
+        n.message for n in getattr(result, "summary", result).warnings if n.code == code
+    )
 
 
 def coefficients(model):

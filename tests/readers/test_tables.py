@@ -119,8 +119,15 @@ def test_a_file_as_the_body(api, expected):
     assert list(response.json()["coefficients"].values()) == pytest.approx(expected)
 
 
-THOUSANDS = TABLE.assign(income=TABLE.income.map("{:,.0f}".format)).to_csv(index=False)
+THOUSANDS = (
+    TABLE.astype({"age": int}).assign(income=TABLE.income.map("{:,.0f}".format)).to_csv(index=False)
+)
 DOUBTS = {
+    "one stray comma": (
+        "x,vote\n" + "12.125,no\n13.375,yes\n" * 149 + '12.125,yes\n"2,5",no\n',
+        "`decimal`",
+        {"decimal": ","},
+    ),
     "thousands": (THOUSANDS, "`decimal`", {"decimal": "."}),
     "units row": (
         "\n".join([LINES[0], "years,dollars,,", *LINES[1:]]),
@@ -331,3 +338,15 @@ def test_months_and_timestamps_order_the_folds(api):
     assert folds(TABLE.assign(on=months).to_parquet()) == in_order
     for spelling in ("%m.%Y", "%b %Y"):
         assert folds(TABLE.assign(on=months.strftime(spelling)).to_csv(index=False)) == in_order
+
+
+def test_a_spelling_that_could_be_either_of_two_levels_is_unseen(api):
+    data = {"g": ["ab", "AB"] * 4, "y": [0, 0, 1, 1] * 2}
+    model = api.ok("/fit", data=data, target="y", categorical=["g"])["model_id"]
+    result = api.ok("/predict", model_id=model, data={"g": ["ab", "AB", "Ab"]})
+    assert [each["row"] for each in result["unscored"]] == [2]
+
+
+def test_ids_that_differ_only_as_text_stay_apart(api):
+    table = TABLE.assign(fold=["01", "1", "2"] * 100).to_csv(index=False)
+    assert len(api.ok("/cv", table, target="vote", fold_ids="fold")["fold_accuracy"]) == 3

@@ -1,8 +1,9 @@
 # Writes r.json, the values that the tests expect. From the project's root:
 #   .venv/bin/python -m tests.reference | Rscript tests/reference/make.R > tests/reference/r.json
-# Needs the R packages brglm2, glmnet, jsonlite, MASS, pROC and sandwich.
+# Needs the R packages brglm2, glmnet, jsonlite, MASS, pROC, rms, sandwich and survey.
 suppressMessages({
   library(brglm2); library(glmnet); library(MASS); library(pROC); library(sandwich); library(splines)
+  library(survey)
 })
 d <- read.csv(file("stdin"))
 exact <- glm.control(epsilon = 1e-14, maxit = 100)
@@ -23,6 +24,18 @@ wald <- function(m, i) drop(coef(m)[i] %*% solve(vcov(m)[i, i], coef(m)[i]))
 early <- glm(numeric, binomial, d[1:500, ], control = exact)
 late <- d[-(1:500), ]
 link <- predict(early, late, se.fit = TRUE)
+surveyed <- function(ids) {
+  m <- svyglm(numeric, svydesign(ids, weights = ~I(count * 1.5), data = d), family = quasibinomial, control = exact)
+  list(coefficients = coef(m), errors = SE(m), p_values = coef(summary(m))[, 4], ci = unname(confint(m)))
+}
+cells <- aggregate(cbind(events = vote, trials = 1) ~ party + selfLR, d, sum)
+grouped <- glm(cbind(events, trials - events) ~ party + selfLR, binomial, cells, control = exact)
+overall <- anova(rms::lrm(vote ~ age * party + selfLR, d, eps = 1e-10))
+years <- transform(d, t = age + 1950, start = 1.7e9 + 1e5 * town)
+years <- transform(years, t2 = t^2, t3 = t^3, end = start + selfLR)
+close <- glm(vote ~ t + t2 + t3 + start + end, binomial, years)
+# The same space of columns, well conditioned, gives the intervals to full precision.
+same <- predict(glm(vote ~ poly(age, 3) + town + selfLR, binomial, d, control = exact), se.fit = TRUE)
 
 cat(jsonlite::toJSON(digits = 12, auto_unbox = TRUE, pretty = TRUE, list(
   plain = summarised(plain),
@@ -43,6 +56,13 @@ cat(jsonlite::toJSON(digits = 12, auto_unbox = TRUE, pretty = TRUE, list(
   raw_net = net(alpha = 0.5, lambda = 0.02, standardize = FALSE),
   weighted_net = net(alpha = 0.5, lambda = 0.02, weights = d$count, offset = d$shift),
   no_intercept_net = net(alpha = 0.5, lambda = 0.02, intercept = FALSE)[-1],
+  survey = surveyed(~1),
+  clustered_survey = surveyed(~town),
+  trials = c(summarised(grouped), list(bic = BIC(grouped), df = df.residual(grouped),
+                                       robust = sqrt(diag(vcovHC(grouped, "HC0"))))),
+  with_interactions = list(age = overall[1, 1], party = overall[3, 1]),
+  close = c(summarised(close), list(
+    intervals = plogis(same$fit + outer(same$se.fit, qnorm(c(0.025, 0.975))))[1:5, ])),
   held_out = list(
     auc_ci = as.vector(ci.auc(late$vote, link$fit, method = "delong", quiet = TRUE)),
     calibration = coef(glm(late$vote ~ link$fit, binomial, control = exact)),

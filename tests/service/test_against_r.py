@@ -125,3 +125,62 @@ def test_evidence_on_held_out_rows(api):
     )
     assert_allclose(result["intervals"][:5], expected["intervals"], rtol=1e-5)
     assert model["metrics"]["auc_ci"] is model["metrics"]["calibration_slope"] is None
+
+
+@pytest.mark.parametrize(
+    ("name", "options"), [("survey", {}), ("clustered_survey", {"covariance": {"cluster": "town"}})]
+)
+def test_sampling_weights_give_the_summary_of_svyglm(api, name, options):
+    model, expected = fit(api, weights=(voters()["count"] * 44.2).tolist(), **options), r(name)
+    assert_allclose(list(model["coefficients"].values()), expected["coefficients"], rtol=1e-6)
+    assert_allclose(column(model, "std_error"), expected["errors"], rtol=1e-5)
+    assert_allclose(column(model, "p_value"), expected["p_values"], rtol=1e-3)
+    assert_allclose(column(model, "ci"), expected["ci"], rtol=1e-4)
+
+
+@pytest.mark.parametrize("target", ["events", "share"])
+def test_events_out_of_trials(api, target):
+    cells = voters().groupby(["party", "selfLR"]).vote.agg(events="sum", n="size", share="mean")
+    request = {"file": cells.round(4).to_csv(), "target": target, "trials": "n"}
+    request["features"] = ["party", "selfLR"]
+    model, expected = api.ok("/fit", **request), r("trials")
+    found = model["statistics"]
+    assert_allclose(list(model["coefficients"].values()), expected["coefficients"], rtol=1e-6)
+    assert_allclose(column(model, "std_error"), expected["errors"], rtol=1e-5)
+    for statistic in ("deviance", "null_deviance", "aic", "bic"):
+        assert found[statistic] == pytest.approx(expected[statistic])
+    assert (found["df_residual"], found["rows"], found["rows_dropped"]) == (
+        expected["df"],
+        len(cells),
+        0,
+    )
+    robust = api.ok("/fit", **request, covariance="robust")
+    assert_allclose(column(robust, "std_error"), expected["robust"], rtol=1e-5)
+    assert sum(fold["rows"] for fold in api.ok("/cv", **request)["fold_results"]) == len(voters())
+
+
+@pytest.mark.parametrize("centre", [0, 45])
+def test_a_terms_test_covers_its_interactions(api, centre):
+    data = voters().assign(age=voters().age - centre)[["age", "party", "selfLR", "vote"]]
+    model = api.ok(
+        "/fit", data=data.to_dict("list"), target="vote", interactions=[["age", "party"]]
+    )
+    for name, df in (("age", 3), ("party", 4)):
+        assert model["term_tests"][name]["df"] == df
+        assert model["term_tests"][name]["chi_square"] == pytest.approx(
+            r("with_interactions")[name], rel=1e-5
+        )
+
+
+def test_columns_that_nearly_coincide_are_kept_as_r_keeps_them(api):
+    year, start = voters().age + 1950, 1.7e9 + 1e5 * voters().town
+    data = {"t": year, "t2": year**2, "t3": year**3, "start": start, "end": start + voters().selfLR}
+    data = {name: values.tolist() for name, values in (data | {"took": voters().selfLR}).items()}
+    model, expected = api.ok("/fit", data=data, y=voters().vote.tolist()), r("close")
+    assert model["aliased"] == ["took"]
+    assert_allclose(list(model["coefficients"].values())[:-1], expected["coefficients"], rtol=1e-4)
+    errors = [each["std_error"] for each in model["inference"].values() if each]
+    assert_allclose(errors, expected["errors"], rtol=1e-3)
+    copy = api.post("/models", content=api.get(f"/models/{model['model_id']}/export").content)
+    scored = api.ok("/predict", model_id=copy.json()["model_id"], data=data, interval=0.95)
+    assert_allclose(scored["intervals"][:5], expected["intervals"], rtol=1e-5)

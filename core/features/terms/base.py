@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from logitd.core.arrays import Array, Floats
+from logitd.core.data.table import Doubt
 from logitd.core.features.inputs import Inputs, Values
 from logitd.core.features.survey import Survey
 from logitd.core.schema import Strict
@@ -55,6 +56,15 @@ class Term(Strict, ABC):
         """Encodes all terms of this kind. A kind overrides it to do them in one NumPy call."""
         join = np.array if cls.is_factor else np.hstack
         return lambda values: join([term.encode(inputs, values) for term in terms])
+
+    @property
+    def has_doubts(self) -> bool:
+        """Whether `doubts` can find any."""
+        return False
+
+    def doubts(self, inputs: Inputs, values: Values) -> list[Doubt]:
+        """The rows that training says nothing about, although it knows each of their values."""
+        return []
 
     def contribute(self, inputs: Inputs, values: Values, fitted: "Fitted") -> Floats:
         """How far it moves each row's logit from the training average."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import product
 from typing import Annotated, ClassVar, Literal, Self
 
@@ -10,12 +10,16 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from logitd.core.arrays import Floats, Ints
+from logitd.core.data.rows import Rows
+from logitd.core.data.table import Doubt, Table
+from logitd.core.errors import listed
 from logitd.core.features.inputs import Inputs, Values
 from logitd.core.features.survey import Survey
 from logitd.core.features.terms.base import Term
 from logitd.core.features.terms.category import Category
 from logitd.core.features.terms.number import Slope
 from logitd.core.features.terms.spline import Spline
+from logitd.core.schema import Whole
 
 Member = Annotated[Slope | Spline | Category, Field(discriminator="kind")]
 
@@ -62,6 +66,54 @@ class Crossing(_Interaction):
 
     kind: Literal["crossing"] = "crossing"
     is_factor: ClassVar[bool] = True
+    absent: list[Whole] = Field(
+        [],
+        description="The combinations that no training row had, in row-major order",
+    )
+
+    @classmethod
+    def learn(cls, survey: Survey, earlier: Sequence[Term]) -> Iterator[Self]:
+        for term in super().learn(survey, earlier):
+            survey.limits.check_columns(term.width(survey.inputs))
+            yield term.model_copy(update={"absent": term._absent_from(survey)})
+
+    def _absent_from(self, survey: Survey) -> list[int]:
+        inputs = survey.inputs
+
+        def present(rows: Rows[Table]) -> Ints:
+            combinations = self._combinations(inputs, inputs.read(rows.x))
+            return np.bincount(combinations, minlength=math.prod(self.shape(inputs)))
+
+        return list(np.flatnonzero(survey.parts.total(present) == 0).tolist())
+
+    def shape(self, inputs: Inputs) -> list[int]:
+        return [len(inputs.categories[name].levels) for name in self.columns]
+
+    def _combinations(self, inputs: Inputs, values: Values) -> Ints:
+        codes = tuple(values.codes[inputs.position[name]] for name in self.columns)
+        return np.asarray(np.ravel_multi_index(codes, self.shape(inputs)))
+
+    @property
+    def has_doubts(self) -> bool:
+        return bool(self.absent)
+
+    def doubts(self, inputs: Inputs, values: Values) -> list[Doubt]:
+        def reason(row: int) -> str:
+            levels = (
+                inputs.categories[name].levels[values.codes[inputs.position[name], row]]
+                for name in self.columns
+            )
+            return f"no training row had the levels {listed(levels)} together"
+
+        found = self._combinations(inputs, values)
+        rows = np.flatnonzero(
+            self._sorted_absent.take(self._sorted_absent.searchsorted(found), mode="clip") == found
+        )
+        return [Doubt(self.name, rows, reason, is_scorable=True)] if len(rows) else []
+
+    @cached_property
+    def _sorted_absent(self) -> Ints:
+        return np.sort(self.absent)
 
     @model_validator(mode="after")
     def _of_categories(self) -> Self:

@@ -41,7 +41,7 @@ class GapFlag(ColumnTerm):
     @classmethod
     def learn(cls, survey: Survey, earlier: Sequence[Term]) -> Iterator[Self]:
         for name, number in survey.inputs.numbers.items():
-            if number.fill is not None and name in survey.gaps:
+            if number.fill is not None:
                 yield cls(column=name)
 
     @property

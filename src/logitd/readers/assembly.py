@@ -4,6 +4,7 @@ The rules for numbers written as text need pyarrow, which is slow to load. So th
 when a column is neither typed numbers nor a list of levels.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from logitd.core.data.roles import ROLES
 from logitd.core.data.spelling import Mark
-from logitd.core.data.table import Coded, Column, Dataset, Table, TrainingData
+from logitd.core.data.table import Coded, Column, Dataset, Doubt, Table, TrainingData
 from logitd.core.errors import InputError
 from logitd.core.limits import Limits
 from logitd.core.model.scoring import Scoring
@@ -69,9 +70,10 @@ class Assembler:
     def typer(self) -> "ColumnTyper":
         if self._typer is None:
             from logitd.readers.column_types import ColumnTyper
+            from logitd.readers.decimals import Decimals
 
-            self._typer = ColumnTyper(self.limits, self.stated, self.frame.hints_decimal_comma)
-            self._typer.proven.update({self.expected} - {"."})
+            decimals = Decimals(self.stated, self.expected, self.frame.hints_decimal_comma)
+            self._typer = ColumnTyper(self.limits, decimals, self.frame.cells is not None)
         return self._typer
 
     def notices(self) -> list[Notice]:
@@ -80,11 +82,25 @@ class Assembler:
 
     def decimal(self) -> Mark:
         """The mark that the table turned out to have."""
-        return "," if self.stated == "," or (self._typer and "," in self._typer.proven) else "."
+        if self._typer is None:
+            return self.stated or self.expected
+        return self._typer.decimals.mark(self._typer.decimals.proofs)
 
     def dataset(self, plan: Plan) -> Dataset:
         table = self._table(plan)
-        return Dataset(table, {role: self._role(role, at) for role, at in plan.roles.items()})
+        data = Dataset(table, {role: self._role(role, at) for role, at in plan.roles.items()})
+        if plan.for_scoring and (self._typer or self.frame.omitted):
+            data.doubts = list(self._doubts(plan))
+        return data
+
+    def _doubts(self, plan: Plan) -> Iterator[Doubt]:
+        for name, position in zip(plan.names, plan.positions, strict=True):
+            if self.frame.omitted:
+                yield Doubt(
+                    name, self.frame.omitted(position), lambda _: "the record lacks this key"
+                )
+            if self._typer and name in self._typer.doubts:
+                yield self._typer.doubts[name]
 
     def _table(self, plan: Plan) -> Table:
         if not plan.names:

@@ -1,5 +1,7 @@
 """What a column's cells mean: numbers in any usual spelling, levels, or gaps."""
 
+import math
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -87,6 +89,9 @@ class Cells:
     def counts(self) -> Ints:
         return np.bincount(self.codes - GAP, minlength=len(self.distinct) + 1)[1:]
 
+    def without(self, rows: Mask) -> "Cells":
+        return Cells(self.name, self.distinct, np.where(rows, GAP, self.codes))
+
     def matching(self, pattern: str) -> Mask:
         return _matching(self.distinct, pattern) & (self.counts > 0)
 
@@ -123,7 +128,7 @@ class Cells:
         return self.numeric[mark] & ~self.numeric["," if mark == "." else "."]
 
     def numbers(self, mark: Mark) -> Floats:
-        """NaN for a gap, and infinity for a cell that is no number."""
+        """For each distinct value. NaN for a gap, and infinity for a cell that is no number."""
         readable = self.numeric[mark]
         texts = self.distinct.filter(readable)
         if mark == "," or _matching(texts, r"[^\d.eE-]").any():
@@ -132,7 +137,7 @@ class Cells:
             texts = pc.replace_substring(texts, ",", ".")
         values = np.where(self.words | self.any_number, np.inf, np.nan)
         values[readable] = np.asarray(texts.cast(pa.float64()))
-        return self.by_row(values)
+        return values
 
     def by_row(self, values: Floats) -> Floats:
         """From a number for each distinct value to one for each row, with NaN for a gap."""
@@ -171,7 +176,7 @@ def few_values(name: str, values: pa.ChunkedArray) -> list[str]:
 
 
 def from_values(name: str, values: Sequence[Any], *, typed: bool) -> RawColumn:
-    """A column of Python values. Where their types are mixed, all are read as a CSV's are."""
+    """A column of Python values. Where their types are mixed, the text is read as a CSV's is."""
     refuse_nested(name, values)
     kinds = set(map(type, values)) - {type(None)}
     for allowed, arrow_type in (
@@ -186,4 +191,9 @@ def from_values(name: str, values: Sequence[Any], *, typed: bool) -> RawColumn:
             except (OverflowError, pa.ArrowInvalid):
                 break  # Integers too long for a number to hold.
     texts = [None if value is None or value != value else spelled(value) for value in values]
-    return RawColumn(pa.chunked_array([texts], pa.string()))
+    numbers = [value if _is_finite_number(value) else math.nan for value in values]
+    return RawColumn(pa.chunked_array([texts], pa.string()), numbers=np.array(numbers, float))
+
+
+def _is_finite_number(value: object) -> bool:
+    return isinstance(value, int | float) and abs(value) <= sys.float_info.max

@@ -6,15 +6,15 @@ from typing import Literal, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from logitd.core.arrays import Floats
+from logitd.core.arrays import Floats, Mask
 from logitd.core.data.partitions import in_threads
-from logitd.core.data.spelling import Mark
-from logitd.core.data.table import Coded, Table
+from logitd.core.data.table import Coded, Doubt, Table
 from logitd.core.errors import InputError, listed, quoted
 from logitd.core.limits import Limits
 from logitd.core.schema import Notice
 from logitd.readers.cells import Cells, is_number, is_text, plain_numbers, unusable
 from logitd.readers.dates import DATE_PATTERN
+from logitd.readers.decimals import Decimals, proofs_in
 from logitd.readers.frame import Frame, RawColumn
 from logitd.readers.heading import is_empty
 from logitd.readers.plan import Plan, no_features
@@ -24,6 +24,7 @@ Want = Literal["infer", "number", "score", "levels"]
 Typed: TypeAlias = pa.ChunkedArray | Floats | Coded
 
 _WITH_SYMBOL = r"^[-+(]?\s*([$€£¥]\s*-?[\d.,' ]+|[\d.,' ]+\s*[%$€£¥])\)?$"
+_SET_DECIMAL = 'set `decimal` to the table\'s decimal mark, "." or ","'
 _OR_LEAVE_OUT = "list it in `exclude`, or in `categorical` if its values are levels"
 
 
@@ -32,13 +33,11 @@ class ColumnTyper:
     """Types the columns of one table. They share their evidence on the decimal mark."""
 
     limits: Limits
-    #: The caller's `decimal`.
-    stated: Mark | None = None
-    #: Whether the separator hints at decimal commas.
-    hinted: bool = False
-    #: The marks that some column can only be read with.
-    proven: set[Mark] = field(default_factory=set)
+    decimals: Decimals
+    #: Whether the rows come from separate senders, for all we know, as JSON's may.
+    rows_are_separate: bool = False
     notices: list[Notice] = field(default_factory=list)
+    doubts: dict[str, Doubt] = field(default_factory=dict)
 
     def table(self, frame: Frame, plan: Plan) -> Table:
         other: Want = "score" if plan.for_scoring else "infer"
@@ -60,19 +59,20 @@ class ColumnTyper:
     def _type_all(self, columns: list[tuple[str, RawColumn, Want]]) -> list[Typed]:
         unsettled = [column for column in columns if not _is_settled(*column[1:])]
         examined = in_threads(self._examine, unsettled)
-        for found, (_, _, want) in zip(examined, unsettled, strict=True):
+        for found, (_, raw, _) in zip(examined, unsettled, strict=True):
             if isinstance(found, pa.ChunkedArray):
-                self.proven.add(".")
-            elif isinstance(found, Cells) and want != "levels" and not found.words.any():
-                self.proven.update(mark for mark in found.numeric if found.proves(mark).any())
+                self.decimals.proofs["."] += len(found)
+            elif isinstance(found, Cells) and not (text := _text_of(found, raw)).words.any():
+                self.decimals.proofs += proofs_in(text)
         typed = iter(in_threads(self._finish, list(zip(examined, unsettled, strict=True))))
         return [raw.values if _is_settled(raw, want) else next(typed) for _, raw, want in columns]
 
     def _examine(self, column: tuple[str, RawColumn, Want]) -> Typed | Cells:
         name, raw, want = column
         kind = raw.values.type
-        may_be_plain = want != "levels" and not raw.declared and self.stated != ","
-        if may_be_plain and is_text(kind) and (numbers := plain_numbers(raw.values)) is not None:
+        may_be_plain = want != "levels" and not raw.declared and raw.numbers is None
+        may_be_plain &= is_text(kind) and self.decimals.stated != ","
+        if may_be_plain and (numbers := plain_numbers(raw.values)) is not None:
             return numbers
         cells = Cells.of(name, raw.values)
         kind = cells.distinct.type
@@ -97,6 +97,7 @@ class ColumnTyper:
             _refuse_unless_category(cells)
             self.limits.check_levels(name, int(cells.filled.sum()) // 4)
             return cells.levels()
+        cells = _text_of(cells, raw)
         if want != "score" and cells.words.any():
             raise _stray_words(cells)
         if want == "infer" and raw.declared == "text" and cells.filled.any():
@@ -110,32 +111,34 @@ class ColumnTyper:
                 "If they are codes, list it in `categorical`"
             )
             self.notices.append(Notice(code="leading_zeros", message=message))
-        mark = self._mark(cells)
-        if want != "score" and (odd := cells.proves("," if mark == "." else ".")).any():
-            raise InputError(
-                f"column {quoted(name)} has {cells.first(odd)}, which is no number with the "
-                f"decimal mark {mark!r}. Write its numbers one way",
-                "decimal",
-            )
-        return cells.numbers(mark)
+        alone = want == "score" and (self.rows_are_separate or raw.declared is not None)
+        numbers, doubtful = self.decimals.read(cells, alone=alone)
+        if doubtful.any():
+            self._doubt(cells, doubtful, want)
+        read = cells.by_row(numbers)
+        return read if raw.numbers is None else np.where(np.isnan(raw.numbers), read, raw.numbers)
 
-    def _mark(self, cells: Cells) -> Mark:
-        points, commas = cells.rows_in(cells.proves(".")), cells.rows_in(cells.proves(","))
-        if self.stated or points or commas:
-            return self.stated or ("," if commas > points else ".")
-        either = cells.numeric["."] & cells.matching("[.,]")
-        if not either.any():
-            return "."
-        if (either & cells.matching(",")).any():
-            if self.proven == {","}:
-                return ","
-        elif "," not in self.proven and (self.proven or not self.hinted):
-            return "."
-        raise InputError(
-            f"column {quoted(cells.name)} has {cells.first(either)}, which may be a decimal or "
-            'thousands: set `decimal` to the file\'s decimal mark, "." or ","',
-            "decimal",
-        )
+    def _doubt(self, cells: Cells, doubtful: Mask, want: Want) -> None:
+        if want != "score":
+            contrary = doubtful & (cells.proves(".") | cells.proves(","))
+            cause = (
+                f"{cells.first(contrary)}, whose decimal mark is not the others': use one"
+                if contrary.any()
+                else f"{cells.first(doubtful)}, which may be a decimal or thousands: {_SET_DECIMAL}"
+            )
+            raise InputError(f"column {quoted(cells.name)} has {cause}", "decimal")
+
+        def reason(row: int) -> str:
+            cell = quoted(cells.distinct[cells.codes[row]].as_py())
+            return f"the decimal mark of {cell} is in doubt: {_SET_DECIMAL}"
+
+        rows = np.flatnonzero(np.append(doubtful, False)[cells.codes])
+        self.doubts[cells.name] = Doubt(cells.name, rows, reason)
+
+
+def _text_of(cells: Cells, raw: RawColumn) -> Cells:
+    """A typed number is never read again as text."""
+    return cells if raw.numbers is None else cells.without(~np.isnan(raw.numbers))
 
 
 def _without_empty(

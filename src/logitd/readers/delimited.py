@@ -11,7 +11,7 @@ import pyarrow.csv
 from logitd.core.errors import InputError, quoted
 from logitd.core.limits import Limits
 from logitd.readers.dialect import as_utf8, find_separator, first_lines, split_rows
-from logitd.readers.frame import Buffer, Frame
+from logitd.readers.frame import Buffer, Frame, RawColumn
 from logitd.readers.heading import NUMBER, find_heading, is_empty, sheet_frame
 from logitd.readers.options import TableOptions
 
@@ -45,7 +45,7 @@ def read_delimited(file: Buffer, options: TableOptions, limits: Limits) -> Frame
         _refuse_swallowed_rows(columns, separator)
     if width > len(heading.names) and not is_empty(columns[-1]):
         raise _mismatch(len(heading.names), width)
-    frame = sheet_frame(heading, columns)
+    frame = sheet_frame(heading, [RawColumn(column) for column in columns])
     frame.notices += notices
     frame.hints_decimal_comma = separator == ";" and width > 1
     return frame

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
-from logitd.core.arrays import Floats
+from logitd.core.arrays import Floats, Ints
 from logitd.core.data.spelling import folded
 from logitd.core.errors import InputError, listed, quoted
 from logitd.core.schema import Notice
@@ -24,6 +24,12 @@ class RawColumn:
     values: "pa.ChunkedArray"
     #: What the sender said of text. A CSV says nothing.
     declared: Literal["text", "category"] | None = None
+    #: Where text and typed numbers are mixed: the numbers, and NaN for every other cell.
+    numbers: Floats | None = None
+
+    def take(self, rows: Ints) -> "RawColumn":
+        numbers = None if self.numbers is None else self.numbers[rows]
+        return RawColumn(self.values.take(rows), self.declared, numbers)
 
 
 @dataclass
@@ -40,8 +46,10 @@ class Frame:
     #: A shortcut for columns that hold only typed numbers and gaps, to which no rule applies. It
     #: gives those at some positions as one matrix, or None if any holds something else.
     typed_numbers: Callable[[Sequence[int]], Floats | None] = lambda _: None
-    #: A column's cells, where they are Python's own values already.
-    cells: Callable[[int], Sequence[Any]] | None = None
+    #: The cells of some columns, end to end, where they are Python's own values already.
+    cells: Callable[[Sequence[int]], list[Any]] | None = None
+    #: Where records differ in their keys: the rows that lack a column's.
+    omitted: Callable[[int], Ints] | None = None
     #: Whether the sender chose the columns, so that none may be left out.
     is_matrix: bool = False
 
@@ -60,7 +68,7 @@ class Frame:
         if names == self.names:
             return range(len(names))
         exact = {name: position for position, name in enumerate(self.names)}
-        if len(exact) == len(self.names) and exact.keys() >= set(names):
+        if len(exact) == len(self.names) and all(map(exact.__contains__, names)):
             return [exact[name] for name in names]
         if absent := [name for name in names if not self.has(name)]:
             message = f"the model needs {listed(absent)}; the columns are {listed(self.names, 30)}"

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, pairwise
 
@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from logitd.core.arrays import Ints
 from logitd.core.data.spelling import folded
 from logitd.core.errors import InputError, quoted
 from logitd.core.schema import Notice
@@ -114,8 +115,9 @@ def is_empty(column: pa.ChunkedArray) -> bool:
     return all(pc.all(_blank(part), min_count=0).as_py() for part in (column[:20], column))
 
 
-def sheet_frame(heading: Heading, columns: list[pa.ChunkedArray]) -> Frame:
+def sheet_frame(heading: Heading, raw: list[RawColumn]) -> Frame:
     """The table without its empty rows, nor its unnamed columns that are empty or an index."""
+    columns = [each.values for each in raw]
     names, notices = heading.names + [""] * (len(columns) - len(heading.names)), heading.notices
     # With no header, a column's place is all that names it, so none may be left out.
     kept = [
@@ -125,29 +127,28 @@ def sheet_frame(heading: Heading, columns: list[pa.ChunkedArray]) -> Frame:
         message = "the first column has no name, and was left out as an index"
         notices.append(Notice(code="index_skipped", message=message))
         kept = kept[1:]
-    keep = _rows_in_use(columns, notices)
+    rows = _rows_in_use(columns, notices)
     return Frame(
         [names[i] or f"x{i + 1}" for i in kept],
-        len(keep(columns[0])),
-        lambda position: RawColumn(keep(columns[kept[position]])),
+        len(columns[0] if rows is None else rows),
+        lambda position: raw[kept[position]] if rows is None else raw[kept[position]].take(rows),
         notices,
         way_out=". If the file was misread, set `header_row` or `separator`",
     )
 
 
-def _rows_in_use(
-    columns: list[pa.ChunkedArray], notices: list[Notice]
-) -> Callable[[pa.ChunkedArray], pa.ChunkedArray]:
+def _rows_in_use(columns: list[pa.ChunkedArray], notices: list[Notice]) -> Ints | None:
+    """None stands for all."""
     empty = np.ones(len(columns[0]), bool)
     for column in columns:
         empty &= np.asarray(_blank(column))
         if not empty.any():
-            return lambda column: column
+            return None
     end = 0 if empty.all() else len(empty) - int(empty[::-1].argmin())
     if len(columns) == 1:
         # Here an empty row is also how a gap looks, and skipping one would shift all results.
-        return lambda column: column[:end]
+        return np.arange(end)
     if between := int(empty[:end].sum()):
         message = f"{between:,} empty rows were skipped, and are not counted in row numbers"
         notices.append(Notice(code="empty_rows", message=message))
-    return lambda column: column.filter(~empty)
+    return np.flatnonzero(~empty)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from logitd.core.arrays import Floats
-from logitd.core.data.spelling import level_of
+from logitd.core.data.spelling import folded, level_of
 from logitd.core.data.table import Coded
 from logitd.core.errors import InputError, quoted
 from logitd.readers.frame import Frame, RawColumn
@@ -33,19 +33,43 @@ def matrix_frame(matrix: Floats, names: list[str]) -> Frame:
 def json_frame(data: JsonTable) -> Frame:
     if isinstance(data, dict):
         columns = list(data.values())
-        return _list_frame(list(data), len(columns[0]), columns.__getitem__)
-    names = list(dict.fromkeys(chain.from_iterable(data)))
-    return _list_frame(names, len(data), lambda i: [record.get(names[i]) for record in data])
+        return _list_frame(
+            list(data),
+            len(columns[0]),
+            lambda at: list(chain.from_iterable(map(columns.__getitem__, at))),
+        )
+    names = list(dict.fromkeys(chain.from_iterable(data)) if len(data) > 1 else data[0])
+    is_ragged = len(names) * len(data) > sum(map(len, data))
+    records, names = _spelled_alike(data, names) if is_ragged else (data, names)
+    frame = _list_frame(
+        names, len(records), lambda at: [each.get(names[i]) for i in at for each in records]
+    )
+    if is_ragged:
+        frame.omitted = lambda i: np.flatnonzero([names[i] not in each for each in records])
+    return frame
 
 
-def _list_frame(names: list[str], rows: int, cells: Callable[[int], Sequence[Any]]) -> Frame:
+def _spelled_alike(
+    records: list[dict[str, Any]], names: list[str]
+) -> tuple[list[dict[str, Any]], list[str]]:
+    """Keys that differ only in letter case are one column, unless a record tells them apart."""
+    first: dict[str, str] = {}
+    spelling = {name: first.setdefault(folded(name), name) for name in names}
+    if len(first) < len(names):
+        renamed = [{spelling[key]: value for key, value in each.items()} for each in records]
+        if list(map(len, renamed)) == list(map(len, records)):
+            return renamed, list(first.values())
+    return records, names
+
+
+def _list_frame(names: list[str], rows: int, cells: Callable[[Sequence[int]], list[Any]]) -> Frame:
     def load(position: int) -> RawColumn:
         from logitd.readers.cells import from_values
 
-        return from_values(names[position], cells(position), typed=True)
+        return from_values(names[position], cells([position]), typed=True)
 
     def typed_numbers(positions: Sequence[int]) -> Floats | None:
-        values = list(chain.from_iterable(map(cells, positions)))
+        values = cells(positions)
         if set(map(type, values)) <= _NUMBERS:
             with suppress(OverflowError):
                 return np.array(values, float).reshape(len(positions), rows).T
@@ -67,6 +91,10 @@ def levels_of(frame: Frame, position: int) -> Coded:
         from logitd.readers.cells import Cells
 
         return Cells.of(name, frame.load(position).values).levels()
-    cells = frame.cells(position)
-    refuse_nested(name, cells)
-    return Coded.of(map(level_of, cells))
+    cells = frame.cells([position])
+    if set(map(type, cells)) != {str}:
+        refuse_nested(name, cells)
+        return Coded.of(map(level_of, cells))
+    # Each distinct text is spelled once. Other values can't be keys, as Python takes True for 1.
+    levels = {text: level_of(text) for text in set(cells)}
+    return Coded.of(map(levels.__getitem__, cells))

@@ -40,7 +40,10 @@ _FILE_ONLY = FileOptions.model_fields.keys() - {"decimal"}
 class TableOptions(FileOptions):
     y: Scalars | None = Field(None, description="Each row's class")
     target: StrictStr | None = Field(None, description="The outcome's column")
-    weights: StrictStr | Numbers | None = Field(None, description=f"Frequencies: {_OR_COLUMN}")
+    weights: StrictStr | Numbers | None = Field(None, description=f"Row weights: {_OR_COLUMN}")
+    trials: StrictStr | Numbers | None = Field(
+        None, description=f"Makes the target a count of events, or a share: {_OR_COLUMN}"
+    )
     offset: StrictStr | Numbers | None = Field(
         None, description=f"Added to the logit: {_OR_COLUMN}"
     )

@@ -1,5 +1,7 @@
 """The columns that are not features: the outcome, and what rows are grouped or ordered by."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,6 +12,7 @@ from logitd.core.data.table import GAP, Coded, Column
 from logitd.core.schema import Scalar
 from logitd.readers.cells import Cells, is_number, is_text
 from logitd.readers.dates import MONTH_AND_YEAR, seconds
+from logitd.readers.decimals import Decimals
 from logitd.readers.frame import RawColumn
 
 
@@ -24,8 +27,11 @@ def _numbers_in(cells: Cells, raw: RawColumn) -> Floats | None:
         return None
     if not cells.any_number.any():
         return None
-    each_once = Cells(cells.name, cells.distinct, np.arange(len(cells.distinct)))
-    return each_once.numbers("," if cells.proves(",").any() else ".")
+    typed = np.zeros(len(cells.codes), bool) if raw.numbers is None else ~np.isnan(raw.numbers)
+    numbers, doubtful = Decimals(hinted=cells.proves(",").any().item()).read(cells.without(typed))
+    if raw.numbers is not None:
+        numbers[cells.codes[typed]] = raw.numbers[typed]
+    return None if doubtful.any() else numbers
 
 
 def classes(name: str, raw: RawColumn) -> Column:
@@ -56,7 +62,7 @@ def times(name: str, raw: RawColumn) -> Floats:
     cells = Cells.of(name, raw.values)
     if is_number(cells.distinct.type) or pa.types.is_temporal(cells.distinct.type):
         return cells.by_row(np.asarray(pc.rank(cells.distinct), float))
-    numbers = _numbers_in(cells, RawColumn(raw.values))
+    numbers = _numbers_in(cells, replace(raw, declared=None))
     if numbers is not None and (cells.filled & ~cells.matching(MONTH_AND_YEAR)).any():
         return cells.by_row(numbers)
     found = cells.levels()

@@ -10,7 +10,7 @@ from logitd.core.data.spelling import folded, spelled
 from logitd.core.errors import InputError, TooLargeError, listed, quoted
 from logitd.core.limits import Limits
 from logitd.readers.cells import from_values
-from logitd.readers.frame import Buffer, Frame
+from logitd.readers.frame import Buffer, Frame, RawColumn
 from logitd.readers.heading import SAMPLE_ROWS, find_heading, sheet_frame
 from logitd.readers.options import TableOptions
 
@@ -34,7 +34,7 @@ def read_workbook(file: Buffer, options: TableOptions, limits: Limits) -> Frame:
     sample = [[spelled(cell) for cell in row] for row in rows[:SAMPLE_ROWS]]  # type: ignore[arg-type]
     heading = find_heading(margin + sample, options)
     columns = [
-        from_values(name, [None if cell == "" else cell for cell in cells], typed=False).values
+        from_values(name, [None if cell == "" else cell for cell in cells], typed=False)
         for name, *cells in zip(
             heading.names, *rows[heading.first_data_row - len(margin) :], strict=True
         )
@@ -42,7 +42,9 @@ def read_workbook(file: Buffer, options: TableOptions, limits: Limits) -> Frame:
     # So that a column without a name is numbered by its place in the sheet.
     left = (sheet.start or (0, 0))[1]
     heading.names = [""] * left + heading.names
-    return sheet_frame(heading, [pa.chunked_array([pa.nulls(len(columns[0]))])] * left + columns)
+    return sheet_frame(
+        heading, [RawColumn(pa.chunked_array([pa.nulls(len(columns[0].values))]))] * left + columns
+    )
 
 
 def _choose_sheet(book: CalamineWorkbook, wanted: str | None) -> CalamineSheet:

@@ -68,3 +68,11 @@ def test_a_column_that_is_constant_in_a_fold_does_not_upset_the_path():
     assert_allclose(
         shifted.summary.penalty.path.log_loss, plain.summary.penalty.path.log_loss, rtol=1e-5
     )
+
+
+def test_the_paths_standard_error_is_that_of_the_folds_losses():
+    X, y = simulate(300, 4)
+    path = fit(X, y, penalty={"strength": "cv"}).summary.penalty.path
+    folds = cv(X, y, penalty={"strength": path.strengths[5]}).fold_results
+    losses = [fold.metrics.log_loss for fold in folds]
+    assert path.log_loss_std_error[5] == pytest.approx(np.std(losses, ddof=1) / 5**0.5, rel=1e-2)

@@ -95,14 +95,65 @@ def test_warnings_of_few_events_and_of_a_useless_band():
     assert "event_rate_outside_band" in codes(fit(*simulate(2_000, 2, intercept=-4)))
 
 
-def test_a_nearly_duplicate_column_takes_no_other_with_it():
+def test_a_nearly_duplicate_column_is_kept_and_takes_no_other_with_it():
     for seed in range(10):
         X, y = simulate(1_000, 5, seed)
-        model = fit(np.column_stack([X[:, 0].astype("f4"), X]), y)
-        assert model.summary.aliased == ["x2"]
+        rounded = X[:, 0].astype("f4")
+        model = fit(np.column_stack([rounded, X, X[:, 0] * (1 + 1e-14 * X[:, 1])]), y)
+        assert model.summary.aliased == ["x7"]
+        assert "collinearity" in codes(model)
+        apart = sm.Logit(y, sm.add_constant(np.column_stack([X, 1e8 * (rounded - X[:, 0])])))
+        expected = apart.fit(disp=False).predict()
         assert_allclose(
-            probabilities(model, X[:, [0, *range(5)]]), probabilities(fit(X, y), X), atol=1e-6
+            probabilities(model, np.column_stack([rounded, X, X[:, 0]])), expected, atol=1e-6
         )
+
+
+@pytest.mark.parametrize(
+    "options", [{"ci": "profile"}, {"penalty": "firth"}, {"solver": "gradient_descent"}]
+)
+def test_orthogonalised_columns_give_what_well_conditioned_ones_do(options):
+    X, y = simulate(300, 2)
+    start, took = 1.7e9 + np.round(1e6 * X[:, 0]), np.round(5 * X[:, 1])
+    close = fit(np.column_stack([start, start + took]), y, **options)
+    apart = fit(np.column_stack([start, took]), y, **options)
+    assert close.summary.inference["x2"].ci == pytest.approx(
+        apart.summary.inference["x2"].ci, rel=1e-5
+    )
+
+
+def test_rows_that_are_fitted_almost_exactly_leave_the_other_inference_alone():
+    X, y = simulate(300, 3)
+    X[:, 1] = np.where(y == 0, np.arange(300) % 20 == 0, 0)
+    # One event is on the wrong side of x2, and only a huge x3 keeps it fitted.
+    sign = np.sign(coefficients(fit(X[X[:, 1] == 0], y[X[:, 1] == 0]))[3])
+    X[np.argmax(y), 1:] = 0.1, 5_000 * sign
+    model, rest = fit(X, y), X[:, 1] == 0
+    expected = sm.Logit(y[rest], sm.add_constant(X[rest][:, [0, 2]])).fit(disp=False)
+    assert (model.summary.estimator, model.summary.convergence.converged) == ("mle", True)
+    assert_allclose(coefficients(model)[[0, 1, 3]], expected.params, rtol=1e-6)
+    assert_allclose(errors(model)[[0, 1, 3]], expected.bse, rtol=1e-5)
+    assert errors(model)[2] > 1e3
+    assert "nearly_separated" in codes(model)
+
+
+def test_information_criteria_are_those_of_statsmodels():
+    X, y = simulate(300, 2)
+    expected, found = sm.Logit(y, sm.add_constant(X)).fit(disp=False), fit(X, y).summary.statistics
+    assert (found.aic, found.bic) == pytest.approx((expected.aic, expected.bic))
+
+
+def test_few_clusters_are_warned_of():
+    X, y = simulate(300, 2)
+    for clusters, warned in ((29, True), (30, False)):
+        model = fit(X, y, cluster=np.arange(300) % clusters, covariance={"cluster": "id"})
+        assert ("few_clusters" in codes(model)) == warned
+
+
+def test_rows_with_no_offset_are_left_out():
+    X, y = simulate(100, 2)
+    model = fit(X, y, offset=np.where(np.arange(100) < 10, np.nan, 0))
+    assert_allclose(coefficients(model), coefficients(fit(X[10:], y[10:])))
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,5 @@
+from itertools import combinations
+
 import numpy as np
 import pytest
 from hypothesis import assume, given, settings
@@ -5,9 +7,11 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.linalg import null_space
 from scipy.optimize import brentq, linprog, minimize
-from scipy.special import expit
+from scipy.special import expit, logsumexp
+from scipy.stats import chi2
 
 from logitd.core.data.outcome import training_rows
+from logitd.core.data.table import TrainingData
 from logitd.core.errors import InputError
 from logitd.core.estimators.fit import fit as fit_rows
 from logitd.core.estimators.separation import Separation
@@ -37,8 +41,10 @@ def test_the_detector_agrees_with_a_linear_program(rows, columns, values, seed):
     ).astype(float)
     assume(0 < y.sum() < rows and np.linalg.matrix_rank(X - X[0]) == columns)
     expected = unbounded_by_linear_program(X, y)
-    options = FitOptions()
-    result = fit_rows(training_rows(dataset(X, y).partitioned(), options).parts, options, Limits())
+    options = FitOptions(penalty="firth")
+    result = fit_rows(
+        training_rows(TrainingData(dataset(X, y).partitioned()), options).parts, options, Limits()
+    )
     estimate = result.estimate
     assert ([] if estimate.unbounded is None else estimate.unbounded.tolist()) == expected
     assert estimate.converged
@@ -119,3 +125,40 @@ def test_firth_profile_interval_is_on_the_penalised_likelihood():
     low, high = model.summary.inference["x1"].ci
     assert low == pytest.approx(brentq(excess, low - 1, best[1]), rel=1e-4)
     assert high == pytest.approx(brentq(excess, best[1], high + 1), rel=1e-4)
+
+
+def firth_profile(design, y, column, value):
+    """The least of Firth's loss from many starts, with the determinant by Cauchy and Binet."""
+    triples = np.array(list(combinations(range(len(y)), 3)))
+    volumes = np.linalg.det(design[triples]) ** 2
+
+    def loss(free):
+        logit = design @ (free if value is None else np.insert(free, column, value))
+        log_weights = -np.logaddexp(0, logit) - np.logaddexp(0, -logit)
+        log_determinant = logsumexp(log_weights[triples].sum(axis=1), b=volumes)
+        return (np.logaddexp(0, logit) - y * logit).sum() - log_determinant / 2
+
+    starts = np.random.default_rng(0).normal(
+        0, 3 + abs(value or 0) / 3, (8, 3 - (value is not None))
+    )
+    return min(minimize(loss, start, method="Nelder-Mead", tol=1e-8).fun for start in starts)
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2, 6])
+def test_firth_profile_follows_the_best_optimum_and_its_p_value_is_the_same_ratio(seed):
+    random = np.random.default_rng(seed)
+    X = np.column_stack([random.standard_normal(16).round(1), np.arange(16) < 4])
+    y, design = (X @ [1, 1] > 0.3).astype(float), np.column_stack([np.ones(16), X])
+    found = fit(X, y, penalty="firth", ci="profile").summary.inference["x2"]
+    best = firth_profile(design, y, 2, None)
+    low, high, zero = (2 * (firth_profile(design, y, 2, each) - best) for each in (*found.ci, 0))
+    assert (low, high) == pytest.approx([chi2.ppf(0.95, 1)] * 2, abs=2e-3)
+    assert found.p_value == pytest.approx(chi2.sf(zero, 1), rel=1e-3)
+
+
+def test_a_profile_p_value_is_the_likelihood_ratio_test():
+    X, y = simulate(2_000, 2, strength=3)
+    found = fit(X, y, ci="profile").summary
+    for name, other in (("x1", 1), ("x2", 0)):
+        ratio = fit(X[:, [other]], y).summary.statistics.deviance - found.statistics.deviance
+        assert found.inference[name].p_value == pytest.approx(chi2.sf(ratio, 1), rel=1e-4, abs=0)

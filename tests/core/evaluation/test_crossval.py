@@ -3,7 +3,7 @@ import pytest
 from sklearn import metrics
 
 from logitd.core.errors import InputError
-from tests.core.helpers import cv, fit, probabilities, simulate
+from tests.core.helpers import coefficients, cv, fit, probabilities, simulate
 
 X, y = simulate(203, 3, strength=3)
 
@@ -14,7 +14,7 @@ def fold_ids(**options):
 
 def test_metrics_equal_scikit_learns_with_weights_and_ties():
     weights = 1 + np.arange(len(y)) % 4
-    result = cv(X.round(), y, weights=weights, predictions=True, folds=2)
+    result = cv(X.round(), y, weights=weights, predictions=True, fold_ids=np.arange(len(y)) % 2)
     chances, labels = np.array(result.probabilities), np.array(result.labels)
     for found, metric in (
         (result.metrics.auc, metrics.roc_auc_score),
@@ -98,3 +98,42 @@ def test_folds_by_time_and_group_never_learn_from_a_groups_later_rows():
         assert (np.isin(groups, groups[past]) & ~past).any()
         expected = probabilities(fit(X[past], y[past]), X[held])
         assert np.array(result.probabilities)[held] == pytest.approx(expected)
+
+
+def test_the_error_is_one_less_the_mean_accuracy():
+    result = cv(X, y)
+    assert result.error == pytest.approx(1 - np.mean(result.fold_accuracy))
+
+
+def test_unscored_rows_count_as_wrong_at_a_half_too():
+    result = cv(np.where(np.arange(len(y))[:, None] < 20, np.nan, X), y, predictions=True)
+    right = (np.array(result.probabilities[20:]) >= 0.5) == y[20:]
+    assert result.metrics.binary_accuracy == pytest.approx(right.sum() / len(y))
+
+
+@pytest.mark.parametrize("roles", [{"groups": np.arange(len(y)) // 2}, {"weights": X[:, 0] ** 2}])
+def test_the_auc_has_an_interval_only_for_a_simple_random_sample(roles):
+    assert cv(X, y).metrics.auc_ci is not None
+    assert cv(X, y, **roles).metrics.auc_ci is None
+
+
+def test_the_data_behind_the_plots():
+    result = cv(X, y, predictions=True)
+    chances, bins = np.array(result.probabilities), result.scores.by_probability
+    assert bins.positive == np.histogram(chances[y == 1], bins.edges)[0].tolist()
+    assert bins.negative == np.histogram(chances[y == 0], bins.edges)[0].tolist()
+    exact = np.column_stack(metrics.roc_curve(y, chances, drop_intermediate=False)[:2])
+    assert {*map(tuple, np.round(result.scores.roc, 9))} <= {*map(tuple, exact.round(9))}
+    assert len(result.scores.roc) > 100
+
+
+def test_a_withheld_row_is_undecided_in_the_metrics_and_the_curve():
+    wild = np.vstack([X, [1e4, 0, 0]]), np.append(y, coefficients(fit(X, y))[1] > 0)
+    result, decided = (
+        cv(*wild, predictions=True, outside=outside) for outside in ("withhold", "decide")
+    )
+    assert (result.rows_withheld, result.labels[-1], decided.rows_withheld) == (1, "undecided", 0)
+    assert result.probabilities == decided.probabilities
+    assert (decided.coverage - result.coverage) * len(wild[1]) == pytest.approx(1)
+    point = next(point for point in result.curve if point.up == 0.9)
+    assert point.coverage == pytest.approx(result.coverage)

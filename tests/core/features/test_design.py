@@ -42,10 +42,14 @@ def test_derivatives_equal_finite_differences():
     random = np.random.default_rng(2)
     block = Rows(design, random.choice([-1.0, 1], 50), random.random(50), random.random(50), {}, 0)
     coef = random.normal(0, 0.5, design.width)
-    sums = block_sums(block, coef, True)
+    sums = block_sums(block, coef, with_hessian=True)
     assert_allclose(
-        sums.gradient, approx_fprime(coef, lambda c: block_sums(block, c, False).loss), atol=1e-5
+        sums.gradient,
+        approx_fprime(coef, lambda c: block_sums(block, c, with_hessian=False).loss),
+        atol=1e-5,
     )
     assert_allclose(
-        sums.hessian, approx_fprime(coef, lambda c: block_sums(block, c, False).gradient), atol=1e-5
+        sums.hessian,
+        approx_fprime(coef, lambda c: block_sums(block, c, with_hessian=False).gradient),
+        atol=1e-5,
     )

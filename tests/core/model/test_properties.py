@@ -58,7 +58,7 @@ def test_swapping_the_classes_flips_the_signs(problem, penalty):
 @given(problems(), penalties)
 def test_a_fold_equals_fit_then_predict(problem, penalty):
     X, y = problem
-    weights, offset = 1 + np.arange(len(y)) % 2, np.linspace(-1, 1, len(y))
+    weights, offset = 1.5 + np.arange(len(y)) % 2, np.linspace(-1, 1, len(y))
     result = cv(X, y, folds=3, predictions=True, penalty=penalty, weights=weights, offset=offset)
     held = np.array(result.fold_ids) == 1
     model = fit(X[~held], y[~held], penalty=penalty, weights=weights[~held], offset=offset[~held])

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
 
-from tests.core.helpers import codes, coefficients, fit, simulate
+from tests.core.helpers import codes, coefficients, fit, message, simulate
 
 X, y = simulate(120, 2)
 X = X * [1, 3] + [0, 4]
@@ -81,7 +81,21 @@ def test_a_name_alone_is_enough_on_unscaled_correlated_columns(solver, within):
     assert len(summary.convergence.loss_history) <= 1_000
 
 
-def test_a_run_that_diverges_says_so():
-    model = fit(X, y, solver={"name": "gradient_descent", "steps": [1e300], "max_iter": 5})
-    assert "not_converged" in codes(model)
+@pytest.mark.parametrize(
+    "solver",
+    [
+        {"name": "gradient_descent", "steps": [1e300], "max_iter": 5},
+        {"name": "gradient_descent", "steps": [1], "max_iter": 50},
+        {"name": "newton", "init": [9, 9, 9]},
+        {"name": "sgd", "step": 50, "max_iter": 100},
+    ],
+)
+def test_a_run_that_diverges_says_so(solver):
+    model = fit(X, y, solver=solver)
+    assert "diverged" in message(model, "not_converged")
     assert np.isfinite(coefficients(model)).all()
+
+
+def test_a_run_that_is_only_slow_says_that_it_stopped_short():
+    model = fit(X, y, solver={"name": "gradient_descent", "steps": [1e-5], "max_iter": 5})
+    assert "stopped short" in message(model, "not_converged")

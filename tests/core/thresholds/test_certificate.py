@@ -5,8 +5,9 @@ from scipy.stats import binom
 
 from logitd.core.errors import InputError
 from logitd.core.options import ByError
-from logitd.core.thresholds.certificate import Scored, certify
-from tests.core.helpers import codes, cv, fit, probabilities, simulate
+from logitd.core.thresholds.certificate import certify
+from logitd.core.thresholds.risk_tests import Evidence
+from tests.core.helpers import codes, cv, fit, prediction, probabilities, simulate
 
 
 def wish(positive, negative):
@@ -24,21 +25,64 @@ def population(rows, seed):
     return X, (random.random(rows) < risk).astype(float), risk
 
 
-def test_true_error_rates_miss_their_targets_no_more_often_than_stated():
-    everyone, _, risk = population(100_000, 0)
+def independent(rows, seed):
+    return *population(rows, seed), {}
+
+
+def tied(rows, seed):
+    X, y, risk = population(rows, seed)
+    return X.round(), y, risk, {}
+
+
+def counted(rows, seed):
+    X, y, risk, _ = tied(rows, seed)
+    cells, first, counts = np.unique(np.c_[X, y], axis=0, return_index=True, return_counts=True)
+    return (
+        (X, y, risk, {})
+        if seed == 0
+        else (cells[:, :3], cells[:, 3], risk[first], {"weights": counts})
+    )
+
+
+def timed(rows, seed):
+    return *population(rows, seed), {"time": np.arange(rows) // 7}
+
+
+def grouped(rows, seed):
+    """A tenth of the groups hold most rows. They are riskier, unknown to the model."""
+    random = np.random.default_rng(seed)
+    sizes = np.where(random.random(rows) < 0.1, 12, 1)
+    groups = np.repeat(np.arange(rows), sizes)
+    X = random.standard_normal((len(groups), 2))
+    risk = expit(3 * X[:, 0] + (1.5 * (sizes > 1) + random.standard_normal(rows) - 1.5)[groups])
+    return X, (random.random(len(groups)) < risk).astype(float), risk, {"groups": groups}
+
+
+@pytest.mark.parametrize(
+    ("draw", "runs", "least_decided"),
+    [
+        (independent, 200, 0.4),
+        (tied, 60, 0.3),
+        (counted, 60, 0.3),
+        (timed, 60, 0.4),
+        (grouped, 60, 0.5),
+    ],
+)
+def test_true_error_rates_miss_their_targets_no_more_often_than_stated(draw, runs, least_decided):
+    everyone, _, risk, _ = draw(100_000, 0)
     misses, decided = [], []
-    for seed in range(1, 201):
-        X, y, _ = population(3_000, seed)
-        model = fit(X, y, thresholds=wish(0.15, 0.1), calibration_share=0.5)
-        chances, band = probabilities(model, everyone), model.summary.thresholds
-        positive, negative = chances >= (band.up or 2), chances < (band.down or 0)
+    for seed in range(1, runs + 1):
+        X, y, _, roles = draw(3_000, seed)
+        model = fit(X, y, thresholds=wish(0.15, 0.1), calibration_share=0.5, **roles)
+        given = prediction(model, everyone).labels
+        positive, negative = given == 2, given == 0
         misses.append(
             (1 - risk[positive]).sum() > 0.15 * positive.sum()
             or risk[negative].sum() > 0.1 * negative.sum()
         )
         decided.append((positive | negative).mean())
     assert np.mean(misses) <= 0.1
-    assert np.mean(decided) > 0.4
+    assert np.mean(decided) > least_decided
 
 
 def test_the_served_model_is_the_certified_one():
@@ -71,14 +115,44 @@ def test_an_uncertified_side_is_off_and_says_how_many_rows_it_would_take():
     assert "positive_not_certified" in codes(model)
 
 
-def test_only_one_row_of_each_group_counts_and_weights_are_refused():
+def test_whole_groups_are_set_aside_and_sampling_weights_are_refused():
     X, y, _ = population(1_000, 2)
-    grouped = fit(
+    found = fit(
         X.repeat(3, axis=0), y.repeat(3), groups=np.arange(3_000) // 3, thresholds=wish(0.2, 0.2)
-    )
-    assert grouped.summary.certificate.calibration_rows == 300
-    with pytest.raises(InputError, match="weights"):
-        fit(X, y, weights=np.ones(1_000), thresholds=wish(0.2, 0.2))
+    ).summary.certificate
+    assert (found.calibration_rows, found.calibration_groups, found.largest_group) == (900, 300, 3)
+    assert found.unit == "row"
+    for options in (
+        {"weights": np.full(1_000, 1.5)},
+        {"weights": y + 1, "weight_kind": "sampling"},
+    ):
+        with pytest.raises(InputError, match="weights"):
+            fit(X, y, thresholds=wish(0.2, 0.2), **options)
+
+
+def test_no_cut_passes_the_scores_seen_or_the_callers_limit():
+    X, y = simulate(20_000, 2, strength=0.5, intercept=-4.2)
+    model = fit(X, y, thresholds=wish(None, 0.025))
+    assert 0.03 < model.summary.thresholds.down <= probabilities(model, X).max() < 0.3
+    assert fit(X, y, thresholds=wish(None, 0.025) | {"down": 0.03}).summary.thresholds.down == 0.03
+    assert fit(X, 1 - y, thresholds=wish(0.025, None) | {"up": 0.97}).summary.thresholds.up == 0.97
+
+
+def test_no_cut_labels_a_row_that_is_probably_wrong():
+    X, y = simulate(20_000, 2, strength=3, intercept=-4)
+    assert y.mean() < 0.15
+    assert fit(X, y, thresholds=wish(None, 0.2)).summary.thresholds.down == 0.5
+
+
+def test_withheld_rows_are_not_counted():
+    X, y, _ = population(3_000, 1)
+    X[-50:, 0], y[-50:] = 1e3, 0
+    options = {"thresholds": wish(0.25, None), "time": np.arange(3_000)}
+    model = fit(X, y, **options)
+    side = model.summary.certificate.positive
+    assert side.certified
+    assert side.rows == (prediction(model, X[2_100:]).labels == 2).sum()
+    assert not fit(X, y, outside="decide", **options).summary.certificate.positive.certified
 
 
 def test_each_fold_certifies_its_own_band():
@@ -104,9 +178,11 @@ def test_the_band_from_costs_picks_the_cheapest_label(costs):
 def test_the_sequence_of_tests_ends_at_its_first_failure():
     """Errors lie only in one stretch of scores. Bolder cuts would dilute them and pass again."""
     scores = np.linspace(1, 0.5, 10_000)
-    training = Scored(scores, np.arange(10_000) < 1_000)
-    calibration = Scored(scores, (np.arange(10_000) < 2_000) | (np.arange(10_000) >= 2_400))
-    band, certificate = certify(training, calibration, ByError(**wish(0.1, None)))
+    training = Evidence(scores, np.arange(10_000) < 1_000, np.ones(10_000))
+    calibration = Evidence(
+        scores, (np.arange(10_000) < 2_000) | (np.arange(10_000) >= 2_400), np.ones(10_000)
+    )
+    band, certificate = certify(training, calibration, ByError(**wish(0.1, None)), (0.5, 1))
     assert binom.cdf(400, 10_000, 0.1) < 0.1 < binom.cdf(400, 2_400, 0.1)
     assert scores[2_400] < band.up < scores[2_000]
     assert certificate.positive.errors < 400

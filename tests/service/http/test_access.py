@@ -84,3 +84,13 @@ def test_metrics_count_requests_fits_and_labels(api):
         'logitd_request_seconds_count{route="/predict"}',
     ):
         assert line in metrics
+
+
+def test_a_request_id_that_is_not_plain_is_replaced(api):
+    for given, kept in (("trace-1", True), ("<b>", False), ("a" * 65, False)):
+        found = api.get("/health", headers={"x-request-id": given}).headers["x-request-id"]
+        assert (found == given) == kept
+
+
+def test_only_its_owner_can_read_the_default_store(api):
+    assert (api.log.parent / "logitd" / "models.db").stat().st_mode & 0o077 == 0

@@ -36,7 +36,7 @@ def test_health_and_metadata(client):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int64])
 def test_a_matrix_on_the_clients_defaults(client, dtype, repeats):
     result = client.infer(
-        "served", [tensor("X", np.array([[0], [1], [9]] * repeats, dtype))], request_id="r"
+        "served", [tensor("X", np.array([[0], [1], [2]] * repeats, dtype))], request_id="r"
     )
     assert result.as_numpy("probability")[-3:-1] == pytest.approx([0.2, 0.7])
     assert result.as_numpy("label")[:3].tolist() == [b"undecided", b"undecided", b"positive"]

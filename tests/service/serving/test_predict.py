@@ -129,7 +129,9 @@ def test_overriding_the_thresholds_drops_the_certificate(api):
     )
     request = {"model_id": model["model_id"], "X": [[7]]}
     assert api.ok("/predict", **request)["certificate"] == model["certificate"] is not None
-    assert api.ok("/predict", **request, thresholds={"up": 0.5, "down": 0.5})["certificate"] is None
+    other = api.ok("/predict", **request, thresholds={"up": 0.5, "down": 0.5})
+    assert (other["certificate"], other["thresholds"]) == (None, {"up": 0.5, "down": 0.5})
+    assert api.ok("/predict", **request, outside="decide")["certificate"] is None
 
 
 @pytest.mark.parametrize("compression", [None, "zstd"])
@@ -158,3 +160,45 @@ def test_a_csv_reply_holds_no_formula(api):
         "undecided",
         "'=1+1: missing value",
     )
+
+
+def test_a_withheld_row_is_undecided_with_its_reason_in_every_form(api, tiny):
+    request, reason = (
+        {"model_id": tiny, "X": [[2], [50]]},
+        "50 is far outside the training range, 0 to 1",
+    )
+    result = api.ok("/predict", **request, y=[1, 1])
+    assert (result["labels"], result["metrics"]["coverage"]) == (["positive", "undecided"], 0.5)
+    assert result["withheld"] == [{"row": 1, "column": "x1", "reason": reason}]
+    as_csv, as_arrow = (
+        api.post("/predict", json=request, headers={"accept": each}) for each in ("text/csv", ARROW)
+    )
+    for rows in (
+        list(csv.DictReader(io.StringIO(as_csv.text))),
+        pa.ipc.open_stream(as_arrow.content).read_all().to_pylist(),
+    ):
+        assert (rows[1]["label"], rows[1]["withheld"]) == ("undecided", f"x1: {reason}")
+    infer = {
+        "inputs": [{"name": "X", "datatype": "FP64", "shape": [1, 1], "data": [50]}],
+        "outputs": [{"name": "label"}, {"name": "reason"}],
+    }
+    for parameters, expected in (
+        ({}, ["undecided", f"x1: {reason}"]),
+        ({"outside": "decide"}, ["positive", ""]),
+    ):
+        outputs = api.ok(f"/v2/models/{tiny}/infer", **infer, parameters=parameters)["outputs"]
+        assert [each["data"][0] for each in outputs] == expected
+
+
+def test_the_reply_has_the_type_that_accept_ranks_highest(api, tiny):
+    request = {"model_id": tiny, "X": [[1]], "interval": 0.9}
+    accept = {"accept": "application/json;q=0.5, text/csv;q=0.9"}
+    (row,) = csv.DictReader(io.StringIO(api.post("/predict", json=request, headers=accept).text))
+    assert [float(row["low"]), float(row["high"])] == api.ok("/predict", **request)["intervals"][0]
+
+
+def test_a_requests_offset_comes_before_the_column_that_training_used(api):
+    model = api.ok("/fit", data={"x": [0] * 10 + [1] * 10, "o": [0] * 20}, y=TINY["y"], offset="o")
+    request = {"model_id": model["model_id"], "data": [{"x": 0, "o": math.log(4)}]}
+    assert api.ok("/predict", **request)["probabilities"] == pytest.approx([0.5])
+    assert api.ok("/predict", **request, offset=[0])["probabilities"] == pytest.approx([0.2])

@@ -74,3 +74,34 @@ def sizes(reasons):
 )
 def test_a_damaged_format_1_document_is_refused(api, path, value):
     assert api.post("/models", json=edited(DOCUMENT, path, value)).status_code == 422
+
+
+def test_a_format_1_model_withholds_what_is_plainly_far_out(api):
+    model = api.post("/models", json=DOCUMENT).json()["model_id"]
+    usual = {"age": 40, "income": 52, "debt_ratio": 0.3, "purpose": "car", "housing": "own"}
+    changes = [
+        {},
+        {"income": 400},
+        {"income": 52_000},
+        {"debt_ratio": -999},
+        {"age": 119},
+        {"age": None},
+    ]
+    result = api.ok("/predict", model_id=model, data=[usual | each for each in changes])
+    assert [each["row"] for each in result["withheld"]] == [2, 3, 4]
+    assert [each["row"] for each in result["unscored"]] == [5]
+
+
+def test_a_format_1_model_withholds_combinations_that_its_training_lacked(api):
+    case = json.loads((STORED / "format-1-crossing.json").read_text())
+    model = api.post("/models", json=case["document"]).json()["model_id"]
+    result = api.ok("/predict", model_id=model, data=case["all"])
+    found = [row for row in range(len(case["all"])) if case["all"][row] not in case["trained"]]
+    assert [each["row"] for each in result["withheld"]] == found != []
+    assert result["certificate"]["unit"] == "group"
+
+
+@pytest.mark.parametrize(("side", "cut"), [("down", 0.4), ("down", 0.1), ("up", 0.5)])
+def test_a_format_1_export_with_a_certified_threshold_edited_is_refused(api, side, cut):
+    document = edited(DOCUMENT, f"summary/thresholds/{side}", cut)
+    assert "not those that were certified" in api.refused("/models", **document)
