@@ -13,6 +13,7 @@ class Limits:
     max_levels: int = 2_000
     max_iterations: int = 1_000_000
     max_folds: int = 1_000
+    max_name_length: int = 1_000
 
     def check_table(self, rows: int, columns: int) -> None:
         self.check_columns(columns)

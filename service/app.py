@@ -19,6 +19,7 @@ from logitd.service.http.routes import (
     models,
     operations,
     predict,
+    reports,
     training,
 )
 from logitd.service.http.runtime import Runtime, running
@@ -57,7 +58,7 @@ def create_app(settings: Settings) -> ASGIApp:
             [Refusal, InputError, StorageError, HTTPException, RequestValidationError], _refuse
         ),
     )
-    for routes in (training, predict, models, jobs, inference_protocol, operations):
+    for routes in (training, predict, models, reports, jobs, inference_protocol, operations):
         app.include_router(routes.router)
     app.openapi = cache(partial(openapi.document, app))  # type: ignore[method-assign]
     return RequestMiddleware(app, settings, direct={"/predict": predict.predict})

@@ -94,6 +94,9 @@ class Settings(BaseSettings):
         _CORE.max_columns, description="columns, before and after encoding"
     )
     max_levels: PositiveInt = Field(_CORE.max_levels, description="levels of one category")
+    max_name_length: PositiveInt = Field(
+        _CORE.max_name_length, description="characters in a name or a level"
+    )
     max_iterations: PositiveInt = Field(_CORE.max_iterations, description="a solver's max_iter")
     max_folds: PositiveInt = Field(_CORE.max_folds, description="folds times repeats")
 

@@ -31,7 +31,7 @@ _TEXT_FIELDS = {
     "separator",
 }
 _LIST_OR_NAME_FIELDS = ROLES.keys() - {"y"}
-_NAME_LIST_FIELDS = {"features", "exclude", "categorical"}
+_NAME_LIST_FIELDS = {"features", "exclude", "categorical", "gaps"}
 _PER_ROW_FIELDS = {"X", "y", "data", *_LIST_OR_NAME_FIELDS}
 _MOST_FORM_FIELDS = 10_000
 # Below this, setting simdjson up costs more than it saves.

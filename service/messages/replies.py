@@ -48,12 +48,6 @@ class PredictReply(Strict):
     reasons: list[list[Reason] | None] | None = None
 
 
-class ColumnList(Strict):
-    columns: list[str]
-    rows: int
-    labels: dict[str, list[str]] = Field(description="The values of each column that has few")
-
-
 class JobStarted(Strict):
     job_id: str
 
@@ -75,17 +69,3 @@ class Job(JobStarted):
 
 class Health(Strict):
     status: Literal["ok", "degraded"] = Field(description="degraded: the store can't be reached")
-
-
-ModelPlot = Literal[
-    "odds_ratios",
-    "scores",
-    "confusion",
-    "roc",
-    "calibration",
-    "class_loss",
-    "loss",
-    "boundary",
-    "path",
-]
-CvPlot = Literal["folds", "coverage", "scores", "confusion", "roc", "calibration"]

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from logitd.core.data.partitions import Partitions
 from logitd.core.data.roles import KEYS
-from logitd.core.data.table import Dataset
+from logitd.core.data.table import TrainingData
 from logitd.core.errors import InputError
 from logitd.core.options import ByError
 from logitd.readers.columnar import data_columns
@@ -20,9 +19,7 @@ from logitd.service.sources.streamed import Streamed
 
 
 @contextmanager
-def open_source(
-    source: str, request: TrainingFields, settings: Settings
-) -> Iterator[Partitions[Dataset]]:
+def open_source(source: str, request: TrainingFields, settings: Settings) -> Iterator[TrainingData]:
     if settings.data_root is None:
         raise InputError(
             "`source` is off: the operator turns it on with LOGITD_DATA_ROOT", "source"
@@ -35,8 +32,9 @@ def open_source(
     settings.limits.check_columns(len(plan.names))
     # No batch can tell that a column is empty in all the others too.
     read = PieceReader(names, replace(plan, drops_empty_columns=False), settings.limits)
+    offset = request.offset if isinstance(request.offset, str) else None
     if settings.dask_scheduler is None:
-        yield Streamed(pieces, read)
+        yield TrainingData(Streamed(pieces, read), offset_column=offset)
         return
     try:
         from logitd.service.sources.cluster import on_cluster
@@ -44,7 +42,7 @@ def open_source(
         message = "LOGITD_DASK_SCHEDULER is set, but logitd was installed without its `dask` extra"
         raise refusal(503, "cluster_unavailable", message) from None
     with on_cluster(settings.dask_scheduler, pieces, read) as parts:
-        yield parts
+        yield TrainingData(parts, offset_column=offset)
 
 
 def _refuse_what_needs_all_rows(request: TrainingFields) -> None:

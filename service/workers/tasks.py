@@ -12,8 +12,8 @@ from logitd.core.evaluation.crossval import CrossValidation, cross_validate
 from logitd.core.model.migration import opened
 from logitd.core.model.train import train
 from logitd.readers.assembly import training_data
+from logitd.service.messages.columns import column_list
 from logitd.service.messages.parsing import parse, read_object
-from logitd.service.messages.replies import ColumnList
 from logitd.service.messages.requests import CvRequest, DataFields, FitRequest, TrainingFields
 from logitd.service.messages.tables import check_form, frame_of
 from logitd.service.refusals import worded
@@ -33,9 +33,8 @@ def _opened(context: Context, schema: type[R]) -> Iterator[tuple[R, TrainingData
     if request.source is not None:
         from logitd.service.sources.opening import open_source
 
-        with open_source(request.source, request, settings) as parts:
-            offset = request.offset if isinstance(request.offset, str) else None
-            yield request, TrainingData(parts, offset_column=offset)
+        with open_source(request.source, request, settings) as data:
+            yield request, data
         return
     data = training_data(frame_of(request, file, settings.limits), request, settings.limits)
     # The raw rows are no longer needed, and may be most of the memory in use.
@@ -99,19 +98,10 @@ def import_model(context: Context, name: str | None) -> NewModel:
 
 
 def columns(context: Context) -> bytes:
-    from logitd.readers.cells import few_values
-
     request, file = parse(context.payload, DataFields, context.settings.max_nesting)
     check_form(request, file)
-    frame = frame_of(request, file, context.settings.limits)
-    context.settings.limits.check_table(frame.rows, len(frame.names))
-    found = {name: few_values(name, frame.load(i).values) for i, name in enumerate(frame.names)}
-    labels = {name: values for name, values in found.items() if values}
-    return (
-        ColumnList(columns=list(frame.names), rows=frame.rows, labels=labels)
-        .model_dump_json()
-        .encode()
-    )
+    limits = context.settings.limits
+    return column_list(frame_of(request, file, limits), request, limits).model_dump_json().encode()
 
 
 def model_report(context: Context, reference: str, plot: str | None) -> bytes:

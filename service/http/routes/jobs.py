@@ -8,8 +8,9 @@ from fastapi import APIRouter, Request, Response
 from logitd.service.http.openapi import refusals, reply
 from logitd.service.http.routes.responses import html, json, svg
 from logitd.service.http.runtime import runtime_of, while_connected
-from logitd.service.messages.replies import CvPlot, Job
+from logitd.service.messages.replies import Job
 from logitd.service.refusals import refusal
+from logitd.service.report.names import CvPlot
 from logitd.service.workers import tasks
 
 router = APIRouter(tags=["Jobs"], responses=refusals())

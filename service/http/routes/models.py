@@ -9,10 +9,10 @@ from fastapi import APIRouter, Path, Query, Request, Response
 
 from logitd.core.model.document import Model
 from logitd.service.http.openapi import body, refusals, reply
-from logitd.service.http.routes.responses import html, json, svg
-from logitd.service.http.runtime import runtime_of, while_connected
+from logitd.service.http.routes.responses import json
+from logitd.service.http.runtime import runtime_of
 from logitd.service.messages.parsing import parse
-from logitd.service.messages.replies import FitReply, ModelList, ModelPlot
+from logitd.service.messages.replies import FitReply, ModelList
 from logitd.service.messages.requests import Name, Pin
 from logitd.service.storage.identity import Versions
 from logitd.service.workers import tasks
@@ -58,29 +58,6 @@ async def get_model(request: Request, model_id: Reference) -> Response:
 async def export_model(request: Request, model_id: Reference) -> Response:
     store = runtime_of(request).registry.store
     return json(await asyncio.to_thread(lambda: store.document(store.resolve(model_id).model_id)))
-
-
-@router.get(
-    "/models/{model_id}/report",
-    response_class=Response,
-    responses={200: reply("A self-contained page", None, "text/html")},
-)
-async def model_report(request: Request, model_id: Reference) -> Response:
-    return html(await _drawn(request, model_id, None))
-
-
-@router.get(
-    "/models/{model_id}/plots/{plot}.svg",
-    response_class=Response,
-    responses={200: reply("One of the report's plots", None, "image/svg+xml")},
-)
-async def model_plot(request: Request, model_id: Reference, plot: ModelPlot) -> Response:
-    return svg(await _drawn(request, model_id, plot))
-
-
-async def _drawn(request: Request, reference: str, plot: str | None) -> bytes:
-    task = partial(tasks.model_report, reference=reference, plot=plot)
-    return await while_connected(request, runtime_of(request).scoring.submit(task))
 
 
 @router.get("/names/{name}", responses={200: reply("The name's versions", Versions)})

@@ -10,8 +10,9 @@ from logitd.service.http.openapi import body, refusals, reply
 from logitd.service.http.routes import examples
 from logitd.service.http.routes.responses import html, json
 from logitd.service.http.runtime import runtime_of, while_connected
+from logitd.service.messages.columns import ColumnList
 from logitd.service.messages.payload import preferred
-from logitd.service.messages.replies import ColumnList, FitReply, JobStarted
+from logitd.service.messages.replies import FitReply, JobStarted
 from logitd.service.messages.requests import CvRequest, DataFields, FitRequest
 from logitd.service.storage.models import NewModel
 from logitd.service.telemetry import metrics

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from logitd.service.messages.replies import CvPlot, ModelPlot
+from logitd.service.report.names import CvPlot, ModelPlot
 from tests.core.helpers import simulate
 from tests.servers import TINY
 

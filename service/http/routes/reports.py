@@ -1,0 +1,37 @@
+"""What a stored model shows of itself: its report and plots."""
+
+from functools import partial
+
+from fastapi import APIRouter, Request, Response
+
+from logitd.service.http.openapi import refusals, reply
+from logitd.service.http.routes.models import Reference
+from logitd.service.http.routes.responses import html, svg
+from logitd.service.http.runtime import runtime_of, while_connected
+from logitd.service.report.names import ModelPlot
+from logitd.service.workers import tasks
+
+router = APIRouter(tags=["Models"], responses=refusals())
+
+
+@router.get(
+    "/models/{model_id}/report",
+    response_class=Response,
+    responses={200: reply("A self-contained page", None, "text/html")},
+)
+async def model_report(request: Request, model_id: Reference) -> Response:
+    return html(await _drawn(request, model_id, None))
+
+
+@router.get(
+    "/models/{model_id}/plots/{plot}.svg",
+    response_class=Response,
+    responses={200: reply("One of the report's plots", None, "image/svg+xml")},
+)
+async def model_plot(request: Request, model_id: Reference, plot: ModelPlot) -> Response:
+    return svg(await _drawn(request, model_id, plot))
+
+
+async def _drawn(request: Request, reference: str, plot: str | None) -> bytes:
+    task = partial(tasks.model_report, reference=reference, plot=plot)
+    return await while_connected(request, runtime_of(request).scoring.submit(task))
