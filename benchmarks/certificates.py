@@ -7,8 +7,9 @@ from benchmarks.data import Data
 from benchmarks.harness import header, verdict
 from logitd.core.arrays import Floats, Mask
 from logitd.core.data.outcome import training_rows
+from logitd.core.data.reading import TrainingData
 from logitd.core.data.splits import calibration_split
-from logitd.core.data.table import Table, TrainingData
+from logitd.core.data.table import Table
 from logitd.core.limits import Limits
 from logitd.core.options import FitOptions
 from logitd.core.solvers.likelihood import probability

@@ -10,7 +10,8 @@ import pyarrow as pa
 
 from logitd.core.arrays import Floats
 from logitd.core.data.outcome import training_rows
-from logitd.core.data.table import Dataset, Table, TrainingData
+from logitd.core.data.reading import TrainingData
+from logitd.core.data.table import Dataset, Table
 from logitd.core.estimators.fit import fit
 from logitd.core.inference.covariance import covariance_of, standard_errors
 from logitd.core.limits import Limits

@@ -25,7 +25,7 @@ from benchmarks.harness import (
     verdict,
 )
 from logitd.core.arrays import Floats
-from logitd.core.data.table import TrainingData
+from logitd.core.data.reading import TrainingData
 from logitd.core.evaluation.crossval import cross_validate
 from logitd.core.limits import Limits
 from logitd.core.model.train import train

@@ -13,7 +13,8 @@ from benchmarks import peers
 from benchmarks.data import Data, categorical, core_fit, correlated, size
 from benchmarks.harness import Tunable, header, on_best_settings, race
 from logitd.core.arrays import Floats
-from logitd.core.data.table import Dataset, Table, TrainingData
+from logitd.core.data.reading import TrainingData
+from logitd.core.data.table import Dataset, Table
 from logitd.core.evaluation.crossval import CrossValidation, cross_validate
 from logitd.core.limits import Limits
 from logitd.core.options import CvOptions, FitOptions

@@ -1,5 +1,6 @@
 """Sizes past which work is refused, before anything is allocated for it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from logitd.core.errors import InputError, TooLargeError, quoted
@@ -41,6 +42,13 @@ class Limits:
                 f"column {quoted(column)} has more than {self.max_levels:,} levels (max_levels). "
                 "Merge its rare levels, or list it in `exclude`",
                 "features",
+            )
+
+    def check_lengths(self, texts: Iterable[str], what: str) -> None:
+        if len(longest := max(texts, key=len, default="")) > self.max_name_length:
+            raise InputError(
+                f"{what}, {quoted(longest)}, has over {self.max_name_length:,} characters "
+                "(max_name_length)"
             )
 
     def check_iterations(self, iterations: int) -> None:

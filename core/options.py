@@ -267,6 +267,11 @@ class FitOptions(Strict):
                 raise ValueError("give `calibration_share` once: in `thresholds` or beside it")
         return self
 
+    def named_columns(self) -> list[str]:
+        """The features that an option speaks of."""
+        crossed = [name for names in self.interactions for name in names]
+        return [*self.categorical, *self.reference, *self.splines, *crossed]
+
 
 class CvOptions(FitOptions):
     folds: Annotated[Count, Field(ge=2)] = 5

@@ -9,17 +9,17 @@ import numpy as np
 
 from logitd.core.arrays import Array, Floats, Mask
 from logitd.core.data.partitions import Partitions
+from logitd.core.data.reading import LeftOut, TrainingData
 from logitd.core.data.roles import KEYS, ROLES
 from logitd.core.data.rows import Rows
-from logitd.core.data.spelling import loosely, plain, sort_order
-from logitd.core.data.table import GAP, Coded, Column, Dataset, Table, TrainingData
+from logitd.core.data.spelling import class_key, plain, sort_order
+from logitd.core.data.table import GAP, Coded, Column, Dataset, Table
 from logitd.core.data.weights import WeightCheck, Weighting, check_weights
 from logitd.core.errors import InputError, listed, quoted
 from logitd.core.options import FitOptions
 from logitd.core.schema import Notice, Scalar, Strict
 
 _KNOWN_PAIRS = [
-    ("false", "true"),
     ("no", "yes"),
     ("n", "y"),
     ("neg", "pos"),
@@ -34,9 +34,11 @@ class Classes(Strict):
 
     def signs(self, y: Column) -> Floats:
         """1 for the positive class, -1 for the negative, 0 for any other, NaN for a gap."""
-        wanted = {loosely(self.positive): 1.0, loosely(self.negative): -1.0}
+        wanted = {class_key(self.positive): 1.0, class_key(self.negative): -1.0}
         if isinstance(y, Coded):
-            return np.array([*(wanted.get(loosely(each), 0) for each in y.levels), np.nan])[y.codes]
+            return np.array([*(wanted.get(class_key(each), 0) for each in y.levels), np.nan])[
+                y.codes
+            ]
         signs = y * 0
         for value, sign in wanted.items():
             signs += (y == _as_number(value)) * sign
@@ -45,7 +47,7 @@ class Classes(Strict):
 
 def _as_number(value: str) -> float:
     try:
-        return float({"true": "1", "false": "0"}.get(value, value))
+        return float(value)
     except ValueError:
         return math.nan
 
@@ -59,6 +61,7 @@ class TrainingRows:
     weight_kind: str | None
     input_rows: int
     notices: list[Notice]
+    left_out: list[LeftOut]
 
 
 class _Found(NamedTuple):
@@ -92,7 +95,9 @@ def training_rows(data: TrainingData, options: FitOptions) -> TrainingRows:
         message = f"{others:,} rows of other classes were left out"
         notices.append(Notice(code="other_classes", message=message))
     parts = data.parts.derive(lambda part: _with_offset(rows_with_class(part, classes, weighting)))
-    return TrainingRows(parts, classes, weighting.kind, found.rows, data.notices + notices)
+    return TrainingRows(
+        parts, classes, weighting.kind, found.rows, data.notices + notices, data.left_out
+    )
 
 
 def _classes_of_trials(found: WeightCheck, options: FitOptions, notices: list[Notice]) -> Classes:
@@ -149,14 +154,14 @@ def _choose_classes(counts: Counter[Any], options: FitOptions) -> tuple[Classes,
     """The classes, each in its commonest spelling, and how many rows have neither."""
     spellings: dict[str, Scalar] = {}
     for (_, value), _ in counts.most_common():
-        spellings.setdefault(loosely(value), value)
+        spellings.setdefault(class_key(value), value)
     values = list(spellings.values())
     found = listed(values[i] for i in sort_order(values)) or "none"
     for field in ("positive", "negative"):
-        if (value := getattr(options, field)) is not None and loosely(value) not in spellings:
+        if (value := getattr(options, field)) is not None and class_key(value) not in spellings:
             raise InputError(f"{field} is {quoted(value)}, but the labels are {found}", field)
     if options.positive is not None and options.negative is not None:
-        positive, negative = loosely(options.positive), loosely(options.negative)
+        positive, negative = class_key(options.positive), class_key(options.negative)
         if positive == negative:
             raise InputError("`positive` and `negative` are the same label", "negative")
     elif len(values) != 2:
@@ -168,11 +173,11 @@ def _choose_classes(counts: Counter[Any], options: FitOptions) -> tuple[Classes,
         )
     else:
         positive = (
-            _event(spellings, found) if options.positive is None else loosely(options.positive)
+            _event(spellings, found) if options.positive is None else class_key(options.positive)
         )
         (negative,) = spellings.keys() - {positive}
     others = sum(
-        n for (_, value), n in counts.items() if loosely(value) not in (positive, negative)
+        n for (_, value), n in counts.items() if class_key(value) not in (positive, negative)
     )
     return Classes(positive=spellings[positive], negative=spellings[negative]), others
 

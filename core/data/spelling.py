@@ -6,11 +6,19 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Literal
 
+import numpy as np
+
 from logitd.core.schema import Scalar
 
 #: A decimal mark.
 Mark = Literal[".", ","]
 _QUOTED = re.compile(r'"([^"]*)"')
+#: What a gap among numbers is written as: by R, Excel, SAS, Python and MySQL, for instance.
+GAP_WORDS = r"(?i)^(na|n/a|#n/a|nan|null|none|\\n|\?|\.)$"
+_TRUTHS = {"true": "1", "false": "0"}
+_LONG_DECIMAL = re.compile(r"-?\d{1,9}\.\d{8,24}")
+# Normalising is quadratic in a run of combining marks. Unicode's stream-safe format allows 30.
+_NORMALISED_AT_ONCE = re.compile(r"\S{1,32}|\s+")
 _WHOLE_DECIMAL = re.compile(r"(-?\d+)[.,]0+")
 
 
@@ -25,7 +33,7 @@ def spelled(value: Scalar) -> str:
     """
     if isinstance(value, bool):
         return "true" if value else "false"
-    text = str(plain(value) if isinstance(value, float) else value).strip()
+    text = str(_shortest(value) if isinstance(value, float) else value).strip()
     return inner[1].strip() if text[:1] == '"' and (inner := _QUOTED.fullmatch(text)) else text
 
 
@@ -34,20 +42,39 @@ def level_of(value: Scalar | None) -> str | None:
     return None if value is None or value != value else spelled(value) or None
 
 
+def _shortest(number: float) -> int | float:
+    """0.2 stays 0.2, also if it came in single precision."""
+    if abs(number) < 2**24 and float(single := np.float32(number)) == number:
+        number = float(str(single))
+    return plain(number)
+
+
 def folded(text: str) -> str:
     """Without letter case, padding, and the ways that Unicode has to write one letter."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    if not text.isascii():
+        text = "".join(
+            unicodedata.normalize("NFKC", run) for run in _NORMALISED_AT_ONCE.findall(text)
+        )
+    return " ".join(text.casefold().split())
 
 
 def loosely(value: Scalar) -> str:
     """A value folded, and without a trailing `.0`."""
     text = folded(spelled(value))
+    if _LONG_DECIMAL.fullmatch(text):
+        text = spelled(float(text)) if float(np.float32(text)) == float(text) else text
     return whole[1] if (whole := _WHOLE_DECIMAL.fullmatch(text)) else text
 
 
 def level_key(level: str) -> str:
     """What two spellings of one level share."""
     return loosely(level).removesuffix(".")
+
+
+def class_key(value: Scalar) -> str:
+    """What two spellings of one class share. True is 1, and false is 0."""
+    key = level_key(spelled(value))
+    return _TRUTHS.get(key, key)
 
 
 def sort_order(values: Sequence[Scalar]) -> list[int]:

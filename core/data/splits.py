@@ -73,6 +73,8 @@ def _in_time_order(parts: Partitions[Rows[X]], shares: Array) -> list[Fold]:
         message = (
             f"this split needs {len(shares) + 1} distinct times, and there are {len(distinct)}"
         )
+        if "groups" in key_names(parts):
+            message += ", since each of the `groups` goes by its first time"
         raise InputError(message, "time")
     # The nearest change of time to each share, moved on where that would leave a fold empty.
     nearest = np.searchsorted(np.cumsum(counts) - counts / 2, shares * counts.sum())

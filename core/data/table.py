@@ -8,8 +8,7 @@ import numpy as np
 
 from logitd.core.arrays import Floats, Ints, take_rows
 from logitd.core.data.partitions import InMemory, Partitions, cuts
-from logitd.core.data.spelling import Mark
-from logitd.core.schema import Notice, Scalar
+from logitd.core.schema import Scalar
 
 #: The code of an empty cell. As an index it picks the last entry of a lookup table.
 GAP = -1
@@ -49,6 +48,8 @@ class Table:
     #: One row for each text column, holding indices into its `levels`.
     codes: Ints
     levels: Mapping[str, Sequence[str]]
+    #: The levels of those categories whose sender put them in order.
+    orders: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -68,7 +69,7 @@ class Table:
 
     def take(self, rows: Ints | slice) -> "Table":
         numbers = self.numbers[rows] if isinstance(rows, slice) else take_rows(self.numbers, rows)
-        return Table(self.names, numbers, self.codes[:, rows], self.levels)
+        return Table(self.names, numbers, self.codes[:, rows], self.levels, self.orders)
 
 
 class Doubt(NamedTuple):
@@ -111,16 +112,3 @@ class Dataset:
             )
             for rows in cuts(len(self.table), len(self.table.names))
         ]
-
-
-@dataclass
-class TrainingData:
-    """Rows as a reader hands them over, with what it found out on the way."""
-
-    parts: Partitions[Dataset]
-    notices: list[Notice] = field(default_factory=list)
-    decimal: Mark = "."
-    #: The name of the offset's column, where it came from one.
-    offset_column: str | None = None
-    #: The levels of the caller's own `fold_ids`.
-    fold_names: Sequence[Scalar] | None = None

@@ -59,8 +59,9 @@ def fit(parts: Partitions[Rows[Table]], options: FitOptions, limits: Limits) -> 
 
     estimate = _estimate(survey.parts.derive(encoded), layout, options, limits)
     scaling = estimate.scaling
-    predictor = Predictor(layout, scaling.without_basis(), scaling.out_of_basis(estimate.coef))
-    return Fit(survey, predictor, estimate, weight_kind)
+    coef, fitted = np.zeros(layout.width), estimate.problem.columns
+    coef[fitted] = scaling.out_of_basis(estimate.coef)[fitted]
+    return Fit(survey, Predictor(layout, scaling.without_basis(), coef), estimate, weight_kind)
 
 
 def _estimate(
@@ -96,12 +97,19 @@ def _kept_finite(
 ) -> Estimate:
     """Maximum likelihood, with a prior for `levels`, and Firth's for any other separation."""
     if levels:
-        problem, scaling = with_full_rank(problem, scaling)
+        # With these priors, a level's interactions are not aliased however few its rows.
+        problem = replace(
+            problem, prior=prior_on([c for each in levels for c in each.interactions], scaling)
+        )
+        problem, scaling = with_full_rank(problem, scaling, [level.column for level in levels])
         levels = not_aliased(levels, problem, layout)
     if not levels:
-        plain = maximum_likelihood(problem, scaling)
+        plain = maximum_likelihood(replace(problem, prior=None), scaling)
         return plain if plain.unbounded is None else with_intercept_refitted(firth(plain))
-    problem = replace(problem, prior=prior_on(levels, scaling))
+    problem = replace(
+        problem,
+        prior=prior_on([c for each in levels for c in (each.effect, *each.interactions)], scaling),
+    )
     estimate = maximum_likelihood(problem, scaling)
     if estimate.unbounded is None:
         estimate.name = "mle_shrunk"
@@ -115,9 +123,7 @@ def _kept_finite(
 
 
 def _is_identified(problem: Problem) -> bool:
-    assert problem.precision is not None
-    information = problem.gram() + problem.precision
-    return not len(factorise(information, problem.columns, DOUBTFUL).dependent)
+    return not len(factorise(problem.gram(), problem.columns, DOUBTFUL).dependent)
 
 
 def _init(given: list[float] | None, layout: Layout) -> Floats:

@@ -3,12 +3,13 @@
 It touches those levels alone, and leaves the other coefficients near their maximum likelihood.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from logitd.core.arrays import Floats, without
+from logitd.core.arrays import Floats, Ints, without
 from logitd.core.data.partitions import Partitions
 from logitd.core.features.blocks import Block
 from logitd.core.features.inputs import Inputs
@@ -16,13 +17,21 @@ from logitd.core.features.layout import Layout
 from logitd.core.features.scaling import Scaling
 from logitd.core.features.terms.base import Term
 from logitd.core.features.terms.category import Category
+from logitd.core.features.terms.interaction import Crossing, Product
 from logitd.core.features.terms.number import GapFlag, Slope
 from logitd.core.solvers.problem import Problem
 
 # The deviation of Gelman and others (2008) for a weakly informative prior on the logit.
 _DEVIATION = 2.5
+# Rows of one class say nothing of a level's interactions. This keeps those at the average, so that
+# the level's effect has one sign for all rows.
+_INTERACTION_DEVIATION = 0.25
 # A 0/1 column with fewer rows on one side is a rare level written as a number.
 _FEW_ROWS = 10
+
+
+#: A weighted sum of the unscaled coefficients, by column, that has a standard normal prior.
+Contrast = dict[int, float]
 
 
 @dataclass(slots=True)
@@ -32,8 +41,8 @@ class PureLevel:
     name: str
     #: The design's column for it. A reference level has one too.
     column: int
-    #: The unscaled coefficients, by column, that make up what is shrunk toward zero.
-    contrast: dict[int, float]
+    effect: Contrast
+    interactions: list[Contrast]
     #: Whether its rows are those with a 0 in `column`.
     is_zero_side: bool = False
 
@@ -54,10 +63,12 @@ def pure_levels(layout: Layout, unscaled: Partitions[Block]) -> list[PureLevel]:
     for (term, column), (*sides, others) in zip(binary, by_side, strict=True):
         is_flag = isinstance(term, GapFlag)
         # The side of the ones comes first: where both sides hold one class, one prior serves.
-        for value in (1,) if is_flag else (1, 0):
+        for value in (1, 0) if layout.intercept and not is_flag else (1,):
             counts = sides[value]
             if not others.any() and _is_pure(counts) and (is_flag or counts.sum() < _FEW_ROWS):
-                found.append(PureLevel(term.name, column, {column: 1}, is_zero_side=value == 0))
+                crossed = [] if is_flag else list(_interactions(term.name, np.ones(1), layout))
+                effect = {column: 1 / _DEVIATION}
+                found.append(PureLevel(term.name, column, effect, crossed, is_zero_side=value == 0))
                 break
     return found
 
@@ -98,9 +109,28 @@ def _of_category(
         others = rows * (classes == 2 if (classes == 2).any() else columns != columns[at])
         weights = -others / others.sum()
         weights[at] = 1
-        column, used = int(columns[at]), np.flatnonzero(weights)
-        contrast = dict(zip(columns[used].tolist(), weights[used].tolist(), strict=True))
-        yield PureLevel(f"{term.column}[{levels[at]}]", column, contrast)
+        crossed = list(_interactions(term.column, weights[1:], layout))
+        effect = _contrast(columns, weights / _DEVIATION)
+        yield PureLevel(f"{term.column}[{levels[at]}]", int(columns[at]), effect, crossed)
+
+
+def _contrast(columns: Ints, weights: Floats) -> Contrast:
+    used = np.flatnonzero(weights)
+    return dict(zip(columns[used].tolist(), weights[used].tolist(), strict=True))
+
+
+def _interactions(name: str, weights: Floats, layout: Layout) -> Iterator[Contrast]:
+    """The same weighted sum over an input's coefficients, within each of its interactions."""
+    inputs = layout.inputs
+    for term, span in zip(layout.terms, layout.spans, strict=True):
+        if isinstance(term, Product | Crossing) and name in term.columns and span.stop > span.start:
+            ranges = [inputs.numbers[m.column].range for m in term.members if isinstance(m, Slope)]
+            largest = math.prod(max(map(abs, each)) for each in ranges if each)
+            columns = np.arange(span.start, span.stop).reshape(
+                [m.width(inputs) for m in term.members]
+            )
+            for row in np.moveaxis(columns, term.columns.index(name), -1).reshape(-1, len(weights)):
+                yield _contrast(row, weights * largest / _INTERACTION_DEVIATION)
 
 
 def not_aliased(levels: list[PureLevel], problem: Problem, layout: Layout) -> list[PureLevel]:
@@ -109,11 +139,11 @@ def not_aliased(levels: list[PureLevel], problem: Problem, layout: Layout) -> li
     return [level for level in levels if level.column not in aliased]
 
 
-def prior_on(levels: list[PureLevel], scaling: Scaling) -> Floats:
-    contrasts = np.zeros((len(levels), len(scaling.scale)))
-    for row, level in zip(contrasts, levels, strict=True):
-        row[list(level.contrast)] = list(level.contrast.values())
-    return scaling.scaled_gradient(contrasts) / _DEVIATION
+def prior_on(contrasts: list[Contrast], scaling: Scaling) -> Floats:
+    rows = np.zeros((len(contrasts), len(scaling.scale)))
+    for row, contrast in zip(rows, contrasts, strict=True):
+        row[list(contrast)] = list(contrast.values())
+    return scaling.scaled_gradient(rows)
 
 
 def other_rows(levels: list[PureLevel], problem: Problem, scaling: Scaling) -> Problem:

@@ -12,9 +12,10 @@ from logitd.core.arrays import Floats, Ints, with_nulls
 from logitd.core.data.dealing import Fold
 from logitd.core.data.outcome import Classes, TrainingRows, training_rows
 from logitd.core.data.partitions import Partitions, add_up
+from logitd.core.data.reading import LeftOut, TrainingData
 from logitd.core.data.rows import Rows, key_names
 from logitd.core.data.splits import folds_of, given_folds
-from logitd.core.data.table import Table, TrainingData
+from logitd.core.data.table import Table
 from logitd.core.errors import InputError, blamed_on
 from logitd.core.estimators.estimate import EstimatorName
 from logitd.core.evaluation.metrics import Metrics, Tally, held_out_metrics, tally
@@ -51,6 +52,7 @@ class CrossValidation(Tolerant):
     rows_dropped: int = Field(description="For no label, another class or a zero weight")
     rows_unscored: int = Field(description="Held-out rows with a gap or an unseen level")
     rows_withheld: int = Field(0, description="Held-out rows that training said nothing about")
+    left_out: list[LeftOut] = Field([], description="Columns that were not taken for features")
     classes: Classes
     thresholds: Band | None = Field(description="Null where each fold certifies its own")
     warnings: list[Notice]
@@ -97,6 +99,7 @@ def cross_validate(data: TrainingData, options: CvOptions, limits: Limits) -> Cr
         rows_dropped=training.input_rows - training.parts.total(Rows.input_rows),
         rows_unscored=math.ceil(pooled.unscored_rows),
         rows_withheld=math.ceil(pooled.withheld_rows),
+        left_out=data.left_out,
         classes=training.classes,
         thresholds=band,
         warnings=[

@@ -55,7 +55,11 @@ def census_of(rows: Rows[Table], options: FitOptions, limits: Limits) -> Census:
         extremes = _extremes(used.x.numbers, np.fmin, np.fmax)
         known = used.counts @ ~np.isnan(used.x.numbers)
     shape = Table(
-        table.names, np.empty((0, 0)), np.empty((0, 0), np.intp), dict.fromkeys(table.levels, ())
+        table.names,
+        np.empty((0, 0)),
+        np.empty((0, 0), np.intp),
+        dict.fromkeys(table.levels, ()),
+        table.orders,
     )
     levels = _count_levels(used, limits)
     return Census(

@@ -1,6 +1,7 @@
 """A model's input columns: what a cell of each must hold for its row to be scored."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,9 +12,10 @@ import numpy as np
 from pydantic import Field
 
 from logitd.core.arrays import Floats, Ints, Mask
-from logitd.core.data.spelling import level_key
+from logitd.core.data.spelling import GAP_WORDS, class_key, level_key
 from logitd.core.data.table import GAP, Doubt, Table
 from logitd.core.errors import quoted
+from logitd.core.limits import Limits
 from logitd.core.schema import Strict
 
 MISSING = "(missing)"
@@ -46,14 +48,24 @@ class CategoryInput(Strict):
 
     @cached_property
     def _codes(self) -> tuple[dict[str, int], dict[str, int]]:
-        loose = Counter(map(level_key, self.levels))
+        keys = list(map(self._key, self.levels))
+        alike = Counter(keys)
         exact = {level: code for code, level in enumerate(self.levels)}
-        return exact, {level_key(k): code for k, code in exact.items() if loose[level_key(k)] == 1}
+        return exact, {key: code for code, key in enumerate(keys) if alike[key] == 1}
+
+    @cached_property
+    def _is_boolean(self) -> bool:
+        return all(level == MISSING or class_key(level) in ("0", "1") for level in self.levels)
+
+    def _key(self, level: str) -> str:
+        if not self._is_boolean:
+            return level_key(level)
+        return MISSING if re.match(GAP_WORDS, level) else class_key(level)
 
     def codes(self, found: Sequence[str]) -> list[int]:
         """The code of each found level, then that of a gap. Letter case counts only if it must."""
         exact, loose = self._codes
-        codes = [exact[k] if k in exact else loose.get(level_key(k), UNKNOWN) for k in found]
+        codes = [exact[k] if k in exact else loose.get(self._key(k), UNKNOWN) for k in found]
         codes.append(exact.get(MISSING, UNKNOWN) if self.gap_is_level else UNKNOWN)
         return codes
 
@@ -88,6 +100,12 @@ class Inputs:
         self._fills = None if set(fills) <= {None} else np.array(fills, float)
         supported = [each.supported for each in self.numbers.values()]
         self._lowest, self._highest = np.reshape(supported, (-1, 2)).T.copy()[:, None]
+
+    def check(self, limits: Limits) -> None:
+        limits.check_lengths(self.names, "a column's name")
+        for name, category in self.categories.items():
+            limits.check_levels(name, len(category.levels))
+            limits.check_lengths(category.levels, f"a level of {quoted(name)}")
 
     def read(self, table: Table) -> Values:
         numbers = table.numbers

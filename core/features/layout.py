@@ -15,6 +15,7 @@ from logitd.core.features.terms.base import Encoder, Term
 from logitd.core.limits import Limits
 
 INTERCEPT = "(intercept)"
+_LETTERS_PER_COLUMN = 200
 
 
 class Layout:
@@ -96,6 +97,19 @@ def checked_layout(
 ) -> Layout:
     """Refuses terms that are too many, before anything is built for them."""
     limits.check_columns(sum(term.width(inputs) for term in terms))
+    inputs.check(limits)
+    longest = {name: max(map(len, each.levels)) for name, each in inputs.categories.items()}
+    letters = sum(
+        term.width(inputs) * sum(len(name) + longest.get(name, 0) for name in term.columns)
+        for term in terms
+        if len(term.columns) > 1
+    )
+    # An interaction repeats each level's name for every level that it is crossed with.
+    if letters > _LETTERS_PER_COLUMN * limits.max_columns:
+        message = (
+            f"the interactions' coefficients would have names of {letters:,} characters in all"
+        )
+        raise InputError(f"{message}: shorten the levels, or cross fewer", "interactions")
     layout = Layout(inputs, terms, intercept)
     _ = layout.names  # Two of one name are refused.
     return layout

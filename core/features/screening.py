@@ -56,7 +56,7 @@ def screen(parts: Partitions[Rows[Table]]) -> list[Notice]:
         )
         message = (
             f"repeated values far from the rest of their column were fitted as amounts: {shown}. "
-            "If they are codes, empty those cells"
+            "If they are codes, list them in `gaps`"
         )
         notices.append(Notice(code="special_value", message=message))
     return notices

@@ -42,16 +42,12 @@ class Survey:
 
 def survey_of(parts: Partitions[Rows[Table]], options: FitOptions, limits: Limits) -> Survey:
     census = parts.total(lambda rows: census_of(rows, options, limits))
-    table, notices = census.shapes[0], gap_notices(census, options)
+    table = census.shapes[0]
     _check_names(table, options)
     if census.incomplete and options.missing == "drop":
         parts = parts.derive(complete_rows)
-    if not census.classes.all() or (
-        options.missing == "drop" and not census.complete_classes.all()
-    ):
-        raise InputError(
-            "the rows to learn from hold only one class, or none: both are needed", "y"
-        )
+    _check_classes(census, options)
+    notices = gap_notices(census, options)
     levels: dict[str, Counter[str]] = defaultdict(Counter)
     for (name, level), count in census.levels.items():
         levels[name][level] = count
@@ -62,9 +58,22 @@ def survey_of(parts: Partitions[Rows[Table]], options: FitOptions, limits: Limit
             for name in table.names
         ]
     )
-    for name, category in inputs.categories.items():
-        limits.check_levels(name, len(category.levels))
+    inputs.check(limits)
     return Survey(parts, options, limits, inputs, census, notices)
+
+
+def _check_classes(census: Census, options: FitOptions) -> None:
+    if not census.classes.all():
+        raise InputError(
+            "the rows to learn from hold only one class, or none: both are needed", "y"
+        )
+    if options.missing == "drop" and not census.complete_classes.all():
+        side = "positive" if census.complete_classes[0] else "negative"
+        raise InputError(
+            f"every {side} row has a gap, in {listed(census.gaps)}, so dropping them leaves one "
+            'class. Set `missing` to "impute", or list those columns in `exclude`',
+            "missing",
+        )
 
 
 def _numbers(
@@ -101,6 +110,9 @@ def _category(
 ) -> CategoryInput:
     levels = list(counts) if name in options.categorical else _merged(name, counts, notices)
     levels = [levels[i] for i in sort_order(levels)]
+    if order := census.shapes[0].orders.get(name):
+        rank = {level: i for i, level in enumerate(order)}
+        levels.sort(key=lambda level: rank.get(level, len(rank)))
     gap_is_level = options.missing == "impute" and name in census.gaps
     if (gap_is_level or not levels) and MISSING not in levels:
         levels.append(MISSING)

@@ -10,6 +10,7 @@ from logitd.core.data.spelling import plain
 from logitd.core.estimators.fit import Fit
 from logitd.core.estimators.mle import best_intercept
 from logitd.core.features.blocks import Block
+from logitd.core.inference.covariance import degrees_of_freedom
 from logitd.core.schema import Tolerant, Whole
 
 
@@ -32,6 +33,7 @@ def statistics_of(fit: Fit, loss: float, offered_rows: int) -> Statistics:
     if kind == "trials":
         rows, saturated, orderings = problem.blocks.total(_binomial_terms)
     observations = problem.weight if kind == "frequency" else rows
+    residual = degrees_of_freedom(fit) if kind == "sampling" else observations - parameters
     # Sampling weights give a deviance, as in svyglm, but no likelihood.
     log_likelihood = math.nan if kind == "sampling" else orderings - loss
     return Statistics(
@@ -43,7 +45,7 @@ def statistics_of(fit: Fit, loss: float, offered_rows: int) -> Statistics:
         null_deviance=finite(2 * (_null_loss(fit) - saturated)),
         aic=finite(2 * parameters - 2 * log_likelihood),
         bic=finite(math.log(observations) * parameters - 2 * log_likelihood),
-        df_residual=None if math.isnan(parameters) else plain(float(observations - parameters)),
+        df_residual=None if math.isnan(parameters) else plain(float(residual)),
     )
 
 

@@ -6,9 +6,9 @@ from statistics import NormalDist
 import numpy as np
 
 from logitd.core.arrays import Floats, Ints, finite
+from logitd.core.estimators.estimate import Estimate
 from logitd.core.estimators.fit import Fit
 from logitd.core.features.terms.number import GapFlag
-from logitd.core.inference.covariance import out_of_basis
 from logitd.core.schema import Tolerant
 from logitd.core.solvers.linalg import ALIASED, factorise
 
@@ -76,7 +76,6 @@ def term_tests(fit: Fit, covariance: Floats) -> dict[str, TermTest]:
     term's interactions too, which makes it independent of centring and of reference levels."""
     layout, fitted = fit.layout, np.zeros(len(covariance), bool)
     fitted[fit.estimate.problem.columns] = True
-    covariance = out_of_basis(covariance, fit.estimate.scaling)
     placed = list(zip(layout.terms, layout.spans, strict=True))
     interactions = [(set(term.columns), span) for term, span in placed if len(term.columns) > 1]
     tests = {}
@@ -89,13 +88,19 @@ def term_tests(fit: Fit, covariance: Floats) -> dict[str, TermTest]:
         if len(spans) > 1 or term.names(layout.inputs) != [term.name]:
             columns = np.concatenate([span.start + np.flatnonzero(fitted[span]) for span in spans])
             if len(columns):
-                tests[term.name] = _joint_test(fit.predictor.coef, covariance, columns)
+                tests[term.name] = _joint_test(fit.estimate, covariance, columns)
     return tests
 
 
-def _joint_test(coef: Floats, covariance: Floats, columns: Ints) -> TermTest:
+def _joint_test(estimate: Estimate, covariance: Floats, columns: Ints) -> TermTest:
     from scipy.special import chdtrc  # Slow to load, and plain matrices never get here.
 
+    coef, basis = estimate.coef, estimate.scaling.basis
+    if basis is not None:
+        # The same hypothesis, stated by contrasts that are far from dependent.
+        contrasts = np.linalg.qr(basis[columns].T).Q
+        coef, covariance = coef @ contrasts, contrasts.T @ covariance @ contrasts
+        columns = np.arange(len(columns))
     factor = factorise(covariance, columns, ALIASED)
     statistic = math.nan if len(factor.dependent) else float(coef @ factor.solve(coef))
     p_value = finite(chdtrc(len(columns), statistic))

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field, JsonValue
 
 from logitd.core.arrays import Floats, Ints
+from logitd.core.data.reading import Offset, Reading
 from logitd.core.data.spelling import Mark
 from logitd.core.errors import InputError, listed
 from logitd.core.evaluation.plot_data import Plane
@@ -24,8 +25,9 @@ from logitd.core.features.terms.spline import Spline
 from logitd.core.limits import Limits
 from logitd.core.model.document import FORMAT, Model, Summary
 from logitd.core.model.report import Report
-from logitd.core.model.scoring import Offset, Reading, Scoring, fitted_terms, packed, unpacked
+from logitd.core.model.scoring import Scoring, fitted_terms, packed, unpacked
 from logitd.core.schema import Strict
+from logitd.core.thresholds.certificate import most_doubt
 
 # Format 1 has no ranges. It has each column's median and a scale that covers two thirds of its
 # rows. Even a skewed column, such as a log-normal one with a sigma of 1.5, ends within this many.
@@ -167,12 +169,13 @@ def _check_certified_thresholds(summary: Summary) -> None:
     below = np.cumsum([0, *np.add(bins.negative, bins.positive)])
     negative = table.negative.negative + table.positive.negative
     not_positive = below[-1] - table.negative.positive - table.positive.positive
-    for cut, side, rows in (
-        (band.down, summary.certificate.negative, negative),
-        (band.up, summary.certificate.positive, not_positive),
+    for cut, doubt, side, rows in (
+        (band.down, band.down or 0, summary.certificate.negative, negative),
+        (band.up, 1 - (band.up or 0), summary.certificate.positive, not_positive),
     ):
+        is_allowed = side.certified and doubt <= most_doubt(side.target or 0) + 1e-12
         edge = int(np.clip(np.searchsorted(bins.edges, cut or 0), 1, len(below) - 1))
-        if cut is not None and not (side.certified and below[edge - 1] <= rows <= below[edge]):
+        if cut is not None and not (is_allowed and below[edge - 1] <= rows <= below[edge]):
             message = (
                 "the thresholds are not those that were certified: import the export unchanged"
             )

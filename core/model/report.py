@@ -8,6 +8,7 @@ from pydantic import Field, JsonValue
 
 from logitd.core.arrays import Floats, finite, with_nulls
 from logitd.core.data.outcome import TrainingRows
+from logitd.core.data.reading import LeftOut
 from logitd.core.estimators.estimate import EstimatorName, PenaltyPath
 from logitd.core.estimators.fit import Fit
 from logitd.core.evaluation.metrics import Metrics, metrics_of, tally
@@ -57,6 +58,7 @@ class Findings(Tolerant):
     statistics: Statistics
     convergence: Convergence
     metrics: Metrics = Field(description="On the training rows")
+    left_out: list[LeftOut] = Field([], description="Columns that were not taken for features")
     aliased: list[str]
     separation: SeparatedColumns | None
     penalty: PenaltyUsed | None
@@ -103,6 +105,7 @@ def report_of(
         ),
         convergence=_convergence(fit),
         metrics=metrics,
+        left_out=data.left_out,
         aliased=diagnostics.aliased(fit),
         separation=SeparatedColumns(columns=separated) if separated else None,
         penalty=_penalty(fit, options),

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from logitd.core.arrays import Floats, Ints
 from logitd.core.data.outcome import Classes
-from logitd.core.data.spelling import Mark
+from logitd.core.data.reading import Reading
 from logitd.core.errors import InputError, quoted
 from logitd.core.features.design import changed_columns
 from logitd.core.features.inputs import Input, Inputs, Values
@@ -23,17 +23,6 @@ from logitd.core.features.terms.base import Fitted
 from logitd.core.limits import Limits
 from logitd.core.options import Band, Outside
 from logitd.core.schema import Strict, Whole
-
-
-class Offset(Strict):
-    column: str | None = Field(description="Taken for the offset, where a request names none")
-
-
-class Reading(Strict):
-    """What reading the training table settled, so that later tables are read alike."""
-
-    decimal: Mark = "."
-    offset: Offset | None = Field(None, description="Null where the model was fitted with none")
 
 
 class Combination(Strict):

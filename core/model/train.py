@@ -5,12 +5,12 @@ from pydantic import JsonValue
 
 from logitd.core import progress
 from logitd.core.data.outcome import training_rows
-from logitd.core.data.table import TrainingData
+from logitd.core.data.reading import Offset, TrainingData
 from logitd.core.inference.covariance import covariance_of
 from logitd.core.limits import Limits
 from logitd.core.model.document import Model
 from logitd.core.model.report import report_of
-from logitd.core.model.scoring import Offset, Reading, Scoring, fitted_terms, packed, packed_basis
+from logitd.core.model.scoring import Scoring, fitted_terms, packed, packed_basis
 from logitd.core.options import FitOptions
 from logitd.core.thresholds.calibration import fit_with_thresholds
 
@@ -32,10 +32,10 @@ def train(
     covariance = covariance_of(fit)
     with progress.stage(solved, 1):
         report = report_of(training, thresholded, covariance, provenance or {})
-    offset = Offset(column=data.offset_column) if problem.has_offset else None
+    offset = (data.reading.offset or Offset(column=None)) if problem.has_offset else None
     scoring = Scoring(
         inputs=layout.inputs.all,
-        reading=Reading(decimal=data.decimal, offset=offset),
+        reading=data.reading.model_copy(update={"offset": offset}),
         terms=layout.terms,
         fitted=fitted_terms(fit.predictor, scaling.gradient_out_of_basis(problem.means)),
         intercept=fit.predictor.coef[0] if layout.intercept else None,

@@ -80,7 +80,8 @@ class Problem:
         return Sums(sums.loss + float(pull @ coef) / 2, sums.gradient + pull, hessian)
 
     def gram(self) -> Floats:
-        return self.blocks.total(lambda block: block.x.gram(block.repeats))
+        gram = self.blocks.total(lambda block: block.x.gram(block.repeats))
+        return gram if self.precision is None else gram + self.precision
 
     def plain_start(self) -> Floats:
         """The intercept that gives the event rate, and nothing else."""

@@ -79,11 +79,15 @@ def _refuse_dependent_rows(parts: Partitions[Rows[Table]]) -> None:
         raise InputError(message, "weights")
     if parts.total(lambda rows: rows.counts.sum()) >= 2**53:
         raise InputError("the weights count too many rows to certify `max_error` on", "weights")
-    if key_names(parts) & {"cluster", "groups"} == {"cluster"}:
-        message = (
-            "clustered rows are not independent: to certify `max_error`, give them as `groups` too"
-        )
-        raise InputError(message, "groups")
+    keys = key_names(parts)
+    if "cluster" in keys and ("groups" not in keys or _splits_a_cluster(parts)):
+        message = "clustered rows are not independent: to certify `max_error`"
+        raise InputError(f"{message}, give `groups` that keep each cluster whole", "groups")
+
+
+def _splits_a_cluster(parts: Partitions[Rows[Table]]) -> bool:
+    pairs = parts.gather(lambda rows: np.column_stack([rows.keys["cluster"], rows.keys["groups"]]))
+    return len(np.unique(pairs, axis=0)) > len(np.unique(pairs[:, 0]))
 
 
 def _evidence(

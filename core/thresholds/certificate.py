@@ -110,10 +110,14 @@ def certify(
     return Band(up=up, down=down), certificate
 
 
+def most_doubt(target: float) -> float:
+    """Whatever the average allows, a row with a greater chance of error goes to a person."""
+    return min(max(0.5, 2 * target), 1)
+
+
 def _limit(test: RiskTest, wish: ByError, seen: tuple[float, float]) -> float:
     """The boldest cut that may be tried: within the caller's limit and the scores seen."""
-    # Whatever the average allows, a row whose own label is probably wrong goes to a person.
-    doubt = min(max(0.5, 2 * test.target), 1)
+    doubt = most_doubt(test.target)
     if test.label_is_positive:
         return max(1 - doubt, seen[0], wish.up or 0)
     return min(doubt, seen[1], 1 if wish.down is None else wish.down)
@@ -137,17 +141,20 @@ def _fixed_sequence_test(
     side = Side(certified=passed > 0, target=test.target, rows=int(rows), errors=int(errors))
     if passed:
         return float(last[0]), side
-    return None, _explained(side, test, test.rows_needed([training, calibration], cuts[0]))
+    return None, _explained(
+        side, test, test.rows_needed([training, calibration], cuts[0]), calibration.counts.sum()
+    )
 
 
-def _explained(side: Side, test: RiskTest, rows_needed: float | None) -> Side:
+def _explained(side: Side, test: RiskTest, rows_needed: float | None, rows_had: float) -> Side:
     """Why the side failed, and what would change that."""
     seen = f"{side.errors:,} errors in {side.rows:,} calibration rows"
     if isinstance(test, BettingTest):
         seen += f", in groups of up to {test.largest_group:,.0f},"
     seen += f" can't show a rate within {test.target:g}"
     if rows_needed is not None and rows_needed < 2**53:
-        needed = math.ceil(rows_needed)
+        # The training rows chose the cut, and so flatter it.
+        needed = math.ceil(max(rows_needed, 2 * rows_had))
         reason = f"{seen}. At the rate seen so far, it would take about {needed:,} calibration rows"
         return side.model_copy(update={"reason": reason, "rows_needed": needed})
     fewest = math.ceil(math.log(test.level) / math.log1p(-test.target))

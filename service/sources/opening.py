@@ -4,17 +4,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+from logitd.core.data.reading import TrainingData
 from logitd.core.data.roles import KEYS
-from logitd.core.data.table import TrainingData
 from logitd.core.errors import InputError
 from logitd.core.options import ByError
-from logitd.readers.columnar import data_columns
+from logitd.readers.assembly import Assembler, described
+from logitd.readers.cells import is_text
 from logitd.readers.frame import Frame, RawColumn
-from logitd.readers.plan import training_plan
+from logitd.readers.not_features import EMPTY
+from logitd.readers.plan import Plan, training_plan
 from logitd.service.messages.requests import TrainingFields
 from logitd.service.refusals import refusal
 from logitd.service.settings import Settings
-from logitd.service.sources.parquet import PieceReader, find_files, list_pieces
+from logitd.service.sources.files import find_files
+from logitd.service.sources.parquet import Piece, PieceReader, list_pieces
 from logitd.service.sources.streamed import Streamed
 
 
@@ -27,14 +30,11 @@ def open_source(source: str, request: TrainingFields, settings: Settings) -> Ite
     _refuse_what_needs_all_rows(request)
     root = settings.data_root.resolve()
     schema, pieces = list_pieces(root, find_files(root, source))
-    names = [schema.names[i] for i in data_columns(schema)]
-    plan = training_plan(Frame(names, 0, lambda _: RawColumn(None)), request)
+    plan = training_plan(Frame(schema.names, 0, lambda _: RawColumn(None)), request)
     settings.limits.check_columns(len(plan.names))
-    # No batch can tell that a column is empty in all the others too.
-    read = PieceReader(names, replace(plan, drops_empty_columns=False), settings.limits)
-    offset = request.offset if isinstance(request.offset, str) else None
+    read, first = _reader(PieceReader(schema, plan, settings.limits, request.gaps), pieces[0])
     if settings.dask_scheduler is None:
-        yield TrainingData(Streamed(pieces, read), offset_column=offset)
+        yield described(Streamed(pieces, read), first, request)
         return
     try:
         from logitd.service.sources.cluster import on_cluster
@@ -42,7 +42,20 @@ def open_source(source: str, request: TrainingFields, settings: Settings) -> Ite
         message = "LOGITD_DASK_SCHEDULER is set, but logitd was installed without its `dask` extra"
         raise refusal(503, "cluster_unavailable", message) from None
     with on_cluster(settings.dask_scheduler, pieces, read) as parts:
-        yield TrainingData(parts, offset_column=offset)
+        yield described(parts, first, request)
+
+
+def _reader(read: PieceReader, piece: Piece) -> tuple[PieceReader, Assembler]:
+    """No batch sees a whole column. So text is a category, and the first batch tells the ids."""
+    plan = read.plan
+    first = Assembler(next(read.frames(piece)), plan, read.limits, gaps=read.gaps)
+    first.columns = [each for each in first.typer.features() if each.left_out not in (None, EMPTY)]
+    kept = dict(zip(plan.names, plan.positions, strict=True))
+    for column in first.columns:
+        del kept[column.name]
+    texts = {name for name, at in kept.items() if is_text(read.schema.field(at).type)}
+    plan = Plan(list(kept), list(kept.values()), {*plan.categorical, *texts}, plan.roles)
+    return replace(read, plan=plan), first
 
 
 def _refuse_what_needs_all_rows(request: TrainingFields) -> None:

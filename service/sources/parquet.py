@@ -1,8 +1,9 @@
-"""Find Parquet files below the data root, and read them a piece at a time."""
+"""Read Parquet files a piece at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path, PurePath
+from functools import partial
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -10,44 +11,16 @@ import pyarrow.parquet as pq
 from logitd.core.data.table import Dataset
 from logitd.core.errors import InputError, listed, quoted
 from logitd.core.limits import Limits
+from logitd.core.schema import Scalar
 from logitd.readers.assembly import Assembler
 from logitd.readers.cells import is_text
-from logitd.readers.columnar import damage_named, data_columns
+from logitd.readers.columnar import Declarations, damage_named
 from logitd.readers.frame import Frame, RawColumn
+from logitd.readers.not_features import INDEX_NAME
 from logitd.readers.plan import Plan
 
 _BATCH_CELLS = 1_400_000
 _PIECE_ROWS = 250_000
-
-
-def find_files(root: Path, source: str) -> list[Path]:
-    """The files that a path, folder or glob names. Links are followed only within the root."""
-    outside = InputError("`source` must stay below the data root, links included", "source")
-    pattern = PurePath(source)
-    if pattern.is_absolute() or ".." in pattern.parts or "\0" in source:
-        raise outside
-    try:
-        matches = [root / pattern] if (root / pattern).exists() else list(root.glob(source))
-        if not all(path.resolve().is_relative_to(root) for path in [root / pattern, *matches]):
-            raise outside
-        files = {file for path in matches for file in _parquet_in(path)}
-        if not all(file.resolve().is_relative_to(root) for file in files):
-            raise outside
-    except (OSError, ValueError, RuntimeError):
-        files = set()
-    if not files:
-        raise InputError(f"no Parquet file below the data root matches {quoted(source)}", "source")
-    return sorted(files)
-
-
-def _parquet_in(path: Path) -> list[Path]:
-    """Writers keep their own records under names that begin with a dot or an underscore."""
-    if not path.is_dir():
-        return [path] if path.is_file() and path.name[0] not in "._" else []
-    found = (file for file in path.rglob("*.parquet") if file.is_file())
-    return [
-        file for file in found if all(part[0] not in "._" for part in file.relative_to(path).parts)
-    ]
 
 
 @dataclass(frozen=True)
@@ -62,15 +35,24 @@ class Piece:
 
 
 def list_pieces(root: Path, files: list[Path]) -> tuple[pa.Schema, list[Piece]]:
+    """The schema has each column's type from the first file that holds a value in it."""
     schema: pa.Schema | None = None
+    settled: set[str] = set()
     pieces, rows = [], 0
     for path in files:
         name = str(path.relative_to(root))
         with damage_named(quoted(name), "source"), path.open("rb") as file:
             opened = pq.ParquetFile(file)
             own, metadata = opened.schema_arrow, opened.metadata
-        schema = own if schema is None else schema
-        if differing := {column for column, _ in _kinds(own) ^ _kinds(schema)}:
+        schema, filled = (
+            own if schema is None else schema,
+            set(own.names) - _empty_columns(own, metadata),
+        )
+        for column in (filled - settled) & set(schema.names):
+            schema = schema.set(schema.names.index(column), own.field(own.names.index(column)))
+        settled |= filled
+        differing = {column for column, _ in _kinds(own) ^ _kinds(schema)}
+        if differing := differing - (set(own.names) & set(schema.names) - filled):
             first = quoted(str(files[0].relative_to(root)))
             message = (
                 f"the schemas of {quoted(name)} and {first} differ in {listed(sorted(differing))}"
@@ -95,21 +77,52 @@ def _kinds(schema: pa.Schema) -> set[tuple[str, str]]:
         values = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
         return "text" if is_text(values) else str(values)
 
-    return {(schema.field(i).name, kind(schema.field(i))) for i in data_columns(schema)}
+    return {(field.name, kind(field)) for field in schema if not INDEX_NAME.fullmatch(field.name)}
+
+
+def _empty_columns(schema: pa.Schema, metadata: pq.FileMetaData) -> set[str]:
+    """A writer that saw no value in a column could not know its type."""
+    empty = set(schema.names)
+    for group in map(metadata.row_group, range(metadata.num_row_groups)):
+        chunks = (group.column(i) for i in range(group.num_columns) if empty)
+        empty &= {
+            chunk.path_in_schema
+            for chunk in chunks
+            if chunk.is_stats_set and chunk.statistics.null_count == group.num_rows
+        }
+    return empty | {field.name for field in schema if pa.types.is_null(field.type)}
 
 
 @dataclass(frozen=True)
 class PieceReader:
     """Turns a piece into Datasets. It travels to a cluster's workers."""
 
-    names: list[str]
+    schema: pa.Schema
     plan: Plan
     limits: Limits
+    gaps: Sequence[Scalar]
 
     def __call__(self, piece: Piece) -> Iterator[Dataset]:
-        roles = [at for at in self.plan.roles.values() if isinstance(at, int)]
-        wanted = sorted({self.names[at] for at in [*roles, *self.plan.positions]})
         start = piece.start
+        for frame in self.frames(piece):
+            data = Assembler(frame, self.plan, self.limits, gaps=self.gaps).dataset()
+            data.start, start = start, start + frame.rows
+            yield from data.split()
+
+    def frames(self, piece: Piece) -> Iterator[Frame]:
+        names, declarations = self.schema.names, Declarations(self.schema)
+        roles = [at for at in self.plan.roles.values() if isinstance(at, int)]
+        wanted = sorted({names[at] for at in [*roles, *self.plan.positions]})
+
+        def load(batch: pa.RecordBatch, position: int) -> RawColumn:
+            field = self.schema.field(position)
+            absent = field.name not in batch.schema.names
+            if absent or batch.column(field.name).null_count == batch.num_rows:
+                values = pa.nulls(batch.num_rows, field.type)
+            else:
+                values = batch.column(field.name)
+            return declarations.column(field.name, pa.chunked_array([values]), values.type)
+
         with damage_named(quoted(piece.name), "source"), pa.OSFile(str(piece.path)) as file:
             opened = pq.ParquetFile(
                 file, buffer_size=2**20, pre_buffer=False, page_checksum_verification=True
@@ -117,13 +130,6 @@ class PieceReader:
             size = max(_BATCH_CELLS // max(len(wanted), 20), 1_000)
             for batch in opened.iter_batches(size, piece.row_groups, wanted, use_threads=False):
                 batch.validate(full=True)
-                data = Assembler(self._frame(batch), self.limits).dataset(self.plan)
-                data.start, start = start, start + batch.num_rows
-                yield from data.split()
-
-    def _frame(self, batch: pa.RecordBatch) -> Frame:
-        # No batch sees a whole column, so text is a category here and is never read as numbers.
-        def load(position: int) -> RawColumn:
-            return RawColumn(pa.chunked_array([batch.column(self.names[position])]), "category")
-
-        return Frame(self.names, batch.num_rows, load)
+                yield Frame(
+                    names, batch.num_rows, partial(load, batch), is_index=declarations.is_index
+                )

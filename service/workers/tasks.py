@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from pydantic import JsonValue, ValidationError
 
-from logitd.core.data.table import TrainingData
+from logitd.core.data.reading import TrainingData
 from logitd.core.evaluation.crossval import CrossValidation, cross_validate
 from logitd.core.model.migration import opened
 from logitd.core.model.train import train

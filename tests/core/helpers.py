@@ -3,8 +3,9 @@ from hypothesis import assume
 from hypothesis import strategies as st
 from scipy.special import expit
 
+from logitd.core.data.reading import TrainingData
 from logitd.core.data.roles import ROLES
-from logitd.core.data.table import Coded, Dataset, Table, TrainingData
+from logitd.core.data.table import Coded, Dataset, Table
 from logitd.core.evaluation.crossval import cross_validate
 from logitd.core.limits import Limits
 from logitd.core.model.predict import predict

@@ -137,3 +137,8 @@ def test_an_omitted_key_is_not_filled(api):
     model = api.ok("/fit", data=data, y=[0, 1, 1] * 6 + [0, 1], missing="impute")["model_id"]
     result = api.ok("/predict", model_id=model, data=[{"x": None, "g": None}, {"x": 1}, {"g": "a"}])
     assert [(each["row"], each["column"]) for each in result["unscored"]] == [(1, "g"), (2, "x")]
+
+
+def test_another_column_can_contradict_the_decimal_mark(api):
+    file = 'x,z,y\n12.125,0.5,1\n"2,5",0.25,0\n"3,5",1.5,1\n'
+    assert "'12.125' in row 0" in api.refused("/fit", file, target="y")

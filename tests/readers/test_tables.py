@@ -78,6 +78,20 @@ FILES = {
     "blank line below the header": CSV.replace("\n", "\n\n", 1),
     "Parquet": TABLE.iloc[np.random.default_rng(0).permutation(300)].to_parquet(),
     "Arrow file": feather(),
+    "R's write.table": TABLE.set_axis((TABLE.index + 1).astype(str)).to_csv(
+        sep=" ", quoting=2, index_label=False
+    ),
+    "row names without quotes": TABLE.set_axis(TABLE.index + 1).to_csv(sep="\t", index_label=False),
+    "an index saved twice": TABLE.rename_axis("Unnamed: 0").reset_index().to_csv(),
+    "JSON as pandas writes it": TABLE.to_json(),
+    "JSON records": TABLE.to_json(orient="records"),
+    "dollars": TABLE.assign(income=TABLE.income.map("${:,.2f}".format)).to_csv(index=False),
+    "euros": GERMAN.assign(income=GERMAN.income + " €").to_csv(index=False, sep=";"),
+    "percentages": TABLE.assign(age=TABLE.age.map("{:.0f}%".format)).to_csv(index=False),
+    "classes with a full stop": each_line(lambda i, line: line + "." * (i % 3 == 0)),
+    "a named index in Parquet": TABLE.set_axis(TABLE.age * 2).rename_axis("visit").to_parquet(),
+    "Dask's index": TABLE.assign(__null_dask_index__=TABLE.index % 7).to_parquet(),
+    "half floats": TABLE.astype({"age": "float16"}).to_parquet(),
     "xlsx": workbook(ROWS),
     "xlsx with a margin and a title": workbook(
         [["Voters"], [], *ROWS[:9], [], *ROWS[9:]], [["Notes"]], top=2
@@ -135,17 +149,6 @@ DOUBTS = {
         {"skip_rows": 1},
     ),
     "no header": ("\n".join(LINES[1:]), "`header`", {"header": False, "target": "x4"}),
-    "dates": (
-        TABLE.assign(on="31/01/2024").to_csv(index=False),
-        "'on' holds dates",
-        {"exclude": "on"},
-    ),
-    "id": (
-        TABLE.assign(who=[f"P{i}" for i in range(300)]).to_csv(index=False),
-        "'who' differs",
-        {"exclude": ["who"]},
-    ),
-    "percent": (TABLE.assign(rate="5%").to_csv(index=False), "'5%'", {"features": ["age"]}),
     "stray word": (CSV.replace("\n36.0,", "\n3b,", 1), "'3b' in row 0", {"exclude": "age"}),
     "two sheets": (workbook(ROWS, ROWS[:5]), "`sheet`", {"sheet": "sheet1"}),
     "same name": (
@@ -169,7 +172,7 @@ def test_an_ambiguous_file_names_the_cause_and_a_field_settles_it(api, doubt):
         (b"", "no table"),
         (LINES[0], "no rows"),
         (CSV.replace(",no\n", ',"no\n', 1), "quote in row 1 is left open"),
-        (TABLE.to_json(orient="records"), "`data`"),
+        (TABLE.to_json(orient="records", lines=True), "orient="),
         (CSV + "1,2\n", "row 300 has 2 cells"),
         (CSV.replace("\n", ",9\n").replace(",9", "", 1), "header has 4"),
         (TABLE.to_parquet()[:-20], "Parquet"),
@@ -286,18 +289,29 @@ def test_times_in_any_one_spelling_order_the_folds_alike(api):
 
 
 def test_columns_lists_what_was_read(api):
-    found = api.ok("/columns", FILES["title"])
-    assert found == {
-        "columns": list(TABLE),
-        "rows": 300,
-        "labels": {"party": ["left", "middle", "right"], "vote": ["no", "yes"]},
+    table = GAPS.assign(
+        income="$" + GAPS.income.astype(str), id=GAPS.index, size=[1] * 299 + ["big"]
+    )
+    found = api.ok("/columns", "Voters\n\n" + table.to_csv(index=False))
+    assert (found["columns"], found["rows"]) == (list(table), 300)
+    assert found["labels"] == {
+        "party": ["left", "middle", "right"],
+        "vote": ["no", "yes"],
+        "size": ["1", "big"],
     }
+    age, income, party, _, identifier, size = found["details"]
+    assert [(each["type"], each["gaps"]) for each in (age, party)] == [
+        ("number", 0.1),
+        ("category", 20 / 300),
+    ]
+    assert (income["unit"], income["values"][0]) == ("$", table.income[0])
+    assert ("an id" in identifier["left_out"], "'big'" in size["problem"]) == (True, True)
+    assert found["warnings"][0]["code"] == "title_skipped"
 
 
 def test_unusable_arrow_columns_are_named(api):
     for odd in (
         pa.array([[1]] * 300),
-        pa.array(np.zeros(300, "datetime64[s]")),
         pa.array([b"\xff"] * 300),
     ):
         pyarrow.feather.write_feather(

@@ -4,53 +4,116 @@ The rules for numbers written as text need pyarrow, which is slow to load. So th
 when a column is neither typed numbers nor a list of levels.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from logitd.core.arrays import Floats, Mask
+from logitd.core.data.partitions import Partitions
+from logitd.core.data.reading import PERCENT, LeftOut, Offset, Reading, TrainingData
 from logitd.core.data.roles import ROLES
-from logitd.core.data.spelling import Mark
-from logitd.core.data.table import Coded, Column, Dataset, Doubt, Table, TrainingData
-from logitd.core.errors import InputError
+from logitd.core.data.spelling import Mark, level_key, spelled
+from logitd.core.data.table import GAP, Coded, Column, Dataset, Doubt, Table
+from logitd.core.errors import InputError, listed
 from logitd.core.limits import Limits
 from logitd.core.model.scoring import Scoring
-from logitd.core.schema import Notice
+from logitd.core.schema import Notice, Scalar
 from logitd.readers.frame import Frame
 from logitd.readers.lists import json_frame, levels_of
 from logitd.readers.options import GivenRoles, TableOptions, TrainingOptions
-from logitd.readers.plan import Plan, no_features, scoring_plan, training_plan
+from logitd.readers.plan import Plan, scoring_plan, training_plan
 
 if TYPE_CHECKING:
     from logitd.readers.column_types import ColumnTyper
+    from logitd.readers.typed_columns import TypedColumn
 
 
 def training_data(frame: Frame, options: TrainingOptions, limits: Limits) -> TrainingData:
+    frame = frame.for_training()
     _check_size(frame, len(frame.names), options.roles(), limits)
-    assembler = Assembler(frame, limits, options.decimal)
-    data = assembler.dataset(training_plan(frame, options))
-    ids = data.roles.get("fold_ids")
-    return TrainingData(
-        data.partitioned(),
-        assembler.notices(),
-        assembler.decimal(),
-        options.offset if isinstance(options.offset, str) else None,
-        ids.levels if isinstance(ids, Coded) else None,
+    assembler = Assembler(
+        frame, training_plan(frame, options), limits, options.decimal, options.gaps
     )
+    data = assembler.dataset()
+    ids = data.roles.get("fold_ids")
+    found = described(data.partitioned(), assembler, options)
+    found.fold_names = ids.levels if isinstance(ids, Coded) else None
+    return found
+
+
+def described(
+    parts: Partitions[Dataset], assembler: "Assembler", options: TrainingOptions
+) -> TrainingData:
+    """`parts`, with what `assembler` found out about their columns."""
+    columns = assembler.columns
+    left_out = [
+        LeftOut(column=each.name, reason=each.left_out) for each in columns if each.left_out
+    ]
+    notices = [*assembler.frame.notices, *(notice for each in columns for notice in each.notices)]
+    if left_out:
+        message = (
+            f"{listed(each.column for each in left_out)} were not taken for features; `left_out` "
+            "says why. To keep one, name it in `features` or `categorical`"
+        )
+        notices.append(Notice(code="columns_left_out", message=message))
+    reading = Reading(
+        decimal=assembler.decimal(),
+        offset=Offset(column=options.offset) if isinstance(options.offset, str) else None,
+        gaps=options.gaps,
+        units={each.name: each.unit for each in columns if each.unit},
+    )
+    return TrainingData(parts, notices, left_out, reading)
 
 
 def scoring_data(frame: Frame, model: Scoring, options: TableOptions, limits: Limits) -> Dataset:
-    roles = options.roles()
+    roles, gaps = options.roles(), model.reading.gaps + options.gaps
     _check_size(frame, model.layout.row_cells, roles, limits)
-    assembler = Assembler(frame, limits, options.decimal, model.reading.decimal)
-    return assembler.dataset(scoring_plan(frame, model, roles))
+    assembler = Assembler(frame, scoring_plan(frame, model, roles), limits, options.decimal, gaps)
+    data = assembler.dataset()
+    if assembler.columns or frame.omitted or frame.empty_rows is not None or model.reading.units:
+        data.doubts = list(_doubts(assembler, data.table, model))
+    return data
+
+
+def _doubts(assembler: "Assembler", table: Table, model: Scoring) -> Iterator[Doubt]:
+    frame, plan, inputs = assembler.frame, assembler.plan, model.layout.inputs
+    if frame.empty_rows is not None:
+        yield Doubt(None, frame.empty_rows, lambda _: "the row is empty")
+    if frame.omitted:
+        for name, position in zip(plan.names, plan.positions, strict=True):
+            yield Doubt(name, frame.omitted(position), lambda _: "the record lacks this key")
+    with_unit = {}
+    for column in assembler.columns:
+        yield from column.doubts
+        if column.text and column.text.units is not None:
+            with_unit[column.name] = column.text.cells.by_value(column.text.units != "")
+    for name, number in inputs.numbers.items():
+        if model.reading.units.get(name) == PERCENT and number.range:
+            values = table.numbers[:, inputs.position[name]]
+            unclear = _may_be_fractions(values, number.range) & ~with_unit.get(name, np.False_)
+            reason = "training had percentages, and this could be one or a fraction: add its % sign"
+            yield Doubt(name, np.flatnonzero(unclear), partial(_always, reason))
+
+
+def _always(reason: str, _: int) -> str:
+    return reason
+
+
+def _may_be_fractions(numbers: Floats, seen: tuple[float, float]) -> Mask:
+    """Bare numbers for a column of percentages, of which 0.4 could as well mean 40%."""
+    return np.asarray((numbers != 0) & (100 * numbers >= seen[0]) & (100 * numbers <= seen[1]))
 
 
 def _check_size(frame: Frame, columns: int, roles: GivenRoles, limits: Limits) -> None:
     if not frame.rows:
         raise InputError("the data has no rows", "data")
     limits.check_table(frame.rows, columns)
+    if not frame.is_matrix:
+        limits.check_lengths(frame.names, "a column's name")
     for role, values in roles.items():
         if isinstance(values, list) and len(values) != frame.rows:
             message = f"{role} has {len(values)} values, and the data has {frame.rows} rows"
@@ -60,10 +123,13 @@ def _check_size(frame: Frame, columns: int, roles: GivenRoles, limits: Limits) -
 @dataclass(slots=True)
 class Assembler:
     frame: Frame
+    plan: Plan
     limits: Limits
-    #: The caller's decimal mark, and the one that the model was trained with.
+    #: The caller's decimal mark.
     stated: Mark | None = None
-    expected: Mark = "."
+    gaps: Sequence[Scalar] = ()
+    #: The features, if they had to be typed one by one.
+    columns: Sequence["TypedColumn"] = ()
     _typer: "ColumnTyper | None" = None
 
     @property
@@ -72,49 +138,44 @@ class Assembler:
             from logitd.readers.column_types import ColumnTyper
             from logitd.readers.decimals import Decimals
 
-            decimals = Decimals(self.stated, self.expected, self.frame.hints_decimal_comma)
-            self._typer = ColumnTyper(self.limits, decimals, self.frame.cells is not None)
+            expected = self.plan.model.reading.decimal if self.plan.model else "."
+            decimals = Decimals(self.stated, expected, self.frame.hints_decimal_comma)
+            self._typer = ColumnTyper(self.frame, self.plan, self.limits, decimals, self.gaps)
         return self._typer
-
-    def notices(self) -> list[Notice]:
-        typing = self._typer.notices if self._typer else []
-        return self.frame.notices + sorted(typing, key=lambda notice: notice.message)
 
     def decimal(self) -> Mark:
         """The mark that the table turned out to have."""
         if self._typer is None:
-            return self.stated or self.expected
+            return self.stated or "."
         return self._typer.decimals.mark(self._typer.decimals.proofs)
 
-    def dataset(self, plan: Plan) -> Dataset:
-        table = self._table(plan)
-        data = Dataset(table, {role: self._role(role, at) for role, at in plan.roles.items()})
-        if plan.for_scoring and (self._typer or self.frame.omitted):
-            data.doubts = list(self._doubts(plan))
-        return data
+    def dataset(self) -> Dataset:
+        table = self._table()
+        if self.gaps:
+            table = with_gaps(table, self.gaps)
+        return Dataset(table, {role: self._role(role, at) for role, at in self.plan.roles.items()})
 
-    def _doubts(self, plan: Plan) -> Iterator[Doubt]:
-        for name, position in zip(plan.names, plan.positions, strict=True):
-            if self.frame.omitted:
-                yield Doubt(
-                    name, self.frame.omitted(position), lambda _: "the record lacks this key"
-                )
-            if self._typer and name in self._typer.doubts:
-                yield self._typer.doubts[name]
-
-    def _table(self, plan: Plan) -> Table:
+    def _table(self) -> Table:
+        plan, frame = self.plan, self.frame
         if not plan.names:
-            raise no_features()
+            raise InputError("no column is left to be a feature", "features")
         numeric, texts = plan.positions, {}
         if plan.categorical:
             at = dict(zip(plan.names, plan.positions, strict=True))
             texts = {name: at.pop(name) for name in plan.names if name in plan.categorical}
             numeric = list(at.values())
-        numbers = None if plan.drops_empty_columns else self.frame.typed_numbers(numeric)
-        if numbers is None:
-            return self.typer.table(self.frame, plan)
-        levels = {name: levels_of(self.frame, position) for name, position in texts.items()}
-        return Table.of(plan.names, numbers, levels)
+        # In training, only a matrix says that all its columns are numbers and features.
+        if (plan.model or frame.is_matrix) and (
+            numbers := frame.typed_numbers(numeric)
+        ) is not None:
+            return Table.of(
+                plan.names, numbers, {name: levels_of(frame, i) for name, i in texts.items()}
+            )
+        from logitd.readers.typed_columns import refuse_faults, table_of
+
+        self.columns = self.typer.features()
+        refuse_faults(self.columns)
+        return table_of(self.columns, frame.rows)
 
     def _role(self, role: str, at: int | list[Any]) -> Column:
         frame, position = (self.frame, at) if isinstance(at, int) else (json_frame({role: at}), 0)
@@ -127,3 +188,20 @@ class Assembler:
         from logitd.readers import roles
 
         return {"classes": roles.classes, "ids": roles.ids, "times": roles.times}[kind](name, raw)
+
+
+def with_gaps(table: Table, gaps: Sequence[Scalar]) -> Table:
+    """A number is a gap by its value and a level by its key, however either was written."""
+    keys = {level_key(spelled(gap)) for gap in gaps}
+    values = []
+    for key in keys:
+        with suppress(ValueError):
+            values.append(float(key))
+    codes = table.codes.copy()
+    for row, levels in zip(codes, table.levels.values(), strict=True):
+        row[
+            np.isin(row, [code for code, level in enumerate(levels) if level_key(level) in keys])
+        ] = GAP
+    return replace(
+        table, numbers=np.where(np.isin(table.numbers, values), np.nan, table.numbers), codes=codes
+    )

@@ -13,14 +13,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from logitd.core.arrays import Floats, Ints, Mask
-from logitd.core.data.spelling import Mark, level_of, plain, spelled
+from logitd.core.data.spelling import GAP_WORDS, Mark, level_of, plain, spelled
 from logitd.core.data.table import GAP, Coded
 from logitd.core.errors import InputError, quoted
 from logitd.core.schema import Scalar
 from logitd.readers.frame import RawColumn
 from logitd.readers.lists import refuse_nested
 
-GAP_WORDS = r"(?i)^(na|n/a|#n/a|nan|null|\?)$"
 _SPACES = "\u00a0\u202f\u2009 "
 
 
@@ -92,6 +91,14 @@ class Cells:
     def without(self, rows: Mask) -> "Cells":
         return Cells(self.name, self.distinct, np.where(rows, GAP, self.codes))
 
+    def reworded(self, texts: pa.Array) -> "Cells":
+        """With other text for each distinct value."""
+        return Cells(self.name, texts, self.codes)
+
+    def by_value(self, values: Mask) -> Mask:
+        """From a mask of the distinct values to one of the rows."""
+        return np.asarray(np.append(values, False)[self.codes])
+
     def matching(self, pattern: str) -> Mask:
         return _matching(self.distinct, pattern) & (self.counts > 0)
 
@@ -100,7 +107,7 @@ class Cells:
 
     def first(self, values: Mask) -> str:
         """The first cell that has one of `values`, for a message."""
-        row = int(np.append(values, False)[self.codes].argmax())
+        row = int(self.by_value(values).argmax())
         return f"{quoted(self.distinct[self.codes[row]].as_py())} in row {row}"
 
     @cached_property
@@ -151,7 +158,9 @@ class Cells:
     def values(self) -> list[Scalar | None]:
         """The distinct values as JSON would hold them."""
         # Python's dates and times can't hold all that Arrow's can.
-        is_time = pa.types.is_temporal(self.distinct.type)
+        is_time = pa.types.is_temporal(self.distinct.type) and not pa.types.is_interval(
+            self.distinct.type
+        )
         distinct = self.distinct.cast(pa.string()) if is_time else self.distinct
         return [_scalar(value) for value in distinct.to_pylist()]
 
@@ -165,14 +174,6 @@ def _scalar(value: object) -> Scalar | None:
     if isinstance(value, float):
         return plain(value)
     return value if isinstance(value, bool | int | str) else str(value)
-
-
-def few_values(name: str, values: pa.ChunkedArray) -> list[str]:
-    """A column's values, if they are few enough for it to be an outcome."""
-    if pa.types.is_nested(values.type):
-        return []
-    cells = Cells.of(name, values)
-    return sorted(map(str, cells.levels().levels)) if len(cells.distinct) <= 10 else []
 
 
 def from_values(name: str, values: Sequence[Any], *, typed: bool) -> RawColumn:
@@ -195,5 +196,5 @@ def from_values(name: str, values: Sequence[Any], *, typed: bool) -> RawColumn:
     return RawColumn(pa.chunked_array([texts], pa.string()), numbers=np.array(numbers, float))
 
 
-def _is_finite_number(value: object) -> bool:
-    return isinstance(value, int | float) and abs(value) <= sys.float_info.max
+def _is_finite_number(value: Any) -> bool:
+    return type(value) in (int, float) and abs(value) <= sys.float_info.max

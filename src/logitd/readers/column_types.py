@@ -1,221 +1,216 @@
-"""Whether a column holds numbers or levels. What a file leaves in doubt is refused, not guessed."""
+"""Whether a column holds numbers or levels, or is no feature. What is in doubt is not guessed."""
 
-from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from logitd.core.arrays import Floats, Mask
+from logitd.core.arrays import Floats
 from logitd.core.data.partitions import in_threads
-from logitd.core.data.table import Coded, Doubt, Table
-from logitd.core.errors import InputError, listed, quoted
+from logitd.core.data.reading import PERCENT
+from logitd.core.data.spelling import GAP_WORDS, spelled
+from logitd.core.data.table import Coded, Doubt
+from logitd.core.errors import InputError, quoted
 from logitd.core.limits import Limits
-from logitd.core.schema import Notice
+from logitd.core.schema import Notice, Scalar
+from logitd.readers import not_features
 from logitd.readers.cells import Cells, is_number, is_text, plain_numbers, unusable
-from logitd.readers.dates import DATE_PATTERN
-from logitd.readers.decimals import Decimals, proofs_in
+from logitd.readers.decimals import Decimals
 from logitd.readers.frame import Frame, RawColumn
-from logitd.readers.heading import is_empty
-from logitd.readers.plan import Plan, no_features
-
-#: "number" refuses a cell that is none; "score" marks it, so that its row alone goes unscored.
-Want = Literal["infer", "number", "score", "levels"]
-Typed: TypeAlias = pa.ChunkedArray | Floats | Coded
-
-_WITH_SYMBOL = r"^[-+(]?\s*([$€£¥]\s*-?[\d.,' ]+|[\d.,' ]+\s*[%$€£¥])\)?$"
-_SET_DECIMAL = 'set `decimal` to the table\'s decimal mark, "." or ","'
-_OR_LEAVE_OUT = "list it in `exclude`, or in `categorical` if its values are levels"
+from logitd.readers.plan import Plan
+from logitd.readers.sheets import is_empty
+from logitd.readers.text_numbers import TRUTH, TextNumbers
+from logitd.readers.typed_columns import TypedColumn, refuse_faults, stacked
 
 
 @dataclass
 class ColumnTyper:
     """Types the columns of one table. They share their evidence on the decimal mark."""
 
+    frame: Frame
+    plan: Plan
     limits: Limits
     decimals: Decimals
-    #: Whether the rows come from separate senders, for all we know, as JSON's may.
-    rows_are_separate: bool = False
-    notices: list[Notice] = field(default_factory=list)
-    doubts: dict[str, Doubt] = field(default_factory=dict)
+    gaps: Sequence[Scalar]
 
-    def table(self, frame: Frame, plan: Plan) -> Table:
-        other: Want = "score" if plan.for_scoring else "infer"
-        features: list[tuple[str, RawColumn, Want]] = [
-            (name, frame.load(at), "levels" if name in plan.categorical else other)
+    def features(self) -> list[TypedColumn]:
+        plan = self.plan
+        other: Literal["score", "infer"] = "score" if plan.model else "infer"
+        columns = [
+            TypedColumn(
+                name,
+                self.frame.load(at),
+                "levels" if name in plan.categorical else other,
+                name in plan.optional,
+            )
             for name, at in zip(plan.names, plan.positions, strict=True)
         ]
-        if plan.drops_empty_columns:
-            features = _without_empty(features, frame.notices)
-        typed = dict(zip((name for name, _, _ in features), self._type_all(features), strict=True))
-        texts = {name: each for name, each in typed.items() if isinstance(each, Coded)}
-        numbers = _stacked([each for name, each in typed.items() if name not in texts], frame.rows)
-        return Table.of(list(typed), numbers.T, texts)
+        for column in columns:
+            if not column.may_be_left_out:
+                continue
+            if self.frame.is_index(column.name) or not_features.INDEX_NAME.fullmatch(column.name):
+                column.left_out = not_features.INDEX
+            elif is_empty(column.raw.values):
+                column.left_out = not_features.EMPTY
+        self._type([column for column in columns if not column.left_out])
+        self._leave_out_ids([each for each in columns if each.values is not None])
+        return columns
 
     def numbers(self, name: str, raw: RawColumn) -> Floats:
-        column: Floats = _stacked(self._type_all([(name, raw, "number")]), len(raw.values))[0]
-        return column
+        self._type([column := TypedColumn(name, raw, "number")])
+        refuse_faults([column])
+        return stacked([column], len(raw.values)).reshape(-1)
 
-    def _type_all(self, columns: list[tuple[str, RawColumn, Want]]) -> list[Typed]:
-        unsettled = [column for column in columns if not _is_settled(*column[1:])]
-        examined = in_threads(self._examine, unsettled)
-        for found, (_, raw, _) in zip(examined, unsettled, strict=True):
-            if isinstance(found, pa.ChunkedArray):
-                self.decimals.proofs["."] += len(found)
-            elif isinstance(found, Cells) and not (text := _text_of(found, raw)).words.any():
-                self.decimals.proofs += proofs_in(text)
-        typed = iter(in_threads(self._finish, list(zip(examined, unsettled, strict=True))))
-        return [raw.values if _is_settled(raw, want) else next(typed) for _, raw, want in columns]
-
-    def _examine(self, column: tuple[str, RawColumn, Want]) -> Typed | Cells:
-        name, raw, want = column
-        kind = raw.values.type
-        may_be_plain = want != "levels" and not raw.declared and raw.numbers is None
-        may_be_plain &= is_text(kind) and self.decimals.stated != ","
-        if may_be_plain and (numbers := plain_numbers(raw.values)) is not None:
-            return numbers
-        cells = Cells.of(name, raw.values)
-        kind = cells.distinct.type
-        if want == "levels" or (want == "infer" and raw.declared == "category"):
-            return cells.levels()
-        if pa.types.is_boolean(kind):
-            return cells.levels() if want == "infer" else _as_floats(cells)
-        if is_number(kind):
-            return _as_floats(cells)
-        if not is_text(kind):
-            raise (
-                _dates(name, f"type {kind}") if pa.types.is_temporal(kind) else unusable(name, kind)
+    def _type(self, columns: list[TypedColumn]) -> None:
+        unsettled = []
+        for column in columns:
+            raw = column.raw
+            is_level = column.want == "levels" or (
+                column.want == "infer" and raw.declared == "category"
             )
-        _ = cells.words  # Worked out here, beside the other columns.
-        return cells
+            if is_number(raw.values.type) and not is_level and raw.declared != "time":
+                column.values = raw.values
+            else:
+                unsettled.append(column)
+        in_threads(partial(_noting_faults, self._examine), unsettled)
+        for column in unsettled:
+            if isinstance(column.values, pa.ChunkedArray):
+                self.decimals.proofs["."] += len(column.values)
+            elif column.text and not column.text.cells.words.any():
+                self.decimals.proofs += column.text.proofs()
+        waiting = [column for column in unsettled if column.text]
+        in_threads(partial(_noting_faults, self._read_numbers), waiting)
 
-    def _finish(self, pair: tuple[Typed | Cells, tuple[str, RawColumn, Want]]) -> Typed:
-        cells, (name, raw, want) = pair
-        if not isinstance(cells, Cells):
+    def _examine(self, column: TypedColumn) -> None:
+        raw, want = column.raw, column.want
+        may_be_plain = want != "levels" and not raw.declared and raw.numbers is None
+        if may_be_plain and is_text(raw.values.type) and self.decimals.stated != ",":
+            column.values = plain_numbers(raw.values)
+            if column.values is not None:
+                return
+        kind = (
+            raw.values.type.value_type
+            if pa.types.is_dictionary(raw.values.type)
+            else raw.values.type
+        )
+        is_time = raw.declared == "time" or pa.types.is_temporal(kind)
+        if column.may_be_left_out and (is_time or raw.declared == "id"):
+            column.left_out = not_features.DATES if is_time else not_features.ID
+            return
+        cells = self._cells(column)
+        if want == "levels" or (want == "infer" and (raw.declared == "category" or is_time)):
+            column.values = cells.levels()
+        elif is_number(kind) and not is_time:
+            column.values = cells.by_row(np.asarray(cells.distinct.cast(pa.float64(), safe=False)))
+        elif not is_text(cells.distinct.type):
+            raise unusable(column.name, kind)
+        else:
+            self._examine_text(column, cells)
+
+    def _cells(self, column: TypedColumn) -> Cells:
+        raw = column.raw
+        is_boolean = pa.types.is_boolean(raw.values.type)
+        cells = Cells.of(column.name, raw.values.cast(pa.string()) if is_boolean else raw.values)
+        if self.gaps and is_text(cells.distinct.type):
+            words = pa.array([spelled(each).lower() for each in self.gaps], cells.distinct.type)
+            cells = cells.without(
+                cells.by_value(np.asarray(pc.is_in(pc.utf8_lower(cells.distinct), words)))
+            )
+        if raw.errors is None:
             return cells
-        if want == "infer" and not _holds_numbers(cells):
-            _refuse_unless_category(cells)
-            self.limits.check_levels(name, int(cells.filled.sum()) // 4)
-            return cells.levels()
-        cells = _text_of(cells, raw)
-        if want != "score" and cells.words.any():
-            raise _stray_words(cells)
-        if want == "infer" and raw.declared == "text" and cells.filled.any():
-            raise InputError(
-                f"column {quoted(name)} holds numbers written as text, such as "
+        if self.plan.model:
+            column.doubts.append(
+                Doubt(column.name, np.flatnonzero(raw.errors), lambda _: "the cell holds an error")
+            )
+        elif (errors := cells.matching("^#") & ~cells.matching(GAP_WORDS)).any() and (
+            raw.errors & cells.by_value(errors)
+        ).any():
+            message = f"column {quoted(column.name)} has the error {cells.first(errors)}"
+            raise InputError(f"{message}: correct it, or list it in `gaps`")
+        return cells.without(raw.errors)
+
+    def _examine_text(self, column: TypedColumn, cells: Cells) -> None:
+        text, model = TextNumbers.of(cells, column.raw.numbers), self.plan.model
+        if column.want != "infer":
+            seen = (
+                model and column.want == "score" and model.layout.inputs.numbers[column.name].range
+            )
+            column.text = text if seen and not 0 <= seen[0] <= seen[1] <= 1 else text.with_truths()
+            return
+        is_mixed_id = (
+            text.cells.words.any()
+            and column.may_be_left_out
+            and not_features.is_mixed_id(text.cells)
+        )
+        if text.holds_numbers() and not is_mixed_id:
+            column.text = text.with_truths() if text.is_zero_or_one() else text
+            return
+        reason = not_features.why_not_levels(cells)
+        if reason and column.may_be_left_out:
+            column.left_out = reason
+            return
+        if reason:
+            message = (
+                f"column {quoted(column.name)} was fitted as a category, but looks like {reason}"
+            )
+            column.notices.append(Notice(code="many_levels", message=message))
+        self.limits.check_levels(column.name, int(cells.filled.sum()) // 4)
+        gap_words = cells.matching(GAP_WORDS)
+        if (
+            cells.matching(TRUTH).any()
+            and not (cells.filled & ~gap_words & ~cells.matching(TRUTH)).any()
+        ):
+            cells = cells.without(cells.by_value(gap_words))
+        column.values = cells.levels()
+
+    def _read_numbers(self, column: TypedColumn) -> None:
+        text, model = column.text, self.plan.model
+        assert text is not None
+        if model and column.want == "score":
+            alone = self.frame.cells is not None or column.raw.declared is not None
+            unit = model.reading.units.get(column.name)
+            column.values, doubts = text.for_scoring(self.decimals, unit, alone=alone)
+            column.doubts += doubts
+            return
+        cells = text.cells
+        column.values, column.unit = text.for_training(self.decimals)
+        if column.want != "infer":
+            if column.unit == PERCENT:
+                raise InputError(
+                    f"column {quoted(column.name)} must hold plain numbers, not percentages"
+                )
+            return
+        if column.raw.declared == "text" and cells.filled.any() and not column.unit:
+            column.fault = InputError(
+                f"column {quoted(column.name)} holds numbers written as text, such as "
                 f"{cells.first(cells.filled)}: send them as numbers, or list it in `categorical`"
             )
-        if want == "infer" and (padded := cells.matching(r"^0\d+$")).any():
+        if (padded := cells.matching(r"^0\d+$")).any():
             message = (
-                f"column {quoted(name)} was read as numbers, though it has {cells.first(padded)}. "
-                "If they are codes, list it in `categorical`"
+                f"column {quoted(column.name)} was read as numbers, though it has "
+                f"{cells.first(padded)}. If they are codes, list it in `categorical`"
             )
-            self.notices.append(Notice(code="leading_zeros", message=message))
-        alone = want == "score" and (self.rows_are_separate or raw.declared is not None)
-        numbers, doubtful = self.decimals.read(cells, alone=alone)
-        if doubtful.any():
-            self._doubt(cells, doubtful, want)
-        read = cells.by_row(numbers)
-        return read if raw.numbers is None else np.where(np.isnan(raw.numbers), read, raw.numbers)
+            column.notices.append(Notice(code="leading_zeros", message=message))
 
-    def _doubt(self, cells: Cells, doubtful: Mask, want: Want) -> None:
-        if want != "score":
-            contrary = doubtful & (cells.proves(".") | cells.proves(","))
-            cause = (
-                f"{cells.first(contrary)}, whose decimal mark is not the others': use one"
-                if contrary.any()
-                else f"{cells.first(doubtful)}, which may be a decimal or thousands: {_SET_DECIMAL}"
-            )
-            raise InputError(f"column {quoted(cells.name)} has {cause}", "decimal")
-
-        def reason(row: int) -> str:
-            cell = quoted(cells.distinct[cells.codes[row]].as_py())
-            return f"the decimal mark of {cell} is in doubt: {_SET_DECIMAL}"
-
-        rows = np.flatnonzero(np.append(doubtful, False)[cells.codes])
-        self.doubts[cells.name] = Doubt(cells.name, rows, reason)
+    def _leave_out_ids(self, columns: list[TypedColumn]) -> None:
+        has_counts = not self.plan.roles.keys().isdisjoint({"weights", "trials"})
+        for column in columns:
+            if column.may_be_left_out and not isinstance(column.values, Coded) and not column.unit:
+                # A lone column is what the caller wants fitted, unless its name says otherwise.
+                by_name = has_counts or len(columns) == 1
+                column.left_out = not_features.why_not_numbers(
+                    column.name, column.values, by_name_alone=by_name
+                )
+            if column.left_out:
+                column.values, column.fault, column.notices = None, None, []
 
 
-def _text_of(cells: Cells, raw: RawColumn) -> Cells:
-    """A typed number is never read again as text."""
-    return cells if raw.numbers is None else cells.without(~np.isnan(raw.numbers))
-
-
-def _without_empty(
-    features: list[tuple[str, RawColumn, Want]], notices: list[Notice]
-) -> list[tuple[str, RawColumn, Want]]:
-    if empty := [name for name, raw, _ in features if is_empty(raw.values)]:
-        notices.append(Notice(code="empty_columns", message=f"left out as empty: {listed(empty)}"))
-    if len(empty) == len(features):
-        raise no_features()
-    return [each for each in features if each[0] not in empty]
-
-
-def _stacked(columns: list[Typed], rows: int) -> Floats:
-    """One row for each column."""
-    result = np.empty((len(columns), rows))
-
-    def fill(position: int) -> None:
-        column, done = columns[position], 0
-        assert not isinstance(column, Coded)
-        if not isinstance(column, pa.ChunkedArray):
-            result[position] = column
-            return
-        if column.type != pa.float64():
-            column = column.cast(pa.float64(), safe=False)
-        for chunk in column.chunks:
-            result[position, done : done + len(chunk)] = chunk.to_numpy(zero_copy_only=False)
-            done += len(chunk)
-
-    if rows > 20_000:
-        in_threads(fill, range(len(columns)))
-    else:
-        for position in range(len(columns)):
-            fill(position)
-    return result
-
-
-def _is_settled(raw: RawColumn, want: Want) -> bool:
-    return want != "levels" and is_number(raw.values.type)
-
-
-def _as_floats(cells: Cells) -> Floats:
-    return cells.by_row(np.asarray(cells.distinct.cast(pa.float64(), safe=False)))
-
-
-def _holds_numbers(cells: Cells) -> bool:
-    """Most of its rows are numbers, or most of its many values."""
-    numbers = cells.any_number
-    if not cells.filled.any() or cells.rows_in(numbers) > cells.rows_in(cells.words):
-        return True
-    return bool(numbers.sum() > max(10, cells.words.sum()))
-
-
-def _stray_words(cells: Cells) -> InputError:
-    way_out = f"Correct or empty the cell, remove its row if that is a total, or {_OR_LEAVE_OUT}"
-    if cells.codes[0] >= 0 and cells.words[cells.codes[0]] and cells.rows_in(cells.words) == 1:
-        way_out = f"If that is a row of units, set `skip_rows` to 1. {way_out}"
-    return InputError(
-        f"column {quoted(cells.name)} should hold numbers, but has {cells.first(cells.words)} "
-        f"({cells.rows_in(cells.words):,} such rows in all). {way_out}"
-    )
-
-
-def _refuse_unless_category(cells: Cells) -> None:
-    name, rows = quoted(cells.name), cells.rows_in(cells.filled)
-    if 2 * cells.rows_in(dates := cells.matching(DATE_PATTERN)) > rows:
-        raise _dates(cells.name, cells.first(dates))
-    if 2 * cells.rows_in(amounts := cells.matching(_WITH_SYMBOL)) > rows:
-        message = f"column {name} holds numbers with a symbol, such as {cells.first(amounts)}"
-        raise InputError(f"{message}. Remove the symbol, or {_OR_LEAVE_OUT}")
-    if rows >= 10 and cells.filled.sum() > 0.9 * rows:
-        message = f"column {name} differs in nearly every row, like an id"
-        raise InputError(f"{message}: {_OR_LEAVE_OUT}", "exclude")
-
-
-def _dates(name: str, example: str) -> InputError:
-    return InputError(
-        f"column {quoted(name)} holds dates or times ({example}). Turn it into a number such as an "
-        f"age, name it as `time` to order the folds, or {_OR_LEAVE_OUT}",
-        "exclude",
-    )
+def _noting_faults(step: Callable[[TypedColumn], None], column: TypedColumn) -> None:
+    try:
+        step(column)
+    except InputError as fault:
+        column.fault = fault

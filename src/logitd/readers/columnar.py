@@ -1,19 +1,25 @@
-"""Parquet and Arrow. Their sizes are read from their metadata, before anything is unpacked."""
+"""Parquet and Arrow, with what their metadata says of the columns."""
 
 import math
 import struct
-from collections.abc import Iterator
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
 from logitd.core.arrays import Floats
+from logitd.core.data.spelling import spelled
 from logitd.core.errors import InputError, TooLargeError, quoted
 from logitd.core.limits import Limits
+from logitd.readers.cells import is_number, is_text
 from logitd.readers.frame import Buffer, Frame, RawColumn
 
 ARROW_FILE = b"ARROW1"
+# A compressed buffer holds an LZ4 or a Zstandard frame, and these are in their magic numbers.
+_COMPRESSION_MARKS = (b"\x04\x22\x4d\x18", b"\xb5\x2f\xfd")
 
 
 @contextmanager
@@ -26,24 +32,97 @@ def damage_named(what: str, *loc: str) -> Iterator[None]:
         raise InputError(f"{what} is damaged or unreadable: {quoted(str(error))}", *loc) from None
 
 
-def declared(values: pa.ChunkedArray, kind: pa.DataType) -> RawColumn:
-    return RawColumn(values, "category" if pa.types.is_dictionary(kind) else "text")
+class Declarations:
+    """What a schema, and pandas' notes in it, say of each column."""
+
+    def __init__(self, schema: pa.Schema) -> None:
+        self._schema = schema
+
+    @cached_property
+    def _pandas(self) -> tuple[set[str], dict[str, str]]:
+        """The columns that were an index, and each column's type."""
+        with suppress(AttributeError, KeyError, TypeError, ValueError, RecursionError):
+            notes = self._schema.pandas_metadata
+            indexes = {name for name in notes["index_columns"] if isinstance(name, str)}
+            types = {
+                each["field_name"]: f"{each['pandas_type']} {each['numpy_type']}"
+                for each in notes["columns"]
+            }
+            return indexes, types
+        return set(), {}
+
+    def is_index(self, name: str) -> bool:
+        return name in self._pandas[0]
+
+    def column(self, name: str, values: pa.ChunkedArray, kind: pa.DataType) -> RawColumn:
+        """`kind` is its type in the schema, which a reader may have stored otherwise."""
+        in_pandas = self._pandas[1].get(name, "")
+        if getattr(kind, "extension_name", "") == "arrow.uuid" or kind == pa.binary(16):
+            return RawColumn(_as_text(values), "id")
+        if "period[" in in_pandas or "period" in getattr(kind, "extension_name", ""):
+            return RawColumn(_storage(values), "time")
+        if pa.types.is_float16(kind):
+            values = values.cast(pa.float32())
+        if not pa.types.is_dictionary(kind) and not in_pandas.startswith("categorical"):
+            return RawColumn(_storage(values), "text")
+        if (
+            pa.types.is_dictionary(kind)
+            and not is_text(kind.value_type)
+            and not is_number(kind.value_type)
+        ):
+            values = _with_text_levels(values)
+        order: list[str] = []
+        if pa.types.is_dictionary(kind) and kind.ordered:
+            levels = (level for chunk in values.chunks for level in chunk.dictionary.to_pylist())
+            order = list(dict.fromkeys(map(spelled, levels)))
+        return RawColumn(values, "category", order=order)
 
 
-def data_columns(schema: pa.Schema) -> list[int]:
-    """All but the row index that pandas saves."""
-    return [i for i, name in enumerate(schema.names) if not name.startswith("__index_level_")]
+def _storage(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    if not isinstance(values.type, pa.BaseExtensionType):
+        return values
+    return pa.chunked_array([chunk.storage for chunk in values.chunks], values.type.storage_type)
+
+
+def _as_text(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """UUIDs, as they are written."""
+    texts = [
+        None if each is None else str(uuid.UUID(bytes=each))
+        for each in _storage(values).to_pylist()
+    ]
+    return pa.chunked_array([texts], pa.string())
+
+
+def _with_text_levels(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Such as the intervals of pandas' cut."""
+
+    def text(level: object) -> str:
+        return (
+            " to ".join(map(str, level.values()))
+            if isinstance(level, dict)
+            else spelled(str(level))
+        )
+
+    chunks = [
+        pa.DictionaryArray.from_arrays(
+            chunk.indices,
+            pa.array(
+                map(text, _storage(pa.chunked_array([chunk.dictionary])).to_pylist()), pa.string()
+            ),
+        )
+        for chunk in values.chunks
+    ]
+    return pa.chunked_array(chunks) if chunks else values
 
 
 def _check_size(rows: int, columns: int, unpacked: int, limits: Limits) -> None:
     limits.check_table(rows, columns)
     if unpacked > (limit := max(limits.max_body_bytes, 8 * limits.max_cells)):
-        raise TooLargeError(
-            f"the file unpacks to {unpacked:,} bytes, past the limit of {limit:,}", "file"
-        )
+        raise TooLargeError(f"the file unpacks to over {limit:,} bytes, which is the limit", "file")
 
 
 def read_parquet(file: Buffer, limits: Limits) -> Frame:
+    """Its size is read from its metadata, before anything is unpacked."""
     import pyarrow.parquet as pq
 
     with damage_named("the Parquet file", "file"):
@@ -53,96 +132,67 @@ def read_parquet(file: Buffer, limits: Limits) -> Frame:
         rows, unpacked = sum(g.num_rows for g in groups), sum(g.total_byte_size for g in groups)
         _check_size(rows, metadata.num_columns, unpacked, limits)
         # Text stays a dictionary: written out, one long value in every row could fill memory.
-        reader = pq.ParquetFile(pa.BufferReader(file), read_dictionary=range(metadata.num_columns))
-        kept = data_columns(schema)
+        reader = pq.ParquetFile(
+            pa.BufferReader(file),
+            read_dictionary=range(metadata.num_columns),
+            page_checksum_verification=True,
+        )
+        names, declarations = schema.names, Declarations(schema)
 
     def load(position: int) -> RawColumn:
-        field = schema.field(kept[position])
+        field = schema.field(position)
         with damage_named("the Parquet file", "file"):
-            values = reader.read([field.name]).column(0)
+            values = reader.read([field.name], use_pandas_metadata=False).column(0)
             values.validate(full=True)
-            return declared(values, field.type)
+            return declarations.column(field.name, values, field.type)
 
-    return Frame([schema.names[i] for i in kept], rows, load)
+    return Frame(names, rows, load, is_index=declarations.is_index)
 
 
 def read_arrow(file: Buffer, limits: Limits) -> Frame:
-    stream = pa.py_buffer(file)
-    is_file = bytes(file[:6]) == ARROW_FILE
+    """Its size is checked after each batch. A worker's memory is watched while one is unpacked."""
     with damage_named("the Arrow data", "file"):
-        reader = (pa.ipc.open_file if is_file else pa.ipc.open_stream)(stream)
-        rows, unpacked = _arrow_size(file)
-        _check_size(rows, len(reader.schema), unpacked, limits)
-        table = reader.read_all()
+        schema, batches = _batches(file)
+        kept, rows, unpacked = [], 0, 0
+        for batch in batches:
+            kept.append(batch)
+            rows, unpacked = rows + batch.num_rows, unpacked + batch.get_total_buffer_size()
+            _check_size(rows, len(schema), unpacked, limits)
+        table = pa.Table.from_batches(kept, schema)
         # Arrow trusts its offsets and indices, and these came from outside.
         table.validate(full=True)
-        kept = data_columns(table.schema)
-        names = table.schema.names
-    return Frame(
-        [names[i] for i in kept],
-        table.num_rows,
-        lambda position: declared(column := table.column(kept[position]), column.type),
-        typed_numbers=lambda positions: _as_matrix(table.select([kept[i] for i in positions])),
-    )
+        names, declarations = schema.names, Declarations(schema)
+
+    def load(position: int) -> RawColumn:
+        with damage_named("the Arrow data", "file"):
+            return declarations.column(
+                names[position], column := table.column(position), column.type
+            )
+
+    def typed_numbers(positions: Sequence[int]) -> Floats | None:
+        with suppress(ValueError, pa.ArrowException):
+            (batch,) = kept
+            chosen = batch if positions == range(len(names)) else batch.select(list(positions))
+            if not any(map(pa.types.is_float16, chosen.schema.types)):
+                return np.asarray(
+                    chosen.to_tensor(null_to_nan=True, row_major=False).to_numpy(), float
+                )
+        return None
+
+    return Frame(names, rows, load, typed_numbers=typed_numbers, is_index=declarations.is_index)
 
 
-def _as_matrix(table: pa.Table) -> Floats | None:
-    with suppress(ValueError, pa.ArrowTypeError):
-        (batch,) = table.to_batches()
-        return np.asarray(batch.to_tensor(null_to_nan=True, row_major=False).to_numpy(), float)
-    return None
+def _batches(file: Buffer) -> tuple[pa.Schema, Iterable[pa.RecordBatch]]:
+    if bytes(file[:6]) != ARROW_FILE:
+        stream = pa.ipc.open_stream(pa.py_buffer(file))
+        return stream.schema, stream
+    opened = pa.ipc.open_file(pa.py_buffer(file))
+    return opened.schema, map(opened.get_batch, range(opened.num_record_batches))
 
 
 def arrow_rows_if_plain(file: Buffer) -> float:
-    """The rows in uncompressed Arrow data. Infinite for anything else, whose cost is unknown."""
-    with suppress(InputError), damage_named("the Arrow data"):
-        rows, unpacked = _arrow_size(file)
-        return rows if unpacked <= len(file) else math.inf
+    """The rows in an uncompressed Arrow stream. Infinite for all else, whose cost is unknown."""
+    if file[:4] == b"\xff" * 4 and all(file.find(mark, 0) < 0 for mark in _COMPRESSION_MARKS):
+        with suppress(InputError), damage_named("the Arrow data"):
+            return int(sum(batch.num_rows for batch in _batches(file)[1]))
     return math.inf
-
-
-def _arrow_size(file: Buffer) -> tuple[int, int]:
-    """The rows in Arrow data, and its bytes once unpacked. pyarrow tells neither in advance."""
-    stream = pa.py_buffer(file)
-    if bytes(file[:6]) == ARROW_FILE:
-        stream = stream.slice(max(bytes(file[:128]).find(b"\xff" * 4), 0))
-    rows = unpacked = 0
-    for message in pa.ipc.MessageReader.open_stream(stream):
-        if message.type not in ("record batch", "dictionary"):
-            continue
-        header = _Flatbuffer(message.metadata.to_pybytes())
-        batch = header.follow(header.field(header.follow(0), 2))
-        if message.type == "dictionary":
-            batch = header.follow(header.field(batch, 1))
-        elif length := header.field(batch, 0):
-            rows += abs(header.read("<q", length))
-        unpacked += (
-            header.unpacked(batch, message.body) if header.field(batch, 3) else message.body.size
-        )
-    return rows, unpacked
-
-
-class _Flatbuffer:
-    """Just enough to read an Arrow message's header. Field numbers are from Arrow's Message.fbs."""
-
-    def __init__(self, data: bytes) -> None:
-        self._data = data
-
-    def read(self, layout: str, at: int) -> int:
-        return int(struct.unpack_from(layout, self._data, at)[0])
-
-    def follow(self, at: int) -> int:
-        return at + self.read("<I", at)
-
-    def field(self, table: int, number: int) -> int:
-        """Where a field's value is, or 0 if it is absent."""
-        fields, slot = table - self.read("<i", table), 4 + 2 * number
-        offset = self.read("<H", fields + slot) if slot < self.read("<H", fields) else 0
-        return table + offset if offset else 0
-
-    def unpacked(self, batch: int, body: pa.Buffer) -> int:
-        """Each compressed buffer begins with its full length."""
-        buffers = self.follow(self.field(batch, 2))
-        places = range(buffers + 4, buffers + 4 + 16 * self.read("<I", buffers), 16)
-        starts = [self.read("<q", at) for at in places if self.read("<q", at + 8) >= 8]
-        return sum(max(struct.unpack_from("<q", body, start)[0], 0) for start in starts)

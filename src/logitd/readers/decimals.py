@@ -37,12 +37,18 @@ class Decimals:
         other = _OTHER[self.expected]
         return self.stated or (other if proofs[other] > proofs[self.expected] else self.expected)
 
-    def read(self, cells: Cells, *, alone: bool = False) -> tuple[Floats, Mask]:
+    def read(
+        self, cells: Cells, own: Counter[Mark] | None, hint: Mark | None = None
+    ) -> tuple[Floats, Mask]:
         """Each distinct value as a number, and those of them that are in doubt.
 
-        With `alone`, no cell is evidence about another.
+        `own` are the column's proofs; with None, no cell is evidence about another. `hint` is a
+        mark that the model's unit implies, where no cell shows one.
         """
-        proofs = Counter[Mark]() if alone else proofs_in(cells) or self.proofs
+        alone = own is None
+        proofs = Counter[Mark]() if own is None else own or self.proofs
+        if hint == self.expected and not proofs:
+            proofs = Counter([self.expected])
         mark = self.mark(proofs)
         numbers, contrary = cells.numbers(mark), cells.proves(_OTHER[mark])
         if self.stated:
@@ -63,4 +69,4 @@ class Decimals:
             return mark == "," or not self.hinted or proofs[mark] > 0
         is_likely = mark == self.expected or (sign == mark and (mark == "." or self.hinted))
         needed = 1 if is_likely else max(_LEAST_PROOFS, cells // _DOUBTS_PER_PROOF)
-        return proofs[mark] >= needed and not proofs[_OTHER[mark]]
+        return proofs[mark] >= needed and not (proofs + self.proofs)[_OTHER[mark]]

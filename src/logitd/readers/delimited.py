@@ -1,48 +1,53 @@
 """CSV and its relatives."""
 
+import csv
+import io
 import re
-from collections import Counter
+from collections import Counter, deque
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+import pydantic_core
 
 from logitd.core.errors import InputError, quoted
 from logitd.core.limits import Limits
 from logitd.readers.dialect import as_utf8, find_separator, first_lines, split_rows
 from logitd.readers.frame import Buffer, Frame, RawColumn
-from logitd.readers.heading import NUMBER, find_heading, is_empty, sheet_frame
+from logitd.readers.heading import NUMBER, find_heading
+from logitd.readers.lists import json_frame, json_table
 from logitd.readers.options import TableOptions
+from logitd.readers.sheets import is_empty, sheet_frame
 
 
 def read_delimited(file: Buffer, options: TableOptions, limits: Limits) -> Frame:
     content, notices = as_utf8(file, options.encoding)
     lines = first_lines(content)
     if re.match(r'\s*(\[\s*)?\{\s*"', "".join(lines[:3])):
-        raise InputError("the file is JSON: send its records in the field `data` instead", "file")
+        return _json_file(content)
     separator = options.separator or find_separator(lines, options)
     if separator == " ":
         content = re.sub(rb"(?m)^ +|(?<= ) +| +(?=\r|$)", b"", content)
         lines = first_lines(content)
     rows, starts = split_rows(lines, separator)
     heading = find_heading(rows, options)
-    below = [len(row) for row in rows[heading.first_data_row :] if any(row)]
+    below = [row for row in rows[heading.first_data_row :] if any(row)]
     if not below:
         raise InputError("the file has no rows of data", "file")
-    # The header and the rows may differ by a trailing separator, and no more.
-    width = Counter(below).most_common(1)[0][0]
+    first_line = starts[heading.first_data_row]
+    width = Counter(map(len, below)).most_common(1)[0][0]
+    if width == len(heading.names) + 1 and _has_row_names(below, lines[first_line]):
+        heading.names.insert(0, "")
+    # Else the header and the rows may differ by a trailing separator, and no more.
     if width > len(heading.names) + 1 or any(heading.names[width:]):
         raise _mismatch(len(heading.names), width)
     heading.names = heading.names[:width]
     limits.check_columns(width)
-    skipped = len("".join(lines[: starts[heading.first_data_row]]).encode())
     if len(content) * max(8 // width, 1) > limits.max_cells:
         limits.check_cells(_count_lines(content), width)
-    body, has_quotes = pa.py_buffer(content).slice(skipped), content.find(b'"', 0) >= 0
-    columns = _parse(body, separator, width, has_quotes)
-    if has_quotes and _count_lines(body) > len(columns[0]):
-        _refuse_swallowed_rows(columns, separator)
+    columns = _columns(content, len("".join(lines[:first_line]).encode()), separator, width)
     if width > len(heading.names) and not is_empty(columns[-1]):
         raise _mismatch(len(heading.names), width)
     frame = sheet_frame(heading, [RawColumn(column) for column in columns])
@@ -51,23 +56,84 @@ def read_delimited(file: Buffer, options: TableOptions, limits: Limits) -> Frame
     return frame
 
 
+def _json_file(content: Buffer) -> Frame:
+    try:
+        return json_frame(json_table(pydantic_core.from_json(bytes(content))))
+    except ValueError as error:
+        message = (
+            f'the file is JSON, but no table ({error}). From pandas, use to_json(orient="records")'
+        )
+        raise InputError(message, "file") from None
+
+
+def _has_row_names(rows: list[list[str]], first_line: str) -> bool:
+    """R's write.table begins each row with its name, and gives that no cell in the header."""
+    names = [row[0] for row in rows]
+    is_counted = names == [str(i + 1) for i in range(len(names))]
+    has_last_cell = any(row[-1] for row in rows)
+    return has_last_cell and len(set(names)) == len(names) and (first_line[0] == '"' or is_counted)
+
+
+def _columns(content: Buffer, start: int, separator: str, width: int) -> list[pa.ChunkedArray]:
+    body, has_quotes = pa.py_buffer(content).slice(start), content.find(b'"', 0) >= 0
+    parse = partial(_parse, body, separator, width, has_quotes=has_quotes)
+    columns = parse()
+    if not has_quotes:
+        return columns
+    if _count_lines(body) > len(columns[0]):
+        _refuse_swallowed_rows(body, columns, separator)
+    if content.find(b"NA", start) < 0:
+        return columns
+    # R quotes all text, and so tells its gap from the text "NA".
+    from_r = [_has_na_among_quoted(column, content, separator) for column in columns]
+    with_gaps = parse(unquoted_na_is_gap=True) if any(from_r) else columns
+    return [
+        new if found else old for old, new, found in zip(columns, with_gaps, from_r, strict=True)
+    ]
+
+
+def _has_na_among_quoted(column: pa.ChunkedArray, content: Buffer, separator: str) -> bool:
+    if not pc.any(pc.equal(column, "NA")).as_py():
+        return False
+    # Any writer quotes text that holds a separator, so only plainer text tells.
+    others = column.filter(pc.invert(pc.match_substring_regex(column, f'^NA$|[{separator}"\r\n]')))
+    return not len(others) or content.find(f'"{others[0].as_py()}"'.encode(), 0) >= 0
+
+
 def _count_lines(content: Buffer) -> int:
     octets = np.frombuffer(content, np.uint8)
     return max(int(np.count_nonzero(octets == end)) for end in b"\r\n")
 
 
-def _refuse_swallowed_rows(columns: list[pa.ChunkedArray], separator: str) -> None:
-    """A stray quote makes one cell of the rows up to the next quote, or to the file's end."""
+def _refuse_swallowed_rows(body: pa.Buffer, columns: list[pa.ChunkedArray], separator: str) -> None:
+    """A stray quote makes one cell of the rows up to the next quote, or to the file's end.
+
+    A proper cell may have a line that looks like a row too, but hardly several of them.
+    """
     text = f"[^{separator}\r\n]*"
     firsts = [column[0].as_py() or "" for column in columns if len(column)]
     cells = [r"[-+\d.,eE ]*" if NUMBER.fullmatch(first.strip()) else text for first in firsts]
-    like_a_row = f"[\r\n]{f'[{separator}]'.join(cells)}([\r\n]|$)"
-    for column in columns:
-        if (row := pc.index(pc.match_substring_regex(column, like_a_row), True).as_py()) >= 0:
+    like_a_row = f"[\r\n]+{f'[{separator}]'.join(cells)}"
+    for times in (2, 1)[len(columns) == 1 :]:
+        pattern = f"({like_a_row}){{{times}}}([\r\n]|$)"
+        found = (
+            pc.index(pc.match_substring_regex(column, pattern), True).as_py() for column in columns
+        )
+        row = next((row for row in found if row >= 0), None)
+        if row is not None and (times > 1 or not _quotes_are_proper(body, separator)):
             message = (
                 f"a quote in row {row} is left open, so the rows after it are read as one cell"
             )
             raise InputError(f"{message}: remove it, or write it twice within quotes", "file")
+
+
+def _quotes_are_proper(body: pa.Buffer, separator: str) -> bool:
+    lines = io.TextIOWrapper(pa.BufferReader(body), "utf-8", "replace", newline="")
+    try:
+        deque(csv.reader(lines, delimiter=separator, strict=True), maxlen=0)
+    except csv.Error:
+        return False
+    return True
 
 
 def _mismatch(names: int, cells: int) -> InputError:
@@ -78,7 +144,14 @@ def _mismatch(names: int, cells: int) -> InputError:
     )
 
 
-def _parse(body: pa.Buffer, separator: str, width: int, has_quotes: bool) -> list[pa.ChunkedArray]:
+def _parse(
+    body: pa.Buffer,
+    separator: str,
+    width: int,
+    *,
+    has_quotes: bool,
+    unquoted_na_is_gap: bool = False,
+) -> list[pa.ChunkedArray]:
     """Every cell as text: what it means is decided later, with the whole column in view."""
     faults: list[pyarrow.csv.InvalidRow] = []
 
@@ -101,7 +174,8 @@ def _parse(body: pa.Buffer, separator: str, width: int, has_quotes: bool) -> lis
             ),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string()),
-                null_values=[""],
+                null_values=["", "NA"] if unquoted_na_is_gap else [""],
+                quoted_strings_can_be_null=not unquoted_na_is_gap,
                 strings_can_be_null=True,
                 check_utf8=False,
             ),

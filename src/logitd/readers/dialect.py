@@ -12,20 +12,28 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from logitd.core.data.spelling import folded
 from logitd.core.errors import InputError, quoted
 from logitd.core.schema import Notice
 from logitd.readers.frame import Buffer
 from logitd.readers.heading import NUMBER, SAMPLE_ROWS
 from logitd.readers.options import TableOptions
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "gb18030"]
+_MARKS = {
+    codecs.BOM_UTF8: "utf_8_sig",
+    codecs.BOM_UTF16_LE: "utf_16",
+    codecs.BOM_UTF16_BE: "utf_16",
+}
+_ENCODINGS = ["utf_8", "utf_16_le", "utf_16_be", "cp1252", "gb18030"]
 # Commas come last, since they also turn up as decimal marks and in text.
 _SEPARATORS = "\t;|,"
 _SAMPLE_BYTES = 1_000_000
 
 
 def as_utf8(file: Buffer, encoding: str | None) -> tuple[Buffer, list[Notice]]:
-    if not encoding and _is_utf8(file):
+    """A byte-order mark or a stated encoding is the answer. Only without both is it guessed."""
+    encoding = next((name for mark, name in _MARKS.items() if file[: len(mark)] == mark), encoding)
+    if folded(encoding or "utf-8") in ("utf-8", "utf8") and _is_utf8(file):
         return file, []
     content, text, notices = bytes(file), None, []
     with suppress(LookupError, ValueError):
@@ -38,7 +46,7 @@ def as_utf8(file: Buffer, encoding: str | None) -> tuple[Buffer, list[Notice]]:
             message = (
                 f"the text was read as {match.encoding}. If names look garbled, set `encoding`"
             )
-            notices = [] if match.bom else [Notice(code="encoding_guessed", message=message)]
+            notices = [Notice(code="encoding_guessed", message=message)]
     if text is None or "\0" in text:
         raise InputError(
             f"the file holds a NUL, or is not text in {quoted(encoding or 'a usual encoding')}, "
@@ -53,7 +61,7 @@ def _is_utf8(file: Buffer) -> bool:
     ends = pa.py_buffer(np.array([0, len(file)], np.int64))
     with suppress(pa.ArrowInvalid):
         pa.LargeStringArray.from_buffers(1, ends, pa.py_buffer(file)).validate(full=True)
-        return file.find(b"\0", 0) < 0 and file[:3] != codecs.BOM_UTF8
+        return file.find(b"\0", 0) < 0
     return False
 
 

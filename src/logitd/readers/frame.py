@@ -3,11 +3,13 @@
 import mmap
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
-from logitd.core.arrays import Floats, Ints
+import numpy as np
+
+from logitd.core.arrays import Floats, Ints, Mask
 from logitd.core.data.spelling import folded
 from logitd.core.errors import InputError, listed, quoted
 from logitd.core.schema import Notice
@@ -22,14 +24,19 @@ Buffer = bytes | mmap.mmap
 @dataclass(slots=True)
 class RawColumn:
     values: "pa.ChunkedArray"
-    #: What the sender said of text. A CSV says nothing.
-    declared: Literal["text", "category"] | None = None
+    #: What the sender said of it. A CSV says nothing.
+    declared: Literal["text", "category", "id", "time"] | None = None
     #: Where text and typed numbers are mixed: the numbers, and NaN for every other cell.
     numbers: Floats | None = None
+    #: In a workbook: the cells that hold an error, which `values` names.
+    errors: Mask | None = None
+    #: The levels of an ordered category.
+    order: Sequence[str] = ()
 
     def take(self, rows: Ints) -> "RawColumn":
         numbers = None if self.numbers is None else self.numbers[rows]
-        return RawColumn(self.values.take(rows), self.declared, numbers)
+        errors = None if self.errors is None else self.errors[rows]
+        return replace(self, values=self.values.take(rows), numbers=numbers, errors=errors)
 
 
 @dataclass
@@ -52,6 +59,33 @@ class Frame:
     omitted: Callable[[int], Ints] | None = None
     #: Whether the sender chose the columns, so that none may be left out.
     is_matrix: bool = False
+    #: Whether the column of this name is a saved row index.
+    is_index: Callable[[str], bool] = lambda _: False
+    #: In a sheet: the rows between others that have no cell filled.
+    empty_rows: Ints | None = None
+    #: In a sheet: tells whether its last row sums up the others.
+    ends_with_totals: Callable[[], bool] | None = None
+
+    def for_training(self) -> "Frame":
+        """Without the rows that are no observations. To score, each must keep its place."""
+        kept, notices = np.ones(self.rows, bool), list(self.notices)
+        if self.empty_rows is not None:
+            kept[self.empty_rows] = False
+            message = (
+                f"{len(self.empty_rows):,} empty rows were skipped; row numbers leave them out"
+            )
+            notices.append(Notice(code="empty_rows", message=message))
+        if self.ends_with_totals and self.ends_with_totals():
+            kept[-1] = False
+            notices.append(
+                Notice(code="totals_skipped", message="the last row holds totals, and was skipped")
+            )
+        if kept.all():
+            return self
+        rows = np.flatnonzero(kept)
+        return replace(
+            self, rows=len(rows), load=lambda at: self.load(at).take(rows), notices=notices
+        )
 
     @cached_property
     def _positions(self) -> dict[str, list[int]]:

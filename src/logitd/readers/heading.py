@@ -6,16 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, pairwise
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from logitd.core.arrays import Ints
-from logitd.core.data.spelling import folded
+from logitd.core.data.spelling import GAP_WORDS, folded
 from logitd.core.errors import InputError, quoted
 from logitd.core.schema import Notice
-from logitd.readers.cells import GAP_WORDS
-from logitd.readers.frame import Frame, RawColumn
 from logitd.readers.options import TableOptions
 
 #: How many rows are looked at.
@@ -103,52 +96,3 @@ def _refuse_if_data(header: list[str], below: list[list[str]]) -> None:
             "or set `header_row` if the table begins lower",
             "header",
         )
-
-
-def _blank(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    if not pa.types.is_string(column.type):
-        return column.is_null()
-    return pc.or_(pc.utf8_is_space(column), pc.equal(column, "")).fill_null(True)
-
-
-def is_empty(column: pa.ChunkedArray) -> bool:
-    return all(pc.all(_blank(part), min_count=0).as_py() for part in (column[:20], column))
-
-
-def sheet_frame(heading: Heading, raw: list[RawColumn]) -> Frame:
-    """The table without its empty rows, nor its unnamed columns that are empty or an index."""
-    columns = [each.values for each in raw]
-    names, notices = heading.names + [""] * (len(columns) - len(heading.names)), heading.notices
-    # With no header, a column's place is all that names it, so none may be left out.
-    kept = [
-        i for i, column in enumerate(columns) if names[i] or not any(names) or not is_empty(column)
-    ]
-    if len(kept) > 1 and any(names) and names[kept[0]] in ("", "Unnamed: 0"):
-        message = "the first column has no name, and was left out as an index"
-        notices.append(Notice(code="index_skipped", message=message))
-        kept = kept[1:]
-    rows = _rows_in_use(columns, notices)
-    return Frame(
-        [names[i] or f"x{i + 1}" for i in kept],
-        len(columns[0] if rows is None else rows),
-        lambda position: raw[kept[position]] if rows is None else raw[kept[position]].take(rows),
-        notices,
-        way_out=". If the file was misread, set `header_row` or `separator`",
-    )
-
-
-def _rows_in_use(columns: list[pa.ChunkedArray], notices: list[Notice]) -> Ints | None:
-    """None stands for all."""
-    empty = np.ones(len(columns[0]), bool)
-    for column in columns:
-        empty &= np.asarray(_blank(column))
-        if not empty.any():
-            return None
-    end = 0 if empty.all() else len(empty) - int(empty[::-1].argmin())
-    if len(columns) == 1:
-        # Here an empty row is also how a gap looks, and skipping one would shift all results.
-        return np.arange(end)
-    if between := int(empty[:end].sum()):
-        message = f"{between:,} empty rows were skipped, and are not counted in row numbers"
-        notices.append(Notice(code="empty_rows", message=message))
-    return np.flatnonzero(~empty)

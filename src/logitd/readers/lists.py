@@ -98,3 +98,27 @@ def levels_of(frame: Frame, position: int) -> Coded:
     # Each distinct text is spelled once. Other values can't be keys, as Python takes True for 1.
     levels = {text: level_of(text) for text in set(cells)}
     return Coded.of(map(levels.__getitem__, cells))
+
+
+def json_table(value: object) -> JsonTable:
+    """Records or columns, also as pandas' to_json writes them. Raises ValueError for all else."""
+    if isinstance(value, list) and value:
+        if set(map(type, value)) != {dict}:
+            row = next(i for i, record in enumerate(value) if not isinstance(record, dict))
+            raise ValueError(f"row {row} is no object. Rows of numbers go in X")
+        return value
+    if not isinstance(value, dict) or not value:
+        raise ValueError("give a list of records, or an object of columns, with at least one row")
+    first = next(iter(value.values()))
+    if set(map(type, value.values())) == {dict}:
+        if any(column.keys() != first.keys() for column in value.values()):
+            raise ValueError('the columns differ in their rows. From pandas, use orient="records"')
+        return {name: [column[row] for row in first] for name, column in value.items()}
+    for name, column in value.items():
+        if not isinstance(column, list):
+            raise ValueError(f"column {quoted(name)} is no list. Send one record as [{{...}}]")
+        if len(column) != len(first):
+            raise ValueError(
+                f"column {quoted(name)} has {len(column)} rows, the first {len(first)}"
+            )
+    return value

@@ -48,6 +48,10 @@ class TableOptions(FileOptions):
         None, description=f"Added to the logit: {_OR_COLUMN}"
     )
 
+    gaps: Scalars = Field(
+        [], max_length=100, description="More values that mean a gap in a feature"
+    )
+
     def roles(self) -> GivenRoles:
         given = self.__dict__
         roles = {name: given[name] for name in ROLES if given.get(name) is not None}

@@ -20,9 +20,10 @@ class Plan:
     categorical: Collection[str]
     #: By role: a position, or the values themselves.
     roles: dict[str, int | list[Any]]
-    #: With a model, all other features are numbers, and a bad cell costs only its own row.
-    for_scoring: bool = False
-    drops_empty_columns: bool = False
+    #: The model to score with. Other features are then numbers, and a bad cell costs only its row.
+    model: Scoring | None = None
+    #: The features that nobody asked for by name, and that are left out if they are none.
+    optional: Collection[str] = ()
 
 
 def _locate(frame: Frame, roles: GivenRoles) -> dict[str, int | list[Any]]:
@@ -47,16 +48,16 @@ def training_plan(frame: Frame, options: TrainingOptions) -> Plan:
     if len(set(chosen)) < len(chosen):
         raise InputError("a column is listed twice", "features")
     # A column takes the spelling that the options use for it, so that they find it.
-    crossed = [name for names in options.interactions for name in names]
-    mentioned = [*options.categorical, *options.reference, *options.splines, *crossed]
-    spelling = {frame.find(name): name for name in mentioned if frame.has(name)}
+    spelling = {frame.find(name): name for name in options.named_columns() if frame.has(name)}
     levels = {frame.find(name, "categorical") for name in options.categorical}
     return Plan(
         [spelling.get(i, frame.names[i]) for i in chosen],
         chosen,
         {spelling[i] for i in levels},
         roles,
-        drops_empty_columns=options.features is None and not frame.is_matrix,
+        optional=()
+        if options.features or frame.is_matrix
+        else {frame.names[i] for i in chosen if i not in spelling},
     )
 
 
@@ -65,8 +66,4 @@ def scoring_plan(frame: Frame, model: Scoring, roles: GivenRoles) -> Plan:
     positions = frame.find_all(inputs.names)
     if offset and offset.column is not None and frame.has(offset.column):
         roles = {"offset": offset.column, **roles}
-    return Plan(inputs.names, positions, inputs.categories, _locate(frame, roles), for_scoring=True)
-
-
-def no_features() -> InputError:
-    return InputError("no column is left to be a feature", "features")
+    return Plan(inputs.names, positions, inputs.categories, _locate(frame, roles), model)

@@ -12,7 +12,7 @@ from logitd.core.data.table import GAP, Coded, Column
 from logitd.core.schema import Scalar
 from logitd.readers.cells import Cells, is_number, is_text
 from logitd.readers.dates import MONTH_AND_YEAR, seconds
-from logitd.readers.decimals import Decimals
+from logitd.readers.decimals import Decimals, proofs_in
 from logitd.readers.frame import RawColumn
 
 
@@ -28,7 +28,8 @@ def _numbers_in(cells: Cells, raw: RawColumn) -> Floats | None:
     if not cells.any_number.any():
         return None
     typed = np.zeros(len(cells.codes), bool) if raw.numbers is None else ~np.isnan(raw.numbers)
-    numbers, doubtful = Decimals(hinted=cells.proves(",").any().item()).read(cells.without(typed))
+    text = cells.without(typed)
+    numbers, doubtful = Decimals(hinted=cells.proves(",").any().item()).read(text, proofs_in(text))
     if raw.numbers is not None:
         numbers[cells.codes[typed]] = raw.numbers[typed]
     return None if doubtful.any() else numbers

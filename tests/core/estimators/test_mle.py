@@ -183,3 +183,17 @@ def test_robust_errors_count_a_weight_as_repeated_rows():
         repeated.fit(disp=False, cov_type="HC0").bse,
         rtol=1e-5,
     )
+
+
+def test_close_columns_beside_levels_lose_no_level_and_no_test():
+    X, y = simulate(600, 1)
+    year, g = 2010 + np.round(4 * X[:, 0]), np.resize(list("abc"), 600)
+    raw, centred = ({"t": t, "t2": t**2, "t3": t**3, "g": g} for t in (year, year - 2010))
+    found, expected = (fit(each, y, intercept=False).summary for each in (raw, centred))
+    assert found.aliased == []
+    assert found.statistics.deviance == pytest.approx(expected.statistics.deviance)
+    crossed = [[name, "g"] for name in ("t", "t2", "t3")]
+    found, expected = (fit(each, y, interactions=crossed).summary for each in (raw, centred))
+    assert found.term_tests["g"].chi_square == pytest.approx(
+        expected.term_tests["g"].chi_square, rel=1e-4
+    )

@@ -11,7 +11,7 @@ from scipy.special import expit, logsumexp
 from scipy.stats import chi2
 
 from logitd.core.data.outcome import training_rows
-from logitd.core.data.table import TrainingData
+from logitd.core.data.reading import TrainingData
 from logitd.core.errors import InputError
 from logitd.core.estimators.fit import fit as fit_rows
 from logitd.core.estimators.separation import Separation

@@ -5,7 +5,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from tests.core.helpers import codes, coefficients, errors, fit, probabilities, simulate
 
@@ -87,3 +87,29 @@ def test_no_level_moves_risk_away_from_the_only_class_that_it_holds(seed, streng
     moves = (effects - effects[mixed].mean()) * np.where(y, 1, -1)
     assert model.summary.convergence.converged
     assert (moves[~mixed] > -1e-6).all()
+
+
+@pytest.mark.parametrize("level", ["boat", "tent"])
+@pytest.mark.parametrize("partner", ["x", "side"])
+def test_a_rare_level_in_an_interaction_follows_the_others(level, partner):
+    columns = {
+        "x": 50 + 10 * X[:, 0],
+        "side": np.resize(["l", "r"], 600),
+        "home": np.where(RARE, level, HOMES),
+    }
+    model = fit(columns, y, interactions=[[partner, "home"]], covariance="robust")
+    assert (model.summary.estimator, model.summary.aliased) == ("mle_shrunk", [])
+    for x, side in ((20, "l"), (80, "r"), (80, "l")):
+        rows = {"x": [x] * 4, "side": [side] * 4, "home": [level, "own", "rent", "share"]}
+        rare, *others = logit(probabilities(model, rows))
+        assert np.mean(others) - 2 < rare < np.mean(others)
+
+
+def test_a_rare_level_keeps_its_prior_where_its_column_would_be_the_aliased_one():
+    homes = np.where(RARE, "tent", HOMES)
+    nested = {"kind": np.where(homes == "own", "owned", "other"), "home": homes}
+    one_hot = {each: (homes == each) * 1 for each in ("own", "rent", "share", "tent")}
+    for columns in (nested, one_hot):
+        model = fit(columns, y)
+        assert (model.summary.estimator, len(model.summary.aliased)) == ("mle_shrunk", 1)
+        assert probabilities(model, columns)[RARE] < y.mean()

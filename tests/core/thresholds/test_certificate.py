@@ -192,6 +192,7 @@ def test_clustered_rows_are_certified_only_as_groups():
     X, y, _ = population(600, 4)
     ids = np.arange(600) // 2
     options = {"cluster": ids, "covariance": {"cluster": "id"}, "thresholds": wish(0.3, 0.3)}
-    with pytest.raises(InputError, match="not independent"):
-        fit(X, y, **options)
+    for groups in (None, np.arange(600) // 3):
+        with pytest.raises(InputError, match="not independent"):
+            fit(X, y, groups=groups, **options)
     assert fit(X, y, groups=ids, **options).summary.certificate is not None

@@ -190,3 +190,22 @@ def test_a_lost_worker_changes_nothing_and_a_lost_scheduler_fails_the_job(serve,
         assert len(server.get("/models").json()["models"]) == 2
     finally:
         cluster.stop()
+
+
+def test_a_folder_of_parts_as_spark_and_pandas_leave_it(serve, tmp_path):
+    table = TABLE[["a", "region", "y"]].assign(customer_id=np.arange(ROWS))
+    table.loc[: ROWS // 4 - 1, "region"] = None
+    for name in ("parts/_temporary", "delta/_delta_log"):
+        (tmp_path / name).mkdir(parents=True)
+    table[: ROWS // 4].assign(region=np.nan).to_parquet(tmp_path / "parts/0.parquet")
+    table[ROWS // 4 :].to_parquet(tmp_path / "parts/1.parquet")
+    for name in ("parts/_temporary", "delta"):
+        table[ROWS // 4 :].to_parquet(tmp_path / name / "1.parquet")
+    server = serve(data_root=tmp_path)
+    expected = server.ok("/fit", table.to_parquet(), target="y")
+    for source in ("parts", "parts/**/*.parquet", "parts/*"):
+        model = server.ok("/fit", source=source, target="y")
+        assert model["coefficients"] == pytest.approx(expected["coefficients"])
+        assert model["left_out"] == expected["left_out"] != []
+    for source in ("delta", "delta/*.parquet"):
+        assert "a Delta table" in server.refused("/fit", source=source, target="y")

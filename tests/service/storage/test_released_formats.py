@@ -105,3 +105,10 @@ def test_a_format_1_model_withholds_combinations_that_its_training_lacked(api):
 def test_a_format_1_export_with_a_certified_threshold_edited_is_refused(api, side, cut):
     document = edited(DOCUMENT, f"summary/thresholds/{side}", cut)
     assert "not those that were certified" in api.refused("/models", **document)
+
+
+def test_so_is_one_whose_threshold_was_moved_on_beyond_all_its_scores(api):
+    document = json.loads((STORED / "format-1-crossing.json").read_text())["document"]
+    assert document["summary"]["metrics"]["coverage"] == 1
+    document = edited(document, "summary/certificate/positive/target", 0.3)
+    assert "not those that were certified" in api.refused("/models", **document)

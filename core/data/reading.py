@@ -1,0 +1,43 @@
+"""What reading a training table found out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from pydantic import Field
+
+from logitd.core.data.partitions import Partitions
+from logitd.core.data.spelling import Mark
+from logitd.core.data.table import Dataset
+from logitd.core.schema import Notice, Scalar, Strict, Tolerant
+
+PERCENT = "%"
+
+
+class Offset(Strict):
+    column: str | None = Field(description="Taken for the offset, where a request names none")
+
+
+class Reading(Strict):
+    """What reading the training table settled, so that later tables are read alike."""
+
+    decimal: Mark = "."
+    offset: Offset | None = Field(None, description="Null where the model was fitted with none")
+    gaps: list[Scalar] = Field([], description="More values that mean a gap")
+    units: dict[str, str] = Field({}, description="By column: % or a currency's sign")
+
+
+class LeftOut(Tolerant):
+    column: str
+    reason: str
+
+
+@dataclass
+class TrainingData:
+    """Rows as a reader hands them over, with what it found out on the way."""
+
+    parts: Partitions[Dataset]
+    notices: list[Notice] = field(default_factory=list)
+    left_out: list[LeftOut] = field(default_factory=list)
+    reading: Reading = field(default_factory=Reading)
+    #: The levels of the caller's own `fold_ids`.
+    fold_names: Sequence[Scalar] | None = None
