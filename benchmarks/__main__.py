@@ -9,7 +9,16 @@ from threadpoolctl import threadpool_info
 
 from logitd.core.data.partitions import use_threads
 
-GROUPS = ("fits", "estimators", "certificates", "training", "serving", "features", "sources")
+GROUPS = (
+    "fits",
+    "estimators",
+    "shapes",
+    "certificates",
+    "training",
+    "serving",
+    "features",
+    "sources",
+)
 
 
 def main() -> None:

@@ -12,7 +12,8 @@ from logitd.core.arrays import Floats
 from logitd.core.data.outcome import training_rows
 from logitd.core.data.reading import TrainingData
 from logitd.core.data.table import Dataset, Table
-from logitd.core.estimators.fit import fit
+from logitd.core.estimators.linear import fit_linear
+from logitd.core.features.survey import survey_of
 from logitd.core.inference.covariance import covariance_of, standard_errors
 from logitd.core.limits import Limits
 from logitd.core.options import FitOptions
@@ -76,7 +77,8 @@ def categorical(rows: int, numbers: int, levels: list[int]) -> Any:
 
 def core_fit(data: Dataset, options: FitOptions) -> Floats:
     """From labels to coefficients and standard errors, with the checks of rank and separation."""
-    result = fit(training_rows(TrainingData(data.partitioned()), options).parts, options, Limits())
+    parts = training_rows(TrainingData(data.partitioned()), options).parts
+    result = fit_linear(survey_of(parts, options, Limits()))
     assert result.estimate.converged
     if (covariance := covariance_of(result)) is not None:
         standard_errors(covariance, result.estimate.scaling)

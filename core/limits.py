@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from logitd.core.errors import InputError, TooLargeError, quoted
 
+_BINS_PER_COLUMN = 100
+
 
 @dataclass(frozen=True)
 class Limits:
@@ -34,6 +36,14 @@ class Limits:
                 f"{columns:,} columns pass the limit of {self.max_columns:,} (max_columns). "
                 "Use fewer features, levels or interactions",
                 "features",
+            )
+
+    def check_bins(self, bins: int) -> None:
+        if bins > (most := _BINS_PER_COLUMN * self.max_columns):
+            raise InputError(
+                f"the shapes would have {bins:,} bins, past the limit of {most:,} "
+                f"({_BINS_PER_COLUMN} times max_columns). Use fewer features, levels or pairs",
+                "shapes",
             )
 
     def check_levels(self, column: str, levels: int) -> None:

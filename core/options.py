@@ -5,7 +5,6 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BeforeValidator,
-    Discriminator,
     Field,
     StrictBool,
     StrictStr,
@@ -14,29 +13,22 @@ from pydantic import (
 )
 
 from logitd.core.errors import listed
+from logitd.core.option_types import (
+    Count,
+    Names,
+    Number,
+    OpenShare,
+    Positive,
+    Seed,
+    Share,
+    choice,
+    name_or_object,
+)
 from logitd.core.schema import Scalar, Strict
+from logitd.core.shape_options import Shapes
 
-Number = Annotated[float, Field(strict=True)]
-Positive = Annotated[Number, Field(gt=0)]
-Share = Annotated[Number, Field(ge=0, le=1)]
-OpenShare = Annotated[Number, Field(gt=0, lt=1)]
-Count = Annotated[int, Field(strict=True, ge=0, le=2**31)]
-Seed = Annotated[int, Field(strict=True, ge=0, lt=2**63)]
 WeightKind = Literal["frequency", "sampling"]
 Outside = Literal["withhold", "decide"]
-Names = Annotated[list[StrictStr], Field(fail_fast=True)]
-
-
-def choice(pick: Any, message: str) -> Discriminator:
-    """Tell a union's members apart, so that an error speaks only of the one that was meant.
-
-    Members are tagged `<like this>`, which lets error paths leave the tags out.
-    """
-    return Discriminator(
-        lambda value: f"<{pick(value.__dict__ if isinstance(value, Strict) else value)}>",
-        custom_error_type="invalid_choice",
-        custom_error_message=message,
-    )
 
 
 class Band(Strict):
@@ -166,18 +158,14 @@ class Clustered(Strict):
     )
 
 
-def _name_or_object(value: Any) -> str:
-    return "object" if isinstance(value, dict) else "name"
-
-
 Penalty = Annotated[
     Annotated[Literal["auto", "none", "firth"], Tag("<name>")]
     | Annotated[ElasticNet, Tag("<object>")],
-    choice(_name_or_object, "give a name or an object"),
+    choice(name_or_object, "give a name or an object"),
 ]
 Covariance = Annotated[
     Annotated[Literal["model", "robust"], Tag("<name>")] | Annotated[Clustered, Tag("<object>")],
-    choice(_name_or_object, "give a name or an object"),
+    choice(name_or_object, "give a name or an object"),
 ]
 _SolverName = Literal["auto", "newton", "gradient_descent", "sgd"]
 
@@ -191,6 +179,18 @@ PAIRINGS = {
 }
 
 
+NOT_WITH_SHAPES = {
+    "penalty": "shapes learn their own penalty, so leave it out",
+    "solver": 'use solver "auto"',
+    "splines": "shapes learn each curve, so leave it out",
+    "interactions": "use `pairs` in `shapes`",
+    "reference": "effects are measured from the average, so leave it out",
+    "intercept": "shapes need their baseline, so leave it out",
+    "covariance": "use the linear model for robust or clustered errors",
+    "ci": "use the linear model for profile intervals",
+}
+
+
 class FitOptions(Strict):
     positive: Scalar | None = Field(None, description="The label that is the event")
     negative: Scalar | None = Field(None, description="With `positive`: leave other classes out")
@@ -198,6 +198,13 @@ class FitOptions(Strict):
     calibration_share: OpenShare | None = Field(
         None, description="The share of rows set aside to certify `max_error`; 0.3 if left out"
     )
+    shapes: (
+        Annotated[
+            Annotated[Literal["auto"], Tag("<name>")] | Annotated[Shapes, Tag("<object>")],
+            choice(name_or_object, 'give "auto" or an object'),
+        ]
+        | None
+    ) = Field(None, description="Learn a curve for each column, and the pairs that matter")
     intercept: StrictBool = True
     solver: Annotated[
         Solver,
@@ -267,10 +274,29 @@ class FitOptions(Strict):
                 raise ValueError("give `calibration_share` once: in `thresholds` or beside it")
         return self
 
+    @model_validator(mode="after")
+    def _goes_with_shapes(self) -> Self:
+        for name, advice in NOT_WITH_SHAPES.items() if self.shapes else ():
+            if getattr(self, name) != FitOptions.model_fields[name].default:
+                raise ValueError(f"`{name}` does not go with `shapes`: {advice}")
+        return self
+
+    @property
+    def shape_options(self) -> Shapes | None:
+        return Shapes() if self.shapes == "auto" else self.shapes
+
+    @property
+    def gap_rule(self) -> Literal["drop", "impute", "error", "bin"]:
+        return "bin" if self.shapes and self.missing != "error" else self.missing
+
+    def paired_columns(self) -> list[str]:
+        listed_pairs = self.shapes.listed_pairs if isinstance(self.shapes, Shapes) else []
+        return [name for names in self.interactions + listed_pairs for name in names]
+
     def named_columns(self) -> list[str]:
         """The features that an option speaks of."""
-        crossed = [name for names in self.interactions for name in names]
-        return [*self.categorical, *self.reference, *self.splines, *crossed]
+        numeric = self.shapes.numeric_columns() if isinstance(self.shapes, Shapes) else []
+        return [*self.categorical, *self.reference, *self.splines, *self.paired_columns(), *numeric]
 
 
 class CvOptions(FitOptions):

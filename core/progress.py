@@ -34,10 +34,10 @@ def report(share_done: float) -> None:
         current.listener(share_done)
 
 
-def tick() -> None:
-    """Note one of an unknown number of passes: each takes a tenth of what is left."""
+def tick(share: float = 0.1) -> None:
+    """Note one of an unknown number of passes: each takes `share` of what is left."""
     if current := _current.get():
-        report(current.done + (1 - current.done) / 10)
+        report(current.done + (1 - current.done) * share)
 
 
 @contextmanager

@@ -13,6 +13,7 @@ Scalar = (
 )
 #: A count in a document, which every JSON library and database can hold.
 Whole = Annotated[int, Field(ge=0, lt=2**53)]
+Weight = Annotated[float, Field(ge=0, le=1e30)]
 
 
 class Strict(BaseModel):

@@ -16,7 +16,9 @@ def simulate(rows: int, seed: int) -> dict[str, list[object]]:
     debt_ratio = np.round(random.beta(2, 4, rows), 2)
     late = random.poisson(0.3 + 2 * debt_ratio)
     purpose, housing = random.choice(list(PURPOSES), rows), random.choice(list(HOUSING), rows)
-    logit = -2.6 - 0.02 * age - 0.035 * income + 7 * debt_ratio + 0.9 * late
+    logit = -4.2 + 0.004 * (age - 47) ** 2 - 2 * np.log(income / 40) + 0.9 * late
+    # Debt matters from about a third of the income on, and most for a business.
+    logit += np.where(purpose == "business", 22, 11) * np.maximum(debt_ratio - 0.3, 0)
     logit += [PURPOSES[each] + HOUSING[home] for each, home in zip(purpose, housing, strict=True)]
     defaulted = random.random(rows) < 1 / (1 + np.exp(-logit))
     return {

@@ -52,7 +52,7 @@ def test_the_credit_script(api):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/api.md", "docs/tables.md", "docs/decisions.md"]
+    "page", ["README.md", "docs/api.md", "docs/tables.md", "docs/decisions.md", "docs/shapes.md"]
 )
 def test_the_curl_commands_in_the_docs_work_when_pasted(api, page):
     commands = re.findall(r"(?m)^curl .*(?:\n .*)*", (ROOT / page).read_text())

@@ -1,6 +1,6 @@
 """Rows that have an outcome: the unit that every pass over the data works on."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, Literal, Protocol, Self, TypeVar
 
@@ -108,3 +108,18 @@ class Rows(Generic[X]):
 
 def key_names(parts: Partitions[Rows[X]]) -> set[str]:
     return set(parts.each(lambda rows: list(rows.keys))[0])
+
+
+def joined_rows(parts: Sequence[Rows[X]], x: X) -> Rows[X]:
+    """The rows of `parts` as one. `x` holds their features, joined already."""
+    first = parts[0]
+    offsets = [part.offset for part in parts if part.offset is not None]
+    has_weights = any(part.weights is not None for part in parts)
+    return Rows(
+        x,
+        np.concatenate([part.sign for part in parts]),
+        np.concatenate([part.repeats for part in parts]) if has_weights else None,
+        np.concatenate(offsets) if offsets else None,
+        {name: np.concatenate([part.keys[name] for part in parts]) for name in first.keys},
+        first.start,
+    )

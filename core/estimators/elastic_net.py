@@ -15,7 +15,7 @@ from logitd.core.estimators.mle import best_intercept
 from logitd.core.features.blocks import Block
 from logitd.core.features.scaling import Scaling
 from logitd.core.options import ElasticNet
-from logitd.core.solvers.curvature import Curvature, WideHessian
+from logitd.core.solvers.curvature import Curvature, FullCurvature, WideHessian
 from logitd.core.solvers.descent import (
     MAX_STEPS,
     Descent,
@@ -174,6 +174,7 @@ def _whole_path(whole: _Penalised) -> tuple[list[float], list[Floats]]:
     explained = [0.0]
     for fit in whole.path(null, strengths):
         coefs.append(fit.finished)
+        assert isinstance(fit.curvature, FullCurvature)
         loss = fit.point.loss + fit.step @ (fit.point.gradient + fit.curvature.times(fit.step) / 2)
         explained.append(1 - float(loss) / max(null.loss, 1e-300))
         flat = len(coefs) > 10 and explained[-1] - explained[-6] < 5e-5 * explained[-1]

@@ -1,5 +1,6 @@
 """What every estimator returns."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
@@ -8,14 +9,14 @@ from pydantic import Field, model_validator
 
 from logitd.core.arrays import Floats, Ints
 from logitd.core.features.scaling import Scaling
-from logitd.core.options import Positive
+from logitd.core.option_types import Positive
 from logitd.core.schema import Tolerant
 from logitd.core.solvers.curvature import Hessian
 from logitd.core.solvers.descent import Descent, Objective
 from logitd.core.solvers.loop import Run
 from logitd.core.solvers.problem import Problem
 
-EstimatorName = Literal["mle", "mle_shrunk", "firth", "firth_flic", "elastic_net"]
+EstimatorName = Literal["mle", "mle_shrunk", "firth", "firth_flic", "elastic_net", "additive"]
 
 
 class PenaltyPath(Tolerant):
@@ -76,6 +77,10 @@ class Estimate:
     ) -> Self:
         steps, history = run.last.steps, run.history()
         return cls(name, problem, scaling, objective, optimum, converged, converged, steps, history)
+
+    @property
+    def parameters(self) -> float:
+        return math.nan if self.name == "elastic_net" else len(self.problem.columns)
 
     @property
     def coef(self) -> Floats:

@@ -1,137 +1,17 @@
-"""Fit coefficients to rows: learn the terms, scale them, and run the chosen estimator."""
+"""Fit coefficients to rows."""
 
-from dataclasses import dataclass, replace
-
-import numpy as np
-
-from logitd.core.arrays import Floats
 from logitd.core.data.partitions import Partitions
 from logitd.core.data.rows import Rows
 from logitd.core.data.table import Table
-from logitd.core.errors import InputError
-from logitd.core.estimators.aliasing import with_full_rank
-from logitd.core.estimators.elastic_net import elastic_net
-from logitd.core.estimators.estimate import Estimate
-from logitd.core.estimators.firth import firth, with_intercept_refitted
-from logitd.core.estimators.mle import by_named_solver, maximum_likelihood
-from logitd.core.estimators.shrinkage import (
-    PureLevel,
-    not_aliased,
-    other_rows,
-    prior_on,
-    pure_levels,
-)
-from logitd.core.features.blocks import Block
-from logitd.core.features.layout import Layout
-from logitd.core.features.learning import learn_layout
-from logitd.core.features.predictor import Predictor
-from logitd.core.features.scaling import Scaling, learn_scaling
-from logitd.core.features.survey import Survey, survey_of
+from logitd.core.estimators.additive.fit import AdditiveFit, fit_additive
+from logitd.core.estimators.linear import LinearFit, fit_linear
+from logitd.core.features.survey import survey_of
 from logitd.core.limits import Limits
-from logitd.core.options import Auto, ElasticNet, FitOptions
-from logitd.core.solvers.linalg import DOUBTFUL, factorise
-from logitd.core.solvers.problem import Problem
+from logitd.core.options import FitOptions
 
-
-@dataclass(slots=True)
-class Fit:
-    survey: Survey
-    predictor: Predictor
-    estimate: Estimate
-    weight_kind: str | None
-
-    @property
-    def layout(self) -> Layout:
-        return self.predictor.layout
+Fit = LinearFit | AdditiveFit
 
 
 def fit(parts: Partitions[Rows[Table]], options: FitOptions, limits: Limits) -> Fit:
-    survey = survey_of(parts, options, limits)
-    layout, weight_kind = learn_layout(survey), survey.census.weight_kinds[0]
-    # As svyglm does, so that the scale of sampling weights changes nothing.
-    mean_weight = survey.census.classes.sum() / survey.census.rows
-
-    def encoded(rows: Rows[Table]) -> Block:
-        block = rows.with_features(layout.encode(layout.inputs.read(rows.x)))
-        return (
-            block.with_weights(block.repeats / mean_weight) if weight_kind == "sampling" else block
-        )
-
-    estimate = _estimate(survey.parts.derive(encoded), layout, options, limits)
-    scaling = estimate.scaling
-    coef, fitted = np.zeros(layout.width), estimate.problem.columns
-    coef[fitted] = scaling.out_of_basis(estimate.coef)[fitted]
-    return Fit(survey, Predictor(layout, scaling.without_basis(), coef), estimate, weight_kind)
-
-
-def _estimate(
-    unscaled: Partitions[Block], layout: Layout, options: FitOptions, limits: Limits
-) -> Estimate:
-    scaling, constant = learn_scaling(unscaled, layout.width, centred=options.intercept)
-    blocks = unscaled.derive(lambda block: block.with_features(scaling.applied(block.x)))
-    problem = Problem.of(blocks, layout.columns[~constant[layout.columns]])
-    solver, penalty = options.solver, options.penalty
-    if isinstance(penalty, ElasticNet):
-        return elastic_net(problem, scaling, penalty, options.seed)
-    if not isinstance(solver, Auto):
-        limits.check_iterations(solver.max_iter if "max_iter" in solver.model_fields_set else 0)
-        init = _init(solver.init, layout)
-        exact = maximum_likelihood(problem, scaling)
-        start = np.zeros(layout.width)
-        start[exact.problem.columns] = init[exact.problem.columns]
-        return by_named_solver(exact, exact.scaling.scaled(start), solver)
-    if penalty != "none" and len(problem.columns) > max(problem.rows, problem.weight):
-        raise InputError(
-            f"{problem.rows:,} rows can't determine {len(problem.columns):,} coefficients. "
-            'Use a penalty, such as {"strength": "cv"}',
-            "penalty",
-        )
-    if penalty == "auto":
-        return _kept_finite(problem, scaling, layout, pure_levels(layout, unscaled))
-    plain = maximum_likelihood(problem, scaling)
-    return firth(plain) if penalty == "firth" else plain
-
-
-def _kept_finite(
-    problem: Problem, scaling: Scaling, layout: Layout, levels: list[PureLevel]
-) -> Estimate:
-    """Maximum likelihood, with a prior for `levels`, and Firth's for any other separation."""
-    if levels:
-        # With these priors, a level's interactions are not aliased however few its rows.
-        problem = replace(
-            problem, prior=prior_on([c for each in levels for c in each.interactions], scaling)
-        )
-        problem, scaling = with_full_rank(problem, scaling, [level.column for level in levels])
-        levels = not_aliased(levels, problem, layout)
-    if not levels:
-        plain = maximum_likelihood(replace(problem, prior=None), scaling)
-        return plain if plain.unbounded is None else with_intercept_refitted(firth(plain))
-    problem = replace(
-        problem,
-        prior=prior_on([c for each in levels for c in (each.effect, *each.interactions)], scaling),
-    )
-    estimate = maximum_likelihood(problem, scaling)
-    if estimate.unbounded is None:
-        estimate.name = "mle_shrunk"
-    else:
-        others = other_rows(levels, problem, scaling)
-        estimate = with_intercept_refitted(
-            firth(estimate, others if _is_identified(others) else None)
-        )
-    estimate.shrunk = [level.name for level in levels]
-    return estimate
-
-
-def _is_identified(problem: Problem) -> bool:
-    return not len(factorise(problem.gram(), problem.columns, DOUBTFUL).dependent)
-
-
-def _init(given: list[float] | None, layout: Layout) -> Floats:
-    if given is not None and len(given) != len(layout.columns):
-        message = (
-            f"init has {len(given)} values, and needs {len(layout.columns)}: the intercept first"
-        )
-        raise InputError(message, "solver", "init")
-    init = np.zeros(layout.width)
-    init[layout.columns] = given or 0
-    return init
+    survey, shapes = survey_of(parts, options, limits), options.shape_options
+    return fit_linear(survey) if shapes is None else fit_additive(survey, shapes)

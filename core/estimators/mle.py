@@ -14,7 +14,7 @@ from logitd.core.estimators.separation import (
     columns_moved_by,
     largest_move,
 )
-from logitd.core.features.blocks import Block, logits
+from logitd.core.features.blocks import logits
 from logitd.core.features.scaling import Scaling
 from logitd.core.options import GradientDescent, Newton, Sgd
 from logitd.core.solvers import textbook
@@ -22,7 +22,7 @@ from logitd.core.solvers.curvature import Hessian
 from logitd.core.solvers.descent import MAX_STEPS, Descent, descend, likelihood_objective
 from logitd.core.solvers.linalg import ALIASED, factorise
 from logitd.core.solvers.loop import Iterate, Run
-from logitd.core.solvers.problem import Problem
+from logitd.core.solvers.problem import Problem, baseline_problem
 from logitd.core.solvers.warm_start import warm_start
 
 # The last step is taken unchecked, and squares what error is left. The standard errors come
@@ -158,15 +158,8 @@ def _diverged(run: Run[Iterate], solver: Newton | GradientDescent | Sgd) -> bool
 
 def best_intercept(problem: Problem, coef: Floats) -> tuple[float, float]:
     """What to add to the intercept for the mean probability to be the event rate, and the loss."""
-
-    def intercept_only(block: Block) -> Block:
-        ones = replace(block.x, dense=block.x.dense[:, :0], centre=coef[:0], scale=coef[:0])
-        ones = replace(ones, index=ones.index[:0], factors=())
-        return replace(block, x=ones, offset=logits(block, coef))
-
-    objective = likelihood_objective(
-        Problem.of(problem.blocks.derive(intercept_only), np.array([0]))
-    )
+    blocks = problem.blocks.derive(lambda block: replace(block, offset=logits(block, coef)))
+    objective = likelihood_objective(baseline_problem(blocks))
     last = Run(
         descend(objective, objective.evaluate(np.zeros(1), with_curvature=True), 1e-18)
     ).until(MAX_STEPS)

@@ -104,7 +104,7 @@ def cross_validate(data: TrainingData, options: CvOptions, limits: Limits) -> Cr
         thresholds=band,
         warnings=[
             *training.notices,
-            *screen(training.parts),
+            *screen(training.parts, options),
             *_fold_notices(outcomes, pooled),
             *band_notices(
                 band, metrics.coverage, pooled.confusion[1].sum() / pooled.confusion.sum()

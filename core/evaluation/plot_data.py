@@ -10,10 +10,9 @@ from logitd.core.data.rows import Rows
 from logitd.core.data.table import Table
 from logitd.core.evaluation.ranking import Ranking
 from logitd.core.features.survey import Survey
-from logitd.core.schema import Tolerant
+from logitd.core.schema import Tolerant, Weight
 
 Bounded = Annotated[float, Field(ge=-1e305, le=1e305)]
-Weight = Annotated[float, Field(ge=0, le=1e30)]
 Series = Annotated[list[Bounded], Field(max_length=2_000)]
 Weights = Annotated[list[Weight], Field(max_length=2_000)]
 
@@ -113,7 +112,7 @@ def coverage_curve(
 
 def plane_of(survey: Survey) -> Plane | None:
     inputs = survey.inputs
-    if len(inputs.numbers) != 2 or inputs.categories:
+    if len(inputs.numbers) != 2 or inputs.categories or survey.options.shapes:
         return None
 
     def points(rows: Rows[Table]) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from logitd.core.arrays import Floats
 from logitd.core.data.partitions import cuts
-from logitd.core.data.rows import Rows
+from logitd.core.data.rows import Rows, joined_rows
 from logitd.core.features.design import Design
 
 Block = Rows[Design]
@@ -24,20 +24,12 @@ def joined(blocks: list[Block]) -> Block:
     first = blocks[0]
     if len(blocks) == 1:
         return first
-    offsets = [block.offset for block in blocks if block.offset is not None]
     design = replace(
         first.x,
         dense=np.concatenate([block.x.dense for block in blocks]),
         index=np.concatenate([block.x.index for block in blocks], axis=1),
     )
-    return Rows(
-        design,
-        np.concatenate([block.sign for block in blocks]),
-        np.concatenate([block.repeats for block in blocks]),
-        np.concatenate(offsets) if offsets else None,
-        {name: np.concatenate([block.keys[name] for block in blocks]) for name in first.keys},
-        first.start,
-    )
+    return joined_rows(blocks, design)
 
 
 def regrouped(blocks: list[Block]) -> list[Block]:

@@ -47,11 +47,11 @@ def census_of(rows: Rows[Table], options: FitOptions, limits: Limits) -> Census:
         found, names = _find_gaps(rows), [*table.numeric_names, *table.levels]
         once = found[:, rows.first_of_input_row()] if rows.weight_kind == "trials" else found
         gaps = +Counter(dict(zip(names, once.sum(axis=1).tolist(), strict=True)))
-        if gaps and options.missing == "error":
+        if gaps and options.gap_rule == "error":
             _refuse_gaps(rows, found, names, gaps)
         incomplete, complete = int(once.any(axis=0).sum()), _complete(found)
         complete_classes = np.bincount(rows.sign > 0, rows.repeats * complete, 2).astype(float)
-        used = rows.where(complete) if options.missing == "drop" else rows
+        used = rows.where(complete) if options.gap_rule == "drop" else rows
         extremes = _extremes(used.x.numbers, np.fmin, np.fmax)
         known = used.counts @ ~np.isnan(used.x.numbers)
     shape = Table(
@@ -135,12 +135,12 @@ def _refuse_gaps(rows: Rows[Table], found: Mask, names: list[str], gaps: Counter
 
 
 def gap_notices(census: Census, options: FitOptions) -> list[Notice]:
-    if not census.gaps:
+    if not census.gaps or options.gap_rule == "bin":
         return []
     columns = ", ".join(
         f"{quoted(name)} ({count:,})" for name, count in census.gaps.most_common(20)
     )
-    if options.missing == "impute":
+    if options.gap_rule == "impute":
         return [Notice(code="imputed", message=f"gaps were filled in {columns}")]
     what = f"{census.incomplete:,} of {census.rows:,} rows have gaps, in {columns}"
     if 2 * census.incomplete > census.rows:

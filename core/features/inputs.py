@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Annotated, Literal
@@ -30,6 +30,14 @@ class NumberInput(Strict):
     fill: float | None = Field(None, description="What a gap is replaced by")
     range: tuple[float, float] | None = Field(None, description="Of the training rows, if known")
     supported: tuple[float, float] = Field(description="Training says nothing of values outside")
+    special: list[float] = Field([], description="Codes that are supported, wherever they lie")
+    gaps: Literal["unscored", "withheld", "binned"] = Field(
+        "unscored", description="Where there is no `fill`"
+    )
+
+    @property
+    def takes_unknown(self) -> bool:
+        return self.gaps != "unscored"
 
     def why_unsupported(self, value: float) -> str:
         if self.range is None:
@@ -45,6 +53,11 @@ class CategoryInput(Strict):
     name: str
     levels: list[str] = Field(min_length=1, description="The reference level comes first")
     gap_is_level: bool = False
+    unseen: Literal["unscored", "withheld"] = "unscored"
+
+    @property
+    def takes_unknown(self) -> bool:
+        return self.unseen != "unscored"
 
     @cached_property
     def _codes(self) -> tuple[dict[str, int], dict[str, int]]:
@@ -84,6 +97,9 @@ class Values:
     #: One row for each category, holding indices into the model's levels, or UNKNOWN.
     codes: Ints
 
+    def take(self, rows: slice) -> "Values":
+        return Values(self.numbers[rows], self.unfilled[rows], self.codes[:, rows])
+
 
 class Inputs:
     """The inputs in the order of a table's columns, and where each lies in its Values."""
@@ -114,8 +130,12 @@ class Inputs:
         return Values(numbers, table.numbers, self._codes(table))
 
     def doubts(self, table: Table, values: Values) -> list[Doubt]:
-        """The cells that training says nothing about. Usually a few comparisons show none."""
-        numbers, doubts = values.numbers, []
+        """The cells that training says nothing about. Usually a few comparisons show none.
+
+        A level that leaves its row unscored is replaced in `values`, so that terms can encode it.
+        """
+        numbers = values.numbers
+        doubts: list[Doubt] = []
         # A gap or an infinity fails these too.
         supported = numbers >= self._lowest
         supported &= numbers <= self._highest
@@ -124,9 +144,12 @@ class Inputs:
             for at in np.flatnonzero(~supported.all(axis=0)).tolist():
                 doubts += _number_doubts(inputs[at], numbers[:, at], ~supported[:, at])
         if self.categories and np.count_nonzero(unknown := values.codes == UNKNOWN):
-            for at, name in enumerate(self.categories):
+            for at, (name, category) in enumerate(self.categories.items()):
                 reason = partial(_why_unknown, table.levels[name], table.codes[at])
-                doubts.append(Doubt(name, np.flatnonzero(unknown[at]), reason))
+                is_scorable = category.takes_unknown
+                doubts.append(Doubt(name, np.flatnonzero(unknown[at]), reason, is_scorable))
+                if not is_scorable:
+                    values.codes[at, unknown[at]] = 0
         return doubts
 
     def _codes(self, table: Table) -> Ints:
@@ -142,13 +165,21 @@ class Inputs:
         return np.array(lookup, np.intp).take(table.codes + np.array(starts, np.intp)[:, None])
 
 
-def _number_doubts(number: NumberInput, values: Floats, unsupported: Mask) -> list[Doubt]:
-    far = np.flatnonzero(unsupported & np.isfinite(values))
-    return [
-        Doubt(number.name, np.flatnonzero(np.isnan(values)), lambda _: GAP_REASON),
-        Doubt(number.name, np.flatnonzero(np.isinf(values)), lambda _: "not a finite number"),
-        Doubt(number.name, far, lambda row: number.why_unsupported(values[row]), is_scorable=True),
-    ]
+def _number_doubts(number: NumberInput, values: Floats, unsupported: Mask) -> Iterator[Doubt]:
+    name, far = number.name, unsupported & np.isfinite(values)
+    for code in number.special:
+        far &= values != code
+    for rows, reason, is_scorable in (
+        (
+            np.isnan(values) & (number.gaps != "binned"),
+            lambda _: GAP_REASON,
+            number.gaps == "withheld",
+        ),
+        (np.isinf(values), lambda _: "not a finite number", False),
+        (far, lambda row: number.why_unsupported(float(values[row])), True),
+    ):
+        if len(found := rows.nonzero()[0]):
+            yield Doubt(name, found, reason, is_scorable)
 
 
 def _why_unknown(levels: Sequence[str], codes: Ints, row: int) -> str:

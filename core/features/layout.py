@@ -33,10 +33,10 @@ class Layout:
         self._dense = _joined(self._place(is_factor=False), axis=1)
         self.head = self.width
         self._coded = _joined(self._place(is_factor=True), axis=0)
-        #: The column of each coefficient, in the order of `names`.
+        listed = compress(self.spans, (term.is_listed for term in terms))
+        #: The column of each of `names`.
         self.columns = np.array(
-            [0] * intercept + [c for span in self.spans for c in range(span.start, span.stop)],
-            np.intp,
+            [0] * intercept + [c for span in listed for c in range(span.start, span.stop)], np.intp
         )
         self._unscaled = np.zeros(self.head - 1), np.ones(self.head - 1)
         self._starts = np.array([factor.start for factor in self.factors], np.intp)[:, None]
@@ -69,7 +69,9 @@ class Layout:
     @cached_property
     def names(self) -> list[str]:
         """The coefficients' names."""
-        names = [INTERCEPT] * self.intercept + [k for t in self.terms for k in t.names(self.inputs)]
+        names = [INTERCEPT] * self.intercept + [
+            k for t in self.terms if t.is_listed for k in t.names(self.inputs)
+        ]
         if len(set(names)) < len(names):
             twice = Counter(names).most_common(1)[0][0]
             raise InputError(f"two coefficients would be named {quoted(twice)}: rename a column")
@@ -93,16 +95,17 @@ def _joined(encoders: list[Encoder], axis: int) -> Encoder:
 
 
 def checked_layout(
-    inputs: Inputs, terms: Sequence[Term], intercept: bool, limits: Limits
+    inputs: Inputs, terms: Sequence[Term], limits: Limits, *, intercept: bool
 ) -> Layout:
     """Refuses terms that are too many, before anything is built for them."""
-    limits.check_columns(sum(term.width(inputs) for term in terms))
+    limits.check_columns(sum(term.width(inputs) for term in terms if not term.is_tabulated))
+    limits.check_bins(sum(term.width(inputs) for term in terms if term.is_tabulated))
     inputs.check(limits)
     longest = {name: max(map(len, each.levels)) for name, each in inputs.categories.items()}
     letters = sum(
         term.width(inputs) * sum(len(name) + longest.get(name, 0) for name in term.columns)
         for term in terms
-        if len(term.columns) > 1
+        if len(term.columns) > 1 and term.is_listed
     )
     # An interaction repeats each level's name for every level that it is crossed with.
     if letters > _LETTERS_PER_COLUMN * limits.max_columns:

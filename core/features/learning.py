@@ -16,7 +16,7 @@ def learn_layout(survey: Survey) -> Layout:
     order = [*([name] for name in survey.inputs.names), *options.interactions]
     rank = {tuple(columns): i for i, columns in enumerate(order)}
     terms.sort(key=lambda term: rank[tuple(term.columns)])
-    layout = checked_layout(survey.inputs, terms, options.intercept, limits)
+    layout = checked_layout(survey.inputs, terms, limits, intercept=options.intercept)
     if survey.parts.in_memory:
         limits.check_cells(survey.census.rows, layout.row_cells)
     return layout

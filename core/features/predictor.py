@@ -19,6 +19,8 @@ from logitd.core.schema import Tolerant
 
 # The square of a logit must stay finite.
 _LARGEST_LOGIT = 1e150
+# So many of a design's cells stay in the cache.
+_CELLS_AT_ONCE = 100_000
 
 
 class RowReason(Tolerant):
@@ -73,8 +75,7 @@ class Predictor:
         """`doubts` are those of the table's reader."""
         inputs = self.layout.inputs
         values = inputs.read(table)
-        if found := [*doubts, *inputs.doubts(table, values)]:
-            values.codes = np.maximum(values.codes, 0)
+        found = [*doubts, *inputs.doubts(table, values)]
         for term in self._doubting_terms:
             found += term.doubts(inputs, values)
         logits = self._logits(values)
@@ -97,7 +98,14 @@ class Predictor:
         coef = self.scaling.unscaled(self.coef)
         return coef[0], coef[1 : self.layout.head]
 
+    @cached_property
+    def _rows_at_once(self) -> int:
+        return max(_CELLS_AT_ONCE // self.layout.row_cells, 1_000)
+
     def _logits(self, values: Values) -> Floats:
+        if self.layout.factors and (rows := len(values.numbers)) > (most := self._rows_at_once):
+            stretches = (values.take(slice(start, start + most)) for start in range(0, rows, most))
+            return np.concatenate([self._logits(stretch) for stretch in stretches])
         if self.scaling.is_extreme:
             return self.design(values).times(self.coef)
         return self.layout.encode(values).linear(*self._unscaled, self.coef)

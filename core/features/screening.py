@@ -5,15 +5,16 @@ from itertools import product
 
 import numpy as np
 
-from logitd.core.arrays import Floats, Ints
+from logitd.core.arrays import Floats, Ints, Mask
 from logitd.core.data.partitions import Partitions
 from logitd.core.data.rows import Rows
 from logitd.core.data.spelling import plain
 from logitd.core.data.table import GAP, Table
 from logitd.core.errors import listed, quoted
+from logitd.core.options import FitOptions
 from logitd.core.schema import Notice
 
-_SAMPLED_ROWS = 20_000
+_SAMPLED_ROWS = 10_000
 _ROWS_PER_CLASS = 1_000
 # With fewer rows of a class, a perfect column is no surprise.
 _LEAST_ROWS = 15
@@ -23,7 +24,7 @@ _MOST_CODES = 3
 _LEAST_DISTINCT = 5
 
 
-def screen(parts: Partitions[Rows[Table]]) -> list[Notice]:
+def screen(parts: Partitions[Rows[Table]], options: FitOptions) -> list[Notice]:
     """It looks at evenly spaced rows, and so costs the same on a table of any size."""
     counts = parts.total(lambda rows: np.bincount(rows.sign > 0, minlength=2))
     stride, strides = 1 + counts.sum() // _SAMPLED_ROWS, 1 + counts // _ROWS_PER_CLASS
@@ -41,7 +42,7 @@ def screen(parts: Partitions[Rows[Table]]) -> list[Notice]:
     codes = {
         name: found
         for name, row in zip(names, numbers, strict=True)
-        if (found := special_values(row))
+        if (found := _codes_among(row))
     }
     notices = []
     if leaks := [name for name, youden in _single_column_power(balanced) if youden >= _LEAK]:
@@ -50,7 +51,7 @@ def screen(parts: Partitions[Rows[Table]]) -> list[Notice]:
             "outcome, it won't be there for new rows: list it in `exclude`"
         )
         notices.append(Notice(code="possible_leak", message=message))
-    if codes:
+    if codes and not options.shapes:
         shown = "; ".join(
             f"{listed(found)} in {quoted(name)}" for name, found in list(codes.items())[:10]
         )
@@ -62,17 +63,20 @@ def screen(parts: Partitions[Rows[Table]]) -> list[Notice]:
     return notices
 
 
-def special_values(ordered: Floats) -> list[int | float]:
-    """The repeated values at either end of a sorted column that look like codes.
-
-    They lie further from the rest than the rest is wide, or are such as -99 in a column that has
-    no other negative value.
-    """
+def _codes_among(ordered: Floats) -> list[int | float]:
     known = ordered[: ordered.searchsorted(np.inf)]
     if len(known) < 3 or (known[0] < known[1] and known[-2] < known[-1]):
         return []
     starts = np.flatnonzero(np.diff(known, prepend=-np.inf, append=np.inf))
-    values, repeated = known[starts[:-1]], np.diff(starts) > 1
+    return special_values(known[starts[:-1]], np.diff(starts) > 1)
+
+
+def special_values(values: Floats, repeated: Mask) -> list[int | float]:
+    """Of a column's distinct and rising values, the repeated extremes that look like codes.
+
+    They lie further from the rest than the rest is wide, or are such as -99 in a column that has
+    no other negative value.
+    """
     lows, highs = (int(np.cumprod(end[:_MOST_CODES]).sum()) for end in (repeated, repeated[::-1]))
     for low, high in sorted(product(range(lows + 1), range(highs + 1)), key=sum, reverse=True):
         rest = values[low : max(len(values) - high, 0)]

@@ -18,6 +18,7 @@ from logitd.core.features.inputs import MISSING, CategoryInput, Inputs, NumberIn
 from logitd.core.limits import Limits
 from logitd.core.options import FitOptions
 from logitd.core.schema import Notice
+from logitd.core.shape_options import Shapes
 
 # So many values with none below zero show that a negative one is a code or a mistake.
 _NEVER_NEGATIVE_ROWS = 500
@@ -35,6 +36,10 @@ class Survey:
     census: Census
     notices: list[Notice]
 
+    @property
+    def weight_kind(self) -> str | None:
+        return self.census.weight_kinds[0]
+
     def known_values(self, name: str) -> tuple[Floats, Floats | None]:
         """A numeric column's values without its gaps, and their weights."""
         return _known_values(self.parts, name, self.inputs.position[name])
@@ -44,10 +49,14 @@ def survey_of(parts: Partitions[Rows[Table]], options: FitOptions, limits: Limit
     census = parts.total(lambda rows: census_of(rows, options, limits))
     table = census.shapes[0]
     _check_names(table, options)
-    if census.incomplete and options.missing == "drop":
+    if census.incomplete and options.gap_rule == "drop":
         parts = parts.derive(complete_rows)
     _check_classes(census, options)
     notices = gap_notices(census, options)
+    if census.weight_kinds[0] == "sampling":
+        # As svyglm does, so that their scale changes nothing.
+        mean = census.classes.sum() / census.rows
+        parts = parts.derive(lambda rows: rows.with_weights(rows.repeats / mean))
     levels: dict[str, Counter[str]] = defaultdict(Counter)
     for (name, level), count in census.levels.items():
         levels[name][level] = count
@@ -67,7 +76,7 @@ def _check_classes(census: Census, options: FitOptions) -> None:
         raise InputError(
             "the rows to learn from hold only one class, or none: both are needed", "y"
         )
-    if options.missing == "drop" and not census.complete_classes.all():
+    if options.gap_rule == "drop" and not census.complete_classes.all():
         side = "positive" if census.complete_classes[0] else "negative"
         raise InputError(
             f"every {side} row has a gap, in {listed(census.gaps)}, so dropping them leaves one "
@@ -83,18 +92,33 @@ def _numbers(
     lows, highs = extremes[:, 0].min(axis=0).tolist(), extremes[:, 1].max(axis=0).tolist()
     for at, name in enumerate(census.shapes[0].numeric_names):
         low, high, fill = lows[at], highs[at], None
-        if options.missing == "impute" and name in census.gaps:
+        if options.gap_rule == "impute" and name in census.gaps:
             fill = float(quantiles(*_known_values(parts, name, at), np.array([0.5]))[0])
-        margin = high - low or _SINGLE_PRECISION * abs(low)
-        floor = 0 if low >= 0 and census.known[at] >= _NEVER_NEGATIVE_ROWS else -math.inf
-        supported = max(low - margin, floor), high + margin
-        yield NumberInput(name=name, fill=fill, range=(low, high), supported=supported)
+        yield number_input(name, low, high, census.known[at], fill)
+
+
+def number_input(
+    name: str, low: float, high: float, rows: float, fill: float | None = None
+) -> NumberInput:
+    """`rows` is how many values lay from `low` to `high`."""
+    if low > high:
+        low = high = 0
+    margin = high - low or _SINGLE_PRECISION * abs(low)
+    floor = 0 if low >= 0 and rows >= _NEVER_NEGATIVE_ROWS else -math.inf
+    supported = max(low - margin, floor), high + margin
+    return NumberInput(name=name, fill=fill, range=(low, high), supported=supported)
 
 
 def _check_names(table: Table, options: FitOptions) -> None:
-    crossed = [name for names in options.interactions for name in names]
+    shapes = options.shape_options or Shapes()
     for field, used, allowed, kind in (
-        ("interactions", crossed, table.names, "features"),
+        (
+            "shapes" if options.shapes else "interactions",
+            options.paired_columns(),
+            table.names,
+            "features",
+        ),
+        ("shapes", shapes.numeric_columns(), table.numeric_names, "numeric features"),
         ("splines", options.splines, table.numeric_names, "numeric features"),
         ("reference", options.reference, table.levels, "categorical features"),
         ("categorical", options.categorical, table.levels, "features"),
@@ -113,10 +137,10 @@ def _category(
     if order := census.shapes[0].orders.get(name):
         rank = {level: i for i, level in enumerate(order)}
         levels.sort(key=lambda level: rank.get(level, len(rank)))
-    gap_is_level = options.missing == "impute" and name in census.gaps
+    gap_is_level = options.gap_rule in ("impute", "bin") and name in census.gaps
     if (gap_is_level or not levels) and MISSING not in levels:
         levels.append(MISSING)
-    if len(levels) == 1:
+    if len(levels) == 1 and not options.shapes:
         message = f"column {quoted(name)} has the one level {quoted(levels[0])}, and so no effect"
         notices.append(Notice(code="single_level", message=message))
     if name in options.reference:

@@ -6,7 +6,7 @@ import numpy as np
 
 from logitd.core.arrays import Floats
 from logitd.core.errors import InputError
-from logitd.core.estimators.fit import Fit
+from logitd.core.estimators.linear import LinearFit
 from logitd.core.features.blocks import Block, joined
 from logitd.core.features.scaling import Scaling
 from logitd.core.options import Clustered
@@ -14,15 +14,15 @@ from logitd.core.solvers.likelihood import RowTerms
 from logitd.core.solvers.problem import Problem
 
 
-def needs_sandwich(fit: Fit) -> bool:
-    return fit.survey.options.covariance != "model" or fit.weight_kind == "sampling"
+def needs_sandwich(fit: LinearFit) -> bool:
+    return fit.survey.options.covariance != "model" or fit.survey.weight_kind == "sampling"
 
 
-def sandwich_holds(fit: Fit) -> bool:
+def sandwich_holds(fit: LinearFit) -> bool:
     return fit.estimate.name in ("mle", "mle_shrunk")
 
 
-def covariance_of(fit: Fit) -> Floats | None:
+def covariance_of(fit: LinearFit) -> Floats | None:
     """The covariance of the solver's coefficients, where there is a valid one."""
     estimate, problem = fit.estimate, fit.estimate.problem
     if estimate.hessian is None or (needs_sandwich(fit) and not sandwich_holds(fit)):
@@ -35,7 +35,7 @@ def covariance_of(fit: Fit) -> Floats | None:
         meat = _cluster_meat(problem, coef)
     else:
         meat = problem.blocks.total(lambda block: block.x.gram(_squared_scores(block, coef)))
-        if fit.weight_kind == "sampling":
+        if fit.survey.weight_kind == "sampling":
             meat *= problem.rows / (problem.rows - 1)
     if problem.precision is not None:
         # A pure level's residuals are all tiny, so without its prior it would look certain.
@@ -56,10 +56,10 @@ def _squared_scores(block: Block, coef: Floats) -> Floats:
     )
 
 
-def degrees_of_freedom(fit: Fit) -> float:
+def degrees_of_freedom(fit: LinearFit) -> float:
     """Of the t distribution that svyglm tests with. For all other fits it is the normal one."""
     problem = fit.estimate.problem
-    if fit.weight_kind != "sampling":
+    if fit.survey.weight_kind != "sampling":
         return math.inf
     is_clustered = isinstance(fit.survey.options.covariance, Clustered)
     return (cluster_count(problem) if is_clustered else problem.rows) - len(problem.columns)

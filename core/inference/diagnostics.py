@@ -8,6 +8,7 @@ import numpy as np
 from logitd.core.arrays import Floats, without
 from logitd.core.errors import listed, quoted
 from logitd.core.estimators.fit import Fit
+from logitd.core.estimators.linear import LinearFit
 from logitd.core.inference.covariance import (
     cluster_count,
     needs_sandwich,
@@ -23,13 +24,21 @@ _INFLATION = 10
 _CLUSTERS = 30
 
 
-def aliased(fit: Fit) -> list[str]:
+def aliased(fit: LinearFit) -> list[str]:
     return fit.layout.names_of(without(fit.layout.columns, fit.estimate.problem.columns))
 
 
 def fit_notices(fit: Fit) -> Iterator[Notice]:
-    estimate, options = fit.estimate, fit.survey.options
     yield from fit.survey.notices
+    if isinstance(fit, LinearFit):
+        yield from _linear_notices(fit)
+    elif not fit.estimate.converged:
+        message = "the shapes stopped short of their optimum. Use fewer pairs or monotone columns"
+        yield Notice(code="not_converged", message=message)
+
+
+def _linear_notices(fit: LinearFit) -> Iterator[Notice]:
+    estimate, options = fit.estimate, fit.survey.options
     if names := aliased(fit):
         message = (
             f"no coefficient for {listed(names)}: constant, or a combination of earlier columns"
@@ -57,7 +66,7 @@ def fit_notices(fit: Fit) -> Iterator[Notice]:
         yield Notice(code="no_signal", message=message)
 
 
-def _separation(fit: Fit) -> Iterator[Notice]:
+def _separation(fit: LinearFit) -> Iterator[Notice]:
     estimate = fit.estimate
     if estimate.shrunk:
         message = (
@@ -84,7 +93,7 @@ def _separation(fit: Fit) -> Iterator[Notice]:
         yield Notice(code="nearly_separated", message=message)
 
 
-def _few_events(fit: Fit) -> Iterator[Notice]:
+def _few_events(fit: LinearFit) -> Iterator[Notice]:
     problem = fit.estimate.problem
     events, slopes = problem.class_weights.min(), len(problem.columns) - problem.has_intercept
     if events < _EVENTS_PER_COEFFICIENT * slopes:
@@ -96,7 +105,7 @@ def _few_events(fit: Fit) -> Iterator[Notice]:
         yield Notice(code="few_events", message=message)
 
 
-def inference_notices(fit: Fit) -> Iterator[Notice]:
+def inference_notices(fit: LinearFit) -> Iterator[Notice]:
     estimate, options = fit.estimate, fit.survey.options
     if estimate.hessian is None:
         return
@@ -127,7 +136,7 @@ def inference_notices(fit: Fit) -> Iterator[Notice]:
         yield Notice(code="collinearity", message=message)
 
 
-def _inflations(fit: Fit, hessian: Floats, inverse: Floats) -> Iterator[tuple[float, str]]:
+def _inflations(fit: LinearFit, hessian: Floats, inverse: Floats) -> Iterator[tuple[float, str]]:
     """Each term's generalised variance inflation (Fox and Monette), per degree of freedom."""
     if fit.estimate.problem.has_intercept:
         hessian = hessian - np.outer(hessian[0], hessian[0] / hessian[0, 0])

@@ -8,6 +8,7 @@ from pydantic import Field
 from logitd.core.arrays import finite
 from logitd.core.data.spelling import plain
 from logitd.core.estimators.fit import Fit
+from logitd.core.estimators.linear import LinearFit
 from logitd.core.estimators.mle import best_intercept
 from logitd.core.features.blocks import Block
 from logitd.core.inference.covariance import degrees_of_freedom
@@ -27,13 +28,15 @@ class Statistics(Tolerant):
 
 
 def statistics_of(fit: Fit, loss: float, offered_rows: int) -> Statistics:
-    problem, kind = fit.estimate.problem, fit.weight_kind
-    parameters = math.nan if fit.estimate.name == "elastic_net" else len(problem.columns)
+    problem, kind = fit.estimate.problem, fit.survey.weight_kind
+    parameters = fit.estimate.parameters
     rows, saturated, orderings = problem.rows, 0.0, 0.0
     if kind == "trials":
         rows, saturated, orderings = problem.blocks.total(_binomial_terms)
     observations = problem.weight if kind == "frequency" else rows
-    residual = degrees_of_freedom(fit) if kind == "sampling" else observations - parameters
+    residual = observations - parameters
+    if kind == "sampling" and isinstance(fit, LinearFit):
+        residual = degrees_of_freedom(fit)
     # Sampling weights give a deviance, as in svyglm, but no likelihood.
     log_likelihood = math.nan if kind == "sampling" else orderings - loss
     return Statistics(

@@ -9,7 +9,7 @@ import numpy as np
 from logitd.core import progress
 from logitd.core.arrays import Floats
 from logitd.core.estimators.estimate import Estimate
-from logitd.core.estimators.fit import Fit
+from logitd.core.estimators.linear import LinearFit
 from logitd.core.inference.wald import Z_95
 from logitd.core.solvers.descent import MAX_STEPS, Descent, Point, descend
 from logitd.core.solvers.loop import Run
@@ -28,7 +28,7 @@ class Profiled(NamedTuple):
     p_value: float
 
 
-def profile(fit: Fit) -> dict[int, Profiled]:
+def profile(fit: LinearFit) -> dict[int, Profiled]:
     estimate = fit.estimate
     best = estimate.objective.evaluate(estimate.optimum, with_curvature=False)
     columns = estimate.problem.columns.tolist()

@@ -7,7 +7,7 @@ import numpy as np
 
 from logitd.core.arrays import Floats, Ints, finite
 from logitd.core.estimators.estimate import Estimate
-from logitd.core.estimators.fit import Fit
+from logitd.core.estimators.linear import LinearFit
 from logitd.core.features.terms.number import GapFlag
 from logitd.core.schema import Tolerant
 from logitd.core.solvers.linalg import ALIASED, factorise
@@ -71,7 +71,7 @@ def _odds(logit: float) -> float | None:
     return math.exp(logit) if logit < 709 else None
 
 
-def term_tests(fit: Fit, covariance: Floats) -> dict[str, TermTest]:
+def term_tests(fit: LinearFit, covariance: Floats) -> dict[str, TermTest]:
     """One test for each term that has more than a lone slope. As in rms::anova, it covers the
     term's interactions too, which makes it independent of centring and of reference levels."""
     layout, fitted = fit.layout, np.zeros(len(covariance), bool)

@@ -31,7 +31,7 @@ from logitd.core.thresholds.certificate import most_doubt
 
 # Format 1 has no ranges. It has each column's median and a scale that covers two thirds of its
 # rows. Even a skewed column, such as a log-normal one with a sigma of 1.5, ends within this many.
-_FORMAT_1_REACH = 100
+FORMAT_1_REACH = 100
 
 
 def opened(document: Mapping[str, Any], limits: Limits | None = None) -> Model:
@@ -91,7 +91,7 @@ def _from_format_1(old: _Format1, limits: Limits | None) -> Model:
     terms = _terms(old.encoding, inputs)
     if limits:
         _check_certified_thresholds(old.summary)
-        checked_layout(inputs, terms, old.encoding.intercept, limits)
+        checked_layout(inputs, terms, limits, intercept=old.encoding.intercept)
     layout = Layout(inputs, terms, old.encoding.intercept)
     places, width = _old_columns(layout)
     if any(len(vector) != width for vector in vectors):
@@ -125,7 +125,7 @@ def _inputs(old: _Format1) -> Iterator[Input]:
             continue
         column += 1
         # The mean, in scales from the median, shows a long tail that the scale misses.
-        reach = _FORMAT_1_REACH * given.scale[column] * max(1, abs(given.means[column]))
+        reach = FORMAT_1_REACH * given.scale[column] * max(1, abs(given.means[column]))
         supported, known = (given.centre[column] - reach, given.centre[column] + reach), None
         if each.knots:
             low, high = known = each.knots[0], each.knots[-1]

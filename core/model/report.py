@@ -1,7 +1,7 @@
 """What a fit reports."""
 
 import math
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field, JsonValue
@@ -9,10 +9,13 @@ from pydantic import Field, JsonValue
 from logitd.core.arrays import Floats, finite, with_nulls
 from logitd.core.data.outcome import TrainingRows
 from logitd.core.data.reading import LeftOut
-from logitd.core.estimators.estimate import EstimatorName, PenaltyPath
+from logitd.core.estimators.additive.fit import AdditiveEstimate, AdditiveFit
+from logitd.core.estimators.estimate import Estimate, EstimatorName, PenaltyPath
 from logitd.core.estimators.fit import Fit
-from logitd.core.evaluation.metrics import Metrics, metrics_of, tally
+from logitd.core.estimators.linear import LinearFit
+from logitd.core.evaluation.metrics import Metrics, Tally, metrics_of, tally
 from logitd.core.evaluation.plot_data import Plane, Scores, plane_of, scores_of
+from logitd.core.features.bin_counts import BinCounts, count_bins
 from logitd.core.features.blocks import logits
 from logitd.core.features.screening import screen
 from logitd.core.inference import diagnostics
@@ -20,7 +23,7 @@ from logitd.core.inference.covariance import degrees_of_freedom, standard_errors
 from logitd.core.inference.goodness import Statistics, statistics_of
 from logitd.core.inference.profile import profile
 from logitd.core.inference.wald import Inference, TermTest, inference_of, term_tests, wald
-from logitd.core.options import ElasticNet, FitOptions
+from logitd.core.options import Band, ElasticNet, FitOptions
 from logitd.core.schema import Notice, Tolerant, Whole
 from logitd.core.thresholds.bands import band_notices
 from logitd.core.thresholds.calibration import Thresholded
@@ -71,6 +74,7 @@ class Report(Findings):
     """The part of a model's document that is for people."""
 
     plane: Plane | None
+    bins: list[BinCounts] = Field([], description="How the training rows lay")
     options: dict[str, JsonValue] = Field(description="The request's fields, without its data")
 
 
@@ -80,42 +84,27 @@ def report_of(
     covariance: Floats | None,
     provenance: dict[str, JsonValue],
 ) -> Report:
-    fit, estimate, options = (
-        thresholded.fit,
-        thresholded.fit.estimate,
-        thresholded.fit.survey.options,
-    )
-    problem, layout, coef = estimate.problem, fit.layout, estimate.coef
-    band, exact = thresholded.band, problem.blocks.in_memory
-    total = problem.blocks.total(lambda b: tally(b, logits(b, coef), band, exact=exact))
+    fit, band = thresholded.fit, thresholded.band
+    problem, total = fit.estimate.problem, _tally(fit, band)
     ranking = total.ranking()
     metrics = metrics_of(total, ranking)
-    unscaled = np.full(layout.width, math.nan)
-    unscaled[problem.columns] = estimate.scaling.unscaled(coef)[problem.columns]
-    unbounded = [] if estimate.unbounded is None else layout.names_of(estimate.unbounded)
-    separated = list(dict.fromkeys([*estimate.shrunk, *unbounded]))
-    inference = None if covariance is None else _inference(fit, unscaled, covariance, options)
+    own, notices = (
+        _of_linear(fit, covariance) if isinstance(fit, LinearFit) else (_of_additive(fit), [])
+    )
     return Report(
-        estimator=estimate.name,
-        coefficients=dict(zip(layout.names, with_nulls(unscaled[layout.columns]), strict=True)),
-        inference=inference,
-        term_tests=None if covariance is None else term_tests(fit, covariance),
+        **own,
+        estimator=fit.estimate.name,
         statistics=statistics_of(
             fit, float(total.sums[2]), data.input_rows - thresholded.set_aside
         ),
-        convergence=_convergence(fit),
         metrics=metrics,
         left_out=data.left_out,
-        aliased=diagnostics.aliased(fit),
-        separation=SeparatedColumns(columns=separated) if separated else None,
-        penalty=_penalty(fit, options),
         certificate=thresholded.certificate,
         warnings=[
             *data.notices,
-            *screen(data.parts),
+            *screen(data.parts, fit.survey.options),
             *thresholded.notices(),
-            *diagnostics.inference_notices(fit),
-            *diagnostics.interval_notices(inference or {}),
+            *notices,
             *band_notices(band, metrics.coverage, problem.class_weights[1] / problem.weight),
         ],
         scores=scores_of(ranking),
@@ -124,8 +113,60 @@ def report_of(
     )
 
 
+def _tally(fit: Fit, band: Band) -> Tally:
+    exact, predictor = fit.survey.parts.in_memory, fit.predictor
+    if isinstance(fit, AdditiveFit):
+        return fit.survey.parts.total(
+            lambda rows: tally(rows, predictor.score(rows.x, rows.offset).logits, band, exact=exact)
+        )
+    coef = fit.estimate.coef
+    return fit.estimate.problem.blocks.total(lambda b: tally(b, logits(b, coef), band, exact=exact))
+
+
+def _of_additive(fit: AdditiveFit) -> dict[str, Any]:
+    layout, estimate = fit.layout, fit.estimate
+    return {
+        **dict.fromkeys(["inference", "term_tests", "separation", "penalty"]),
+        "coefficients": dict(
+            zip(layout.names, fit.predictor.coef[layout.columns].tolist(), strict=True)
+        ),
+        "convergence": _convergence(
+            estimate, estimate.gradient_norm, met_tolerance=estimate.converged
+        ),
+        "aliased": [],
+        "bins": fit.counts,
+    }
+
+
+def _of_linear(fit: LinearFit, covariance: Floats | None) -> tuple[dict[str, Any], list[Notice]]:
+    layout, estimate, options = fit.layout, fit.estimate, fit.survey.options
+    fitted, unscaled = estimate.problem.columns, np.full(layout.width, math.nan)
+    unscaled[fitted] = estimate.scaling.unscaled(estimate.coef)[fitted]
+    unbounded = [] if estimate.unbounded is None else layout.names_of(estimate.unbounded)
+    separated = list(dict.fromkeys([*estimate.shrunk, *unbounded]))
+    inference = None if covariance is None else _inference(fit, unscaled, covariance, options)
+    steepest = estimate.objective.steepest(
+        estimate.objective.evaluate(estimate.optimum, with_curvature=False)
+    )
+    gradient_norm = math.hypot(*estimate.scaling.unscaled_gradient(steepest)[fitted])
+    fields = {
+        "coefficients": dict(zip(layout.names, with_nulls(unscaled[layout.columns]), strict=True)),
+        "inference": inference,
+        "term_tests": None if covariance is None else term_tests(fit, covariance),
+        "convergence": _convergence(estimate, gradient_norm, met_tolerance=estimate.met_tolerance),
+        "aliased": diagnostics.aliased(fit),
+        "separation": SeparatedColumns(columns=separated) if separated else None,
+        "penalty": _penalty(fit, options),
+        "bins": count_bins(fit.survey, layout),
+    }
+    return fields, [
+        *diagnostics.inference_notices(fit),
+        *diagnostics.interval_notices(inference or {}),
+    ]
+
+
 def _inference(
-    fit: Fit, unscaled: Floats, covariance: Floats, options: FitOptions
+    fit: LinearFit, unscaled: Floats, covariance: Floats, options: FitOptions
 ) -> dict[str, Inference | None]:
     errors, degrees = standard_errors(covariance, fit.estimate.scaling), degrees_of_freedom(fit)
     profiles = profile(fit) if options.ci == "profile" else {}
@@ -142,22 +183,19 @@ def _inference(
     return dict(zip(fit.layout.names, map(of, fit.layout.columns.tolist()), strict=True))
 
 
-def _convergence(fit: Fit) -> Convergence:
-    estimate = fit.estimate
-    steepest = estimate.objective.steepest(
-        estimate.objective.evaluate(estimate.optimum, with_curvature=False)
-    )
-    gradient = estimate.scaling.unscaled_gradient(steepest)[estimate.problem.columns]
+def _convergence(
+    estimate: Estimate | AdditiveEstimate, gradient_norm: float, *, met_tolerance: bool
+) -> Convergence:
     return Convergence(
         converged=estimate.converged,
-        stopped_by="tol" if estimate.met_tolerance else "max_iter",
+        stopped_by="tol" if met_tolerance else "max_iter",
         iterations=estimate.steps,
-        gradient_norm=finite(math.hypot(*gradient)),
+        gradient_norm=finite(gradient_norm),
         loss_history=[finite(loss) for loss in estimate.loss_history],
     )
 
 
-def _penalty(fit: Fit, options: FitOptions) -> PenaltyUsed | None:
+def _penalty(fit: LinearFit, options: FitOptions) -> PenaltyUsed | None:
     if not isinstance(options.penalty, ElasticNet) or fit.estimate.strength is None:
         return None
     return PenaltyUsed(

@@ -72,17 +72,29 @@ class Scoring(Strict):
         result[np.ix_(columns, columns)] = unpacked(self.covariance, len(columns))
         return result
 
+    @cached_property
+    def _basis_matrix(self) -> Floats:
+        columns, basis = self.layout.columns, np.eye(self.layout.width)
+        for each in self.basis:
+            basis[columns, columns[each.replaces]] = each.weights
+        return basis
+
     def variances(self, values: Values) -> Floats | None:
         """Of each row's logit."""
         if self.covariance_matrix is None:
             return None
         design = self.predictor.design(values)
         if self.basis:
-            columns, basis = self.layout.columns, np.eye(self.layout.width)
-            for each in self.basis:
-                basis[columns, columns[each.replaces]] = each.weights
-            design = design.in_basis(basis)
+            design = design.in_basis(self._basis_matrix)
         return np.maximum(design.quadratic(self.covariance_matrix), 0)
+
+    def covariance_of(self, columns: Ints) -> Floats | None:
+        """Of the coefficients of some of the design's scaled columns."""
+        if self.covariance_matrix is None:
+            return None
+        if not self.basis:
+            return self.covariance_matrix[np.ix_(columns, columns)]
+        return self._basis_matrix[columns] @ self.covariance_matrix @ self._basis_matrix[columns].T
 
     def checksum(self) -> str:
         """Fields at their defaults are left out, so that adding one changes no checksum."""
@@ -94,10 +106,16 @@ class Scoring(Strict):
         inputs = Inputs(self.inputs)
         limits.check_columns(len(self.inputs))
         try:
-            checked_layout(inputs, self.terms, self.intercept is not None, limits)
+            checked_layout(inputs, self.terms, limits, intercept=self.intercept is not None)
         except KeyError as error:
             message = f"a term needs the input {quoted(error.args[0])}, or one of another kind"
             raise InputError(message, "scoring", "terms") from None
+        if any(not term.is_tabulated for term in self.terms) and any(
+            each.takes_unknown for each in self.inputs
+        ):
+            raise InputError(
+                "only learned shapes can score a value that they don't know", "scoring", "inputs"
+            )
         if len(inputs.position) < len(self.inputs):
             raise InputError("two inputs have one name", "scoring", "inputs")
         widths = [(term.width(inputs), not term.is_factor) for term in self.terms]
@@ -107,6 +125,8 @@ class Scoring(Strict):
         columns = self.layout.columns
         if self.covariance is not None:
             unpacked(self.covariance, len(columns))
+        if self.covariance is not None and any(term.is_tabulated for term in self.terms):
+            raise InputError("learned shapes have no covariance", "scoring", "covariance")
         dense = np.flatnonzero((columns > 0) & (columns < self.layout.head)).tolist()
         if any(
             each.replaces not in dense or len(each.weights) != len(columns) for each in self.basis

@@ -6,6 +6,7 @@ from pydantic import JsonValue
 from logitd.core import progress
 from logitd.core.data.outcome import training_rows
 from logitd.core.data.reading import Offset, TrainingData
+from logitd.core.estimators.linear import LinearFit
 from logitd.core.inference.covariance import covariance_of
 from logitd.core.limits import Limits
 from logitd.core.model.document import Model
@@ -28,8 +29,12 @@ def train(
     with progress.stage(0, solved):
         thresholded = fit_with_thresholds(training.parts, options, limits)
     fit = thresholded.fit
-    layout, problem, scaling = fit.layout, fit.estimate.problem, fit.estimate.scaling
-    covariance = covariance_of(fit)
+    layout, problem, scaling = fit.layout, fit.estimate.problem, fit.predictor.scaling
+    # Learned shapes are centred, and have no covariance.
+    covariance, means = None, np.zeros(layout.width)
+    if isinstance(fit, LinearFit):
+        covariance, scaling = covariance_of(fit), fit.estimate.scaling
+        means = scaling.gradient_out_of_basis(problem.means)
     with progress.stage(solved, 1):
         report = report_of(training, thresholded, covariance, provenance or {})
     offset = (data.reading.offset or Offset(column=None)) if problem.has_offset else None
@@ -37,7 +42,7 @@ def train(
         inputs=layout.inputs.all,
         reading=data.reading.model_copy(update={"offset": offset}),
         terms=layout.terms,
-        fitted=fitted_terms(fit.predictor, scaling.gradient_out_of_basis(problem.means)),
+        fitted=fitted_terms(fit.predictor, means),
         intercept=fit.predictor.coef[0] if layout.intercept else None,
         covariance=None if covariance is None else packed(covariance, layout.columns),
         basis=packed_basis(scaling, layout.columns),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -82,7 +83,17 @@ class WideHessian:
         return solve
 
 
-Curvature = Hessian | WideHessian
+class Curvature(Protocol):
+    """What steers a descent: a Hessian, or something that resembles one."""
+
+    @property
+    def information(self) -> float: ...
+
+    def solver(self, columns: Ints, ridge: Floats | None) -> Solve: ...
+
+
+#: The lasso needs a Hessian's products too.
+FullCurvature = Hessian | WideHessian
 
 
 def _solver_of(part: Floats, columns: Ints, ridge: Floats) -> Solve:

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from logitd.core.arrays import Floats, Ints
-from logitd.core.solvers.curvature import Curvature, Hessian
+from logitd.core.solvers.curvature import Curvature, FullCurvature, Hessian
 from logitd.core.solvers.lasso import LassoStep
 from logitd.core.solvers.loop import Iterate
 from logitd.core.solvers.problem import Problem
@@ -124,6 +124,7 @@ class _QuasiNewton:
         if objective.l1 is None:
             self._solve = curvature.solver(objective.columns, objective.l2)
         else:
+            assert isinstance(curvature, FullCurvature)
             l2 = np.zeros_like(objective.l1) if objective.l2 is None else objective.l2
             self._lasso = LassoStep(curvature, objective.columns, objective.l1, l2)
 

@@ -6,7 +6,7 @@ Coordinate descent would need a compiled inner loop. This needs a few linear sol
 import numpy as np
 
 from logitd.core.arrays import Floats, Ints, Mask
-from logitd.core.solvers.curvature import Curvature, Solve
+from logitd.core.solvers.curvature import FullCurvature, Solve
 
 # A little damping keeps the system solvable when the active columns are dependent. It shortens
 # the step and does not move the optimum, where the step is zero.
@@ -16,7 +16,7 @@ _DAMPING = 1e-10
 class LassoStep:
     """Minimises g'd + d'(H + diag(l2))d / 2 + l1'|coef + d| over d."""
 
-    def __init__(self, curvature: Curvature, columns: Ints, l1: Floats, l2: Floats) -> None:
+    def __init__(self, curvature: FullCurvature, columns: Ints, l1: Floats, l2: Floats) -> None:
         self._curvature, self._l1 = curvature, l1
         self._ridge = l2 + _DAMPING * curvature.diagonal()
         self._free = np.zeros(len(l1), bool)

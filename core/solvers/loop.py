@@ -42,7 +42,12 @@ class Run(Generic[It]):
 
     def history(self) -> list[float]:
         """The loss at the start and after each step, evenly thinned."""
-        if len(self._losses) <= _LONGEST_HISTORY:
-            return self._losses
-        kept = np.linspace(0, len(self._losses) - 1, _LONGEST_HISTORY).round().astype(int)
-        return [self._losses[i] for i in kept]
+        return thinned(self._losses)
+
+
+def thinned(losses: list[float]) -> list[float]:
+    if len(losses) <= _LONGEST_HISTORY:
+        return losses
+    return [
+        losses[i] for i in np.linspace(0, len(losses) - 1, _LONGEST_HISTORY).round().astype(int)
+    ]

@@ -15,12 +15,8 @@ from pydantic import (
 from pydantic_core import core_schema
 
 from logitd.core.arrays import Floats
-from logitd.core.options import (
-    Count,
-    Names,
-    Number,
-    PredictOptions,
-)
+from logitd.core.option_types import Count, Names, Number
+from logitd.core.options import PredictOptions
 from logitd.core.schema import Scalar, Strict
 from logitd.readers.lists import JsonTable
 from logitd.readers.options import TableOptions, TrainingOptions, ValidationOptions

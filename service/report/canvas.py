@@ -48,13 +48,19 @@ class Plot:
         return "<svg" + text.getvalue().partition("<svg")[2]
 
 
-def shown(value: object) -> str:
+def shown(value: object, longest: int = _LONGEST_LABEL) -> str:
     """Text that XML can hold and a plot has room for."""
     text = "".join(each if each.isprintable() else " " for each in str(value))
-    return text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
+    return text if len(text) <= longest else text[: longest - 1] + "…"
 
 
 def legend_above(axes: Axes) -> None:
     axes.legend(
         loc="lower left", bbox_to_anchor=(-0.02, 0.99), ncols=4, columnspacing=1.2, handlelength=1.3
     )
+
+
+def label_margin(axes: Axes) -> float:
+    """The share of the figure's width that the labels on the y axis need."""
+    widest = max((each.get_window_extent().width for each in axes.get_yticklabels()), default=0)
+    return float(min(0.5, 0.04 + 1.1 * widest / axes.figure.bbox.width))

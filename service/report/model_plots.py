@@ -19,6 +19,7 @@ from logitd.service.report.canvas import (
     POSITIVE,
     UNDECIDED,
     Plot,
+    label_margin,
     legend_above,
     shown,
 )
@@ -31,7 +32,9 @@ _PLAIN_NUMBERS = FuncFormatter(lambda value, _: f"{value:g}")
 def model_plots(model: Model) -> dict[str, Plot]:
     summary, plane, inputs = model.summary, model.report.plane, model.scoring.layout.inputs
     caption = f"Per unit, or against the reference level. At most the {_MOST_RATIOS} clearest."
-    plots = {"odds_ratios": Plot("Odds ratios", caption, partial(_odds_ratios, summary))}
+    plots = {}
+    if summary.estimator != "additive":
+        plots["odds_ratios"] = Plot("Odds ratios", caption, partial(_odds_ratios, summary))
     if plane and len(inputs.numbers) == 2 and not inputs.categories:
         caption = "Dots count the rows nearby. The line is at 0.5, and the grey band is undecided."
         caption += " Drawn at an offset of 0." * bool(model.scoring.reading.offset)
@@ -72,14 +75,7 @@ def _odds_ratios(summary: Summary, axes: Axes) -> None:
         axes.xaxis.set_major_locator(MaxNLocator(5))
     axes.xaxis.set_major_formatter(_PLAIN_NUMBERS)
     axes.xaxis.set_minor_formatter(NullFormatter())
-    labels = axes.get_yticklabels()
-    margin = min(
-        0.55,
-        0.04
-        + max((each.get_window_extent().width for each in labels), default=0)
-        / axes.figure.bbox.width
-        * 1.1,
-    )
+    margin = label_margin(axes)
     axes.set_position((margin, 0.14, 0.96 - margin, 0.83))
 
 

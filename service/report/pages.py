@@ -7,9 +7,11 @@ import jinja2
 from logitd.core.errors import listed
 from logitd.core.evaluation.crossval import CrossValidation
 from logitd.core.model.document import Model
+from logitd.core.model.effects import effects_of
 from logitd.service.refusals import refusal
 from logitd.service.report.canvas import Plot
 from logitd.service.report.cv_plots import cv_plots
+from logitd.service.report.effect_plots import effect_plots
 from logitd.service.report.model_plots import model_plots
 from logitd.service.storage.models import StoredModel
 
@@ -18,6 +20,7 @@ _ESTIMATORS = {
     "mle_shrunk": "Maximum likelihood, with levels of one class shrunk",
     "firth": "Firth's penalised likelihood",
     "firth_flic": "Firth's penalised likelihood, with the intercept refitted",
+    "additive": "Learned shapes",
     "elastic_net": "Elastic net",
 }
 
@@ -44,9 +47,15 @@ _templates.filters.update(
 
 
 def model_report(stored: StoredModel) -> bytes:
+    model = stored.model
+    effects = effects_of(model) if model.report.estimator == "additive" else None
     page = _templates.get_template("model.html")
     return page.render(
-        identity=stored.identity, result=stored.model.summary, plots=model_plots(stored.model)
+        identity=stored.identity,
+        result=model.summary,
+        plots=model_plots(model),
+        effects=effects,
+        effect_plots=effects and effect_plots(model, effects),
     ).encode()
 
 
@@ -55,7 +64,10 @@ def cv_report(result: CrossValidation) -> bytes:
 
 
 def model_plot(model: Model, name: str) -> bytes:
-    return _one_of(model_plots(model), name)
+    is_effect = name.startswith("effect_")
+    return _one_of(
+        effect_plots(model, effects_of(model)) if is_effect else model_plots(model), name
+    )
 
 
 def cv_plot(result: CrossValidation, name: str) -> bytes:

@@ -14,7 +14,8 @@ from logitd.core.errors import InputError, quoted
 from logitd.core.features.inputs import NumberInput
 from logitd.core.model.document import Model
 from logitd.core.model.predict import Prediction
-from logitd.core.options import Count, Outside
+from logitd.core.option_types import Count
+from logitd.core.options import Outside
 from logitd.core.schema import Notice
 from logitd.core.thresholds.bands import LABELS
 from logitd.service.messages.parsing import read_object, validated

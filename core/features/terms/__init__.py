@@ -8,10 +8,11 @@ from logitd.core.features.terms.base import Term
 from logitd.core.features.terms.category import Category
 from logitd.core.features.terms.interaction import Crossing, Product
 from logitd.core.features.terms.number import GapFlag, Slope
+from logitd.core.features.terms.shape import Shape
 from logitd.core.features.terms.spline import Spline
 
 #: In the order in which they are learned: each sees the terms of those before it.
-KINDS: tuple[type[Term], ...] = (Spline, Slope, Category, GapFlag, Product, Crossing)
+KINDS: tuple[type[Term], ...] = (Spline, Slope, Category, GapFlag, Product, Crossing, Shape)
 AnyTerm = Annotated[
-    Spline | Slope | Category | GapFlag | Product | Crossing, Field(discriminator="kind")
+    Spline | Slope | Category | GapFlag | Product | Crossing | Shape, Field(discriminator="kind")
 ]

@@ -25,6 +25,8 @@ class Term(Strict, ABC):
     #: A dense term is encoded as one column for each coefficient. A factor is encoded as one code
     #: for each row: k for its k-th coefficient, and 0 for none.
     is_factor: ClassVar[bool] = False
+    #: A table of effects is only looked up, so it may be far larger than a term with a covariance.
+    is_tabulated: ClassVar[bool] = False
 
     @classmethod
     @abstractmethod
@@ -39,6 +41,11 @@ class Term(Strict, ABC):
     @property
     def name(self) -> str:
         return ":".join(self.columns)
+
+    @property
+    def is_listed(self) -> bool:
+        """Whether its coefficients are among those that a reply names."""
+        return True
 
     @abstractmethod
     def names(self, inputs: Inputs) -> list[str]:

@@ -1,15 +1,17 @@
-"""What a stored model shows of itself: its report and plots."""
+"""What a stored model shows of itself: its effects, report and plots."""
 
 from functools import partial
 
 from fastapi import APIRouter, Request, Response
 
+from logitd.core.model.effects import Effects
 from logitd.service.http.openapi import refusals, reply
 from logitd.service.http.routes.models import Reference
-from logitd.service.http.routes.responses import html, svg
+from logitd.service.http.routes.responses import html, json, svg
 from logitd.service.http.runtime import runtime_of, while_connected
-from logitd.service.report.names import ModelPlot
+from logitd.service.report.names import EffectPlot, ModelPlot
 from logitd.service.workers import tasks
+from logitd.service.workers.effects_task import model_effects_task
 
 router = APIRouter(tags=["Models"], responses=refusals())
 
@@ -28,8 +30,17 @@ async def model_report(request: Request, model_id: Reference) -> Response:
     response_class=Response,
     responses={200: reply("One of the report's plots", None, "image/svg+xml")},
 )
-async def model_plot(request: Request, model_id: Reference, plot: ModelPlot) -> Response:
+async def model_plot(
+    request: Request, model_id: Reference, plot: ModelPlot | EffectPlot
+) -> Response:
     return svg(await _drawn(request, model_id, plot))
+
+
+@router.get("/models/{model_id}/effects", responses={200: reply("The effects", Effects)})
+async def model_effects(request: Request, model_id: Reference) -> Response:
+    """What each column, and each pair, adds to the logit, bin by bin."""
+    task = partial(model_effects_task, reference=model_id)
+    return json(await while_connected(request, runtime_of(request).scoring.submit(task)))
 
 
 async def _drawn(request: Request, reference: str, plot: str | None) -> bytes:

@@ -7,7 +7,8 @@ from pydantic import Field, StrictBool, StrictStr, model_validator
 
 from logitd.core.data.roles import ROLES
 from logitd.core.errors import InputError
-from logitd.core.options import Clustered, Count, CvOptions, FitOptions, Names, Number
+from logitd.core.option_types import Count, Names, Number
+from logitd.core.options import Clustered, CvOptions, FitOptions
 from logitd.core.schema import Scalar, Strict
 
 #: Each role's column: its name, or its values.

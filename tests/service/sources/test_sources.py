@@ -124,6 +124,15 @@ def test_a_source_gives_the_in_memory_fit(server, options):
         )
 
 
+def test_a_source_gives_the_in_memory_shapes(server):
+    options = BASE | {"shapes": {"monotone": {"a": "up"}}}
+    found, expected = (
+        server.ok("/fit", source="good", **options),
+        server.ok("/fit", TABLE.to_parquet(), **options),
+    )
+    assert found["coefficients"] == pytest.approx(expected["coefficients"], abs=2e-3)
+
+
 def test_a_source_gets_the_same_folds_as_a_job(server):
     found = server.wait_for(
         server.job(BASE | {"source": "good/*", "folds": 2, "seed": 4}, "/cv"), "done"

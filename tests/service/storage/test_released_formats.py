@@ -112,3 +112,12 @@ def test_so_is_one_whose_threshold_was_moved_on_beyond_all_its_scores(api):
     assert document["summary"]["metrics"]["coverage"] == 1
     document = edited(document, "summary/certificate/positive/target", 0.3)
     assert "not those that were certified" in api.refused("/models", **document)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_format_1_model_has_effects_but_no_counts(api, kind):
+    model = api.post("/models", json=KINDS[kind]["document"]).json()
+    effects = api.get(f"/models/{model['model_id']}/effects").json()["effects"]
+    assert {name for each in effects for name in each["inputs"]} == set(model["features"])
+    assert {each["rows"] for effect in effects for each in effect["bins"]} == {None}
+    assert api.get(f"/models/{model['model_id']}/plots/effect_1.svg").status_code == 200

@@ -1,0 +1,53 @@
+"""A sample of large data, for work that gains little from more rows."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from logitd.core.arrays import Floats
+from logitd.core.data.partitions import Partitions
+from logitd.core.data.rows import Rows, X
+from logitd.core.data.table import Table
+
+_LEAST_ROWS = 10_000
+
+
+@dataclass(frozen=True)
+class Thinning:
+    """A case-control sample: a rare class is thinned less, since its rows tell more."""
+
+    #: The chance that a row is kept, for each class.
+    chances: Floats
+    seed: int
+
+    @classmethod
+    def of(cls, parts: Partitions[Rows[Table]], wanted: int, seed: int) -> Self:
+        """About `wanted` rows are kept."""
+        rows = parts.total(lambda part: np.bincount(part.sign > 0, minlength=2))
+        wanted = max(wanted, _LEAST_ROWS)
+        shares = np.maximum(wanted / 2, wanted - rows[::-1])
+        return cls(np.minimum(shares / rows, 1) if rows.sum() > wanted else np.ones(2), seed)
+
+    @property
+    def keeps_all(self) -> bool:
+        return bool((self.chances == 1).all())
+
+    def kept(self, rows: Rows[X]) -> Rows[X]:
+        if self.keeps_all:
+            return rows
+        draws = np.random.default_rng([self.seed, rows.start]).random(len(rows))
+        return rows.where(draws < self._chance(rows))
+
+    def _chance(self, rows: Rows[X]) -> Floats:
+        return self.chances.take(rows.sign > 0)
+
+    def for_fitting(self, sample: Rows[X]) -> Rows[X]:
+        """An offset makes up for the classes' unequal chances, which keeps the likelihood valid."""
+        shift = np.full(len(sample), math.log(self.chances[1] / self.chances[0]))
+        offset = shift if sample.offset is None else shift + sample.offset
+        return replace(sample, offset=offset) if shift[0] else sample
+
+    def standing_for_all(self, sample: Rows[X]) -> Rows[X]:
+        return replace(sample, weights=sample.repeats / self._chance(sample))

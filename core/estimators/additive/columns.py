@@ -1,0 +1,175 @@
+"""Each column's fine bins, and the rows as bin numbers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from logitd.core.arrays import Array, Floats, Ints
+from logitd.core.data.partitions import Partitions, in_threads
+from logitd.core.data.rows import Rows, joined_rows
+from logitd.core.data.table import Table
+from logitd.core.data.thinning import Thinning
+from logitd.core.errors import InputError
+from logitd.core.features.bins import Binner, Bins, LevelGroups, Ranges
+from logitd.core.features.edges import choose_edges, range_means
+from logitd.core.features.screening import special_values
+from logitd.core.features.survey import Survey
+from logitd.core.shape_options import ALL_COLUMNS, Shapes
+
+_BINS = 160
+# A bin is a spike if it holds this share of the rows, and this many times the usual bin's.
+_SPIKE_SHARE = 0.05
+_SPIKE_RATIO = 5
+
+
+@dataclass(eq=False)
+class BinnedColumn:
+    bins: Bins
+    #: The share of all rows in each bin.
+    shares: Floats
+    #: How many bins come first and are in order. A category has none.
+    ordered: int = 0
+    #: The mean value in each of those.
+    means: Floats = field(default_factory=lambda: np.empty(0))
+    #: 1 or -1 where risk may move only one way.
+    direction: int = 0
+    has_given_edges: bool = False
+    #: Each bin's group, once `max_bins` has merged them.
+    merged: Ints = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.merged = np.arange(len(self.shares))
+
+    @cached_property
+    def spikes(self) -> Ints:
+        """The bins of frequent values, such as 0, whose risk need not be like their neighbours'."""
+        shares = self.shares[: self.ordered]
+        return np.flatnonzero(
+            shares > max(_SPIKE_SHARE * shares.sum(), _SPIKE_RATIO * np.median(shares))
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """One side of a table: a column's fine bins, or groups of them."""
+
+    column: int
+    size: int
+    groups: Ints | None = None
+
+
+@dataclass(slots=True)
+class Binned:
+    """Rows as one bin number for each column."""
+
+    codes: Array
+    #: Rows that are few enough keep their cells from one pass to the next.
+    known_cells: dict[tuple[Axis, ...], Ints] | None = None
+
+    def take(self, rows: Ints | slice) -> "Binned":
+        return Binned(self.codes[:, rows])
+
+    def cells(self, tables: Sequence[tuple[Axis, ...]]) -> list[Ints]:
+        """Each row's cell in each table."""
+        known = {} if self.known_cells is None else self.known_cells
+
+        def cell(axes: tuple[Axis, ...]) -> Ints:
+            if axes not in known:
+                if len(axes) == 2:
+                    known[axes] = cell(axes[:1]) * axes[1].size + cell(axes[1:])
+                elif not axes:
+                    known[axes] = np.zeros(self.codes.shape[1], np.intp)
+                else:
+                    codes, groups = self.codes[axes[0].column], axes[0].groups
+                    known[axes] = codes.astype(np.intp) if groups is None else groups.take(codes)
+            return known[axes]
+
+        return [cell(axes) for axes in tables]
+
+
+@dataclass
+class Binning:
+    columns: list[BinnedColumn]
+    parts: Partitions[Rows[Binned]]
+    sample: Rows[Binned]
+
+
+def bin_columns(survey: Survey, shapes: Shapes, thinning: Thinning) -> Binning:
+    inputs = survey.inputs
+    pieces = survey.parts.each(thinning.kept)
+    numbers = np.concatenate([piece.x.numbers.T for piece in pieces], axis=1)
+    weights = (
+        np.concatenate([piece.repeats for piece in pieces])
+        if pieces[0].weights is not None
+        else None
+    )
+
+    def learn(name: str) -> tuple[Bins, Floats]:
+        if name in inputs.categories:
+            return LevelGroups(column=name), np.empty(0)
+        return _ranges(
+            name,
+            numbers[inputs.position[name]],
+            weights,
+            shapes,
+            has_gaps=name in survey.census.gaps,
+        )
+
+    sets, means = zip(*in_threads(learn, inputs.names), strict=True)
+    sizes = [bins.size(inputs) for bins in sets]
+    survey.limits.check_bins(sum(sizes))
+    if sum(size**2 for size in sizes) > survey.limits.max_cells:
+        message = "the shapes of so many levels would pass the limit of cells (max_cells)"
+        raise InputError(f"{message}: merge rare levels, or use fewer features", "shapes")
+    binner = Binner(sets, inputs)
+    lookup = binner.lookup.astype(np.uint16 if max(sizes) < 2**16 else np.intp)
+
+    def binned(rows: Rows[Table]) -> Rows[Binned]:
+        return rows.with_features(Binned(lookup.take(binner.entries(inputs.read(rows.x)))))
+
+    parts = survey.parts.derive(binned)
+    totals = parts.total(
+        lambda rows: tuple(
+            np.bincount(c, rows.weights, n) for c, n in zip(rows.x.codes, sizes, strict=True)
+        )
+    )
+    columns = [
+        BinnedColumn(
+            bins,
+            total / total.sum(),
+            len(mean),
+            mean,
+            {"up": 1, "down": -1, None: 0}[shapes.monotone.get(bins.column)],
+            bins.column in shapes.bins,
+        )
+        for bins, mean, total in zip(sets, means, totals, strict=True)
+    ]
+    sampled = parts.each(lambda rows: rows) if thinning.keeps_all else in_threads(binned, pieces)
+    sample = joined_rows(
+        sampled, Binned(np.concatenate([rows.x.codes for rows in sampled], axis=1))
+    )
+    return Binning(columns, parts, sample)
+
+
+def _ranges(
+    name: str, numbers: Floats, weights: Floats | None, shapes: Shapes, *, has_gaps: bool
+) -> tuple[Ranges, Floats]:
+    """The bins, and the mean value in each range."""
+    order = np.argsort(numbers) if weights is not None else None
+    ordered = np.sort(numbers) if order is None else numbers[order]
+    known = ordered[: ordered.searchsorted(np.inf)]
+    starts = np.flatnonzero(np.diff(known, prepend=-np.inf))
+    values, counts = known[starts], np.diff(starts, append=len(known)).astype(float)
+    if weights is not None and len(starts):
+        counts = np.add.reduceat(weights[order][: len(known)], starts)
+    declared = {*shapes.special.get(name, ()), *shapes.special.get(ALL_COLUMNS, ())}
+    found = [] if name in shapes.bins else special_values(values, counts > 1)
+    special = sorted({*declared, *found})
+    is_amount = ~np.isin(values, special)
+    values, counts = values[is_amount], counts[is_amount]
+    edges = shapes.bins[name] if name in shapes.bins else choose_edges(values, counts, _BINS)
+    return Ranges(column=name, edges=edges, special=special, has_gaps=has_gaps), range_means(
+        edges, values, counts
+    )

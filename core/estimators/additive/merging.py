@@ -1,0 +1,64 @@
+"""Merge bins: down to a scorecard's few, and where neighbours don't differ."""
+
+import numpy as np
+
+from logitd.core.arrays import Floats, Ints
+from logitd.core.estimators.additive.columns import BinnedColumn
+from logitd.core.estimators.additive.smooths import Smooth, averaged
+
+# On the logit: neighbours this close are always joined, and those this far apart never.
+_SAME = 0.02
+_DIFFERENT = 0.07
+# In between a curve's are joined while the rows can't tell them apart, by this chi-square.
+# Pairs are many, so that their errors would add up.
+_CHI_SQUARE = 1.0
+
+
+def merge_to(most: int, column: BinnedColumn, smooth: Smooth) -> None:
+    """Average the basis within the best groups. Its prior is then frozen, since groups that were
+    chosen by the outcome would inflate it."""
+    effect, information = smooth.table()[:, 0], smooth.information[:, 0] + 1e-6
+    order = np.arange(column.ordered) if column.ordered else np.argsort(effect, kind="stable")
+    room = max(most - int(np.count_nonzero(column.shares[len(order) :])), 1)
+    if len(order) > room and not column.has_given_edges:
+        groups = column.merged + room
+        groups[order] = _best_segments(effect[order], information[order], room)
+        column.merged = np.unique(groups, return_inverse=True)[1]
+        smooth.left = averaged(smooth.left, column.merged, column.shares)[column.merged]
+        smooth.kinds = None
+
+
+def _best_segments(effect: Floats, weights: Floats, count: int) -> Ints:
+    """The groups of neighbours with the least weighted squared error, by dynamic programming."""
+    sums, masses = (np.cumsum(np.append(0, each)) for each in (effect * weights, weights))
+    spans = masses - masses[:, None]
+    gains = np.where(
+        spans > 0, (sums - sums[:, None]) ** 2 / np.where(spans > 0, spans, 1), -np.inf
+    )
+    best, starts = gains[0], []
+    for _ in range(count - 1):
+        totals = best[:, None] + gains
+        starts.append(totals.argmax(axis=0))
+        best = totals.max(axis=0)
+    cuts, end = np.zeros(len(effect), np.intp), len(effect)
+    for start in reversed(starts):
+        end = start[end]
+        cuts[end] = 1
+    return np.cumsum(cuts)
+
+
+def joined_neighbours(lines: Floats, information: Floats, ordered: int) -> Ints:
+    """Groups of the first `ordered` of a table's `lines`, each of lines that are about equal."""
+    cuts = np.ones(len(lines), np.intp)
+    floored = information + information.mean()
+    shares, totals = floored / floored.sum(axis=1, keepdims=True), information.sum(axis=1).tolist()
+    different = _DIFFERENT if lines.shape[1] == 1 else _SAME
+    first, run = 0, totals[0]
+    for at in range(1, ordered):
+        distance = float(shares[at] @ (lines[at] - lines[first]) ** 2)
+        run += totals[at]
+        if distance < _SAME**2 or (distance < different**2 and distance * run < _CHI_SQUARE):
+            cuts[at] = 0
+        else:
+            first, run = at, totals[at]
+    return np.cumsum(cuts) - 1

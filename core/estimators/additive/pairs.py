@@ -1,0 +1,152 @@
+"""Pairs of columns: their coarser bins, their bases, and the search for those that matter.
+
+The shares below, by which bins and centres follow the information, did best on real tables.
+"""
+
+import math
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from logitd.core.arrays import Floats, Ints
+from logitd.core.data.partitions import in_threads
+from logitd.core.data.rows import Rows
+from logitd.core.estimators.additive.columns import Axis, Binned, BinnedColumn
+from logitd.core.estimators.additive.passes import ROWS_FOR_THREADS
+from logitd.core.estimators.additive.smooths import PAIR_KINDS, Smooth, averaged
+
+_COARSE_BINS = 30
+#: Only so many columns, those of largest effect, are searched for pairs.
+SCREENED_COLUMNS = 32
+# In nats. The k-th best of M candidates needs this much evidence beyond log(M / k).
+_EVIDENCE = 0.5
+_BINS_BY_INFORMATION = 0.6
+_CENTRE_BY_INFORMATION = 0.7
+
+
+@dataclass(frozen=True)
+class PairSide:
+    """A column as a side of its pairs: the eigenvectors of a prior over its coarse bins."""
+
+    axis: Axis
+    basis: Floats
+    #: The eigenvalues, over the largest.
+    spectrum: Floats
+    is_monotone: bool
+
+
+def pair_side(column: BinnedColumn, own: Smooth) -> PairSide:
+    """`own` is the column's own smooth, as fitted so far."""
+    shares, information = column.shares, own.information[:, 0] / own.information.sum()
+    if column.ordered:
+        mass = shares + _BINS_BY_INFORMATION * (information - shares)
+        groups, kernel = _brownian_kernel(column, own.table()[: column.ordered, 0], mass)
+    else:
+        rank = np.argsort(np.argsort(-np.bincount(column.merged, shares), kind="stable"))
+        groups = np.minimum(rank[column.merged], _COARSE_BINS)
+        kernel = np.eye(groups.max() + 1)
+    mass = np.bincount(groups, shares + _CENTRE_BY_INFORMATION * (information - shares))
+    centring, root = np.eye(len(mass)) - mass, np.sqrt(mass)
+    kernel = centring @ kernel @ centring.T
+    values, vectors = np.linalg.eigh(kernel * root * root[:, None])
+    kept = values > max(1e-7 * values[-1], 1e-12)
+    basis = kernel @ (vectors[:, kept] * root[:, None]) / values[kept]
+    # LAPACK's signs are arbitrary, and a result must not depend on them.
+    basis *= np.where(np.sqrt(np.arange(len(basis)) + 1) @ basis < 0, -1, 1)
+    axis = Axis(own.axes[0].column, len(basis), groups)
+    return PairSide(axis, basis, values[kept] / values[-1], column.direction != 0)
+
+
+def _brownian_kernel(column: BinnedColumn, effect: Floats, mass: Floats) -> tuple[Ints, Floats]:
+    """Coarse bins and a random walk over them. Distance grows with `mass`, and with `effect`."""
+    n, merged = column.ordered, column.merged[: column.ordered]
+    steps, steepness = np.minimum(mass[: n - 1] + mass[1:n], 0.2), np.abs(np.diff(effect))
+    place = np.append(
+        0, np.cumsum(steps / (steps.sum() or 1) + 2 * steepness / (steepness.sum() + 0.5))
+    )
+    place /= place[-1] or 1
+    cuts = np.diff(column.merged) > 0
+    if cuts[: n - 1].sum() >= _COARSE_BINS and not column.has_given_edges:
+        slots = (
+            (np.bincount(merged, place) / np.bincount(merged))[merged] * (_COARSE_BINS - 1e-9) // 1
+        )
+        is_spike = np.isin(np.arange(n), column.spikes)
+        cuts[: n - 1] &= (np.diff(slots) > 0) | is_spike[1:] | is_spike[:-1]
+    groups = np.append(0, np.cumsum(cuts))
+    place = averaged(place[:, None], groups[:n], mass[:n])[:, 0]
+    weights = np.bincount(groups[:n], mass[:n] + 1e-12)
+    centring = np.eye(len(place)) - weights / weights.sum()
+    kernel = np.pad(centring @ -np.abs(place[:, None] - place) @ centring.T, (0, len(mass) - n))
+    own = np.append(groups[column.spikes], np.arange(len(place), len(kernel)))
+    kernel[own, own] += 0.05
+    return groups, kernel
+
+
+def pair_smooth(one: PairSide, other: PairSide, scale: float) -> Smooth:
+    """Products of the sides' bases, whose variances multiply. It has a rough and a smooth scale."""
+    bases, spectra = [], []
+    for side, partner in ((one, other), (other, one)):
+        # With a constant on the other side, a table can rise in a monotone column by itself.
+        constants = int(partner.is_monotone or not len(side.spectrum))
+        bases.append(np.pad(side.basis, ((0, 0), (0, constants)), constant_values=1))
+        spectra.append(np.append(side.spectrum, [1] * constants))
+    rough = np.outer(*spectra).ravel()
+    return Smooth(
+        (one.axis, other.axis),
+        bases[0],
+        bases[1],
+        np.array([rough, 3 * rough**2]),
+        np.full(2, scale),
+        PAIR_KINDS,
+    )
+
+
+def find_pairs(
+    sides: list[PairSide], smooths: list[Smooth], sample: Rows[Binned], residuals: Floats, most: int
+) -> list[Smooth]:
+    """New pairs, up to `most` in all."""
+    have = {smooth.axes for smooth in smooths if smooth.is_pair}
+    screened = sorted(
+        (side for side in sides if len(side.spectrum)), key=lambda side: side.axis.column
+    )
+    candidates = [
+        pair for pair in combinations(screened, 2) if (pair[0].axis, pair[1].axis) not in have
+    ]
+    if most <= len(have) or not candidates:
+        return []
+    axes = [(side.axis,) for side in screened]
+    coarse = dict(zip((side.axis for side in screened), sample.x.cells(axes), strict=True))
+    # The score's own variance, which is below the information where rows are fitted closely.
+    squares = residuals**2 / sample.repeats
+    scales = 4.0 ** np.arange(6) / smooths[0].information.sum()
+
+    def evidence(pair: tuple[PairSide, PairSide]) -> tuple[float, float]:
+        """The best log Bayes factor over `scales`, with the coefficients taken as independent."""
+        one, other = pair
+        cells, shape = (
+            coarse[one.axis] * other.axis.size + coarse[other.axis],
+            (one.axis.size, other.axis.size),
+        )
+        sums, spreads = (
+            np.bincount(cells, each, math.prod(shape)).reshape(shape)
+            for each in (residuals, squares)
+        )
+        score = (one.basis.T @ sums @ other.basis).ravel()
+        variances = np.outer(scales, np.outer(one.spectrum, other.spectrum))
+        spread = 1 + variances * (one.basis.T**2 @ spreads @ other.basis**2).ravel()
+        found = (score**2 * variances / spread - np.log(spread)).sum(axis=1) / 2
+        return float(found.max()), float(scales[found.argmax()])
+
+    found = (
+        in_threads(evidence, candidates)
+        if len(sample) > ROWS_FOR_THREADS
+        else list(map(evidence, candidates))
+    )
+    ranked = sorted(range(len(candidates)), key=lambda at: -found[at][0])
+    return [
+        pair_smooth(*candidates[at], 3 * found[at][1])
+        for rank, at in enumerate(ranked, len(have) + 1)
+        if rank <= most
+        and found[at][0] > _EVIDENCE + math.log((len(candidates) + len(have)) / rank)
+    ]

@@ -1,0 +1,117 @@
+"""A table of effects as a basis and its prior, and the basis of one column."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from logitd.core.arrays import Array, Floats, Ints
+from logitd.core.estimators.additive.columns import Axis, BinnedColumn
+
+#: The kinds of variance scale. Those of one kind are pooled across tables.
+COLUMN_KINDS = np.arange(5)
+PAIR_KINDS = np.array([5, 6])
+#: Every scale's first value: an effect of about 0.15 on the logit.
+FIRST_SCALE = 0.02
+_ONE = np.ones((1, 1))
+_FLAT_PRIOR = 1e6
+_LEAST_VARIANCE = 1e-12
+
+
+@dataclass(eq=False)
+class Smooth:
+    """The table is `left @ coef @ right.T`, and the prior variances are `scales @ spectra`."""
+
+    axes: tuple[Axis, ...]
+    left: Floats
+    right: Floats
+    spectra: Floats
+    scales: Floats
+    #: Each scale's kind. None where the scales are not learned.
+    kinds: Ints | None
+    coef: Floats = field(init=False)
+    #: The sum of the rows' variances in each cell, as last seen.
+    information: Floats = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.coef = np.zeros(self.spectra.shape[1])
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.left), len(self.right)
+
+    @property
+    def is_pair(self) -> bool:
+        return len(self.axes) == 2
+
+    def variances(self) -> Floats:
+        return self.scales @ self.spectra + _LEAST_VARIANCE
+
+    def table(self, coef: Floats | None = None) -> Floats:
+        coef = self.coef if coef is None else coef
+        return self.left @ coef.reshape(self.left.shape[1], -1) @ self.right.T
+
+    def gradient(self, cells: Floats) -> Floats:
+        """From sums by cell to sums by coefficient."""
+        return (self.left.T @ cells @ self.right).ravel()
+
+    def diagonal(self, cells: Floats) -> Floats:
+        return np.asarray(self.left.T**2 @ cells @ self.right**2).ravel()
+
+
+def baseline_smooth(start: float) -> Smooth:
+    smooth = Smooth((), _ONE, _ONE, _ONE, np.array([_FLAT_PRIOR]), None)
+    smooth.coef[0] = start
+    return smooth
+
+
+def column_smooth(at: int, column: BinnedColumn) -> Smooth:
+    """A category has an indicator for each level; a number, a line, cosines and a few of those."""
+    shares = column.shares
+    if column.ordered:
+        basis, spectra = _curve_basis(column, np.zeros(column.ordered))
+    else:
+        basis, spectra = np.eye(len(shares)) - shares, np.ones((1, len(shares)))
+    scales = np.full(len(spectra), FIRST_SCALE)
+    return Smooth(
+        (Axis(at, len(shares)),), basis, _ONE, spectra, scales, COLUMN_KINDS[: len(spectra)]
+    )
+
+
+def _curve_basis(column: BinnedColumn, effect: Floats) -> tuple[Floats, Floats]:
+    """The cosines run faster where `effect` is steep, so that a step costs few of them."""
+    shares, n = column.shares, column.ordered
+    within = shares[:n] / (shares[:n].sum() or 1)
+    steepness = np.diff(effect) ** 2
+    place = np.append(0, np.cumsum(1 + n * steepness / (steepness.sum() + 0.05)))
+    place = (place * (n - 1) / (place[-1] or 1) + 0.5) / n
+    k = np.arange(1.0, n if n > 2 else 1)
+    line = column.means / (np.abs(column.means).max() or 1)
+    curves = np.column_stack([line, 2**0.5 * np.cos(np.pi * np.outer(place, k))])
+    curves -= within @ curves
+    curves[:, 0] /= np.sqrt(within @ curves[:, 0] ** 2) or np.inf
+    own = np.append(column.spikes, n + np.flatnonzero(shares[n:]))
+    basis = np.zeros((len(shares), curves.shape[1] + len(own)))
+    basis[:n, : curves.shape[1]] = curves
+    basis[own, curves.shape[1] + np.arange(len(own))] = 1
+    basis -= shares @ basis
+    # Straight; smooth (an integrated random walk); rough (a random walk); independent; own bins.
+    spectra = np.zeros((len(COLUMN_KINDS), basis.shape[1]))
+    spectra[0, 0], spectra[4, curves.shape[1] :] = 1, 16
+    spectra[1:4, 1 : curves.shape[1]] = k**-4, k**-2 / 3, np.full(len(k), 0.1 / n)
+    return basis, spectra
+
+
+def adapt_to_effect(smooth: Smooth, column: BinnedColumn) -> None:
+    """Give a number the basis that suits its effect so far, and keep that effect."""
+    effect, weights = smooth.table()[:, 0], 10 * smooth.information[:, 0]
+    smooth.left = basis = _curve_basis(column, effect[: column.ordered])[0]
+    system = basis.T * weights @ basis + np.diag(1 / smooth.variances())
+    smooth.coef = np.asarray(np.linalg.solve(system, basis.T @ (weights * effect)), float)
+
+
+def averaged(rows: Floats, groups: Ints, weights: Array) -> Floats:
+    """The weighted mean of `rows` in each group."""
+    order, weights = np.argsort(groups, kind="stable"), weights + 1e-15
+    starts = np.flatnonzero(np.diff(groups[order], prepend=-1))
+    sums = np.add.reduceat((rows * weights[:, None])[order], starts)
+    return np.asarray(sums / np.bincount(groups, weights)[:, None])

@@ -1,0 +1,158 @@
+"""A column's bins, and how rows find theirs."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from logitd.core.arrays import Floats, Ints
+from logitd.core.data.spelling import plain
+from logitd.core.features.inputs import MISSING, Inputs, Values
+from logitd.core.schema import Strict, Whole
+
+#: The bin of a value that training never had.
+NO_BIN = -1
+# Up to this many cells, one search through all columns' cuts beats a call for each column.
+_FEW_CELLS = 300
+_LISTED_LEVELS = 3
+
+
+class Ranges(Strict):
+    """A number's bins: the ranges between its edges, then its special values, then its gaps."""
+
+    kind: Literal["ranges"] = "ranges"
+    column: str
+    edges: list[float] = Field(description="A bin holds its lower edge")
+    special: list[float] = Field([])
+    has_gaps: bool = False
+
+    @model_validator(mode="after")
+    def _edges_rise(self) -> Self:
+        if any(low >= high for low, high in pairwise(self.edges)):
+            raise ValueError("edges must rise")
+        return self
+
+    def size(self, inputs: Inputs) -> int:
+        _ = inputs.numbers[self.column]
+        return len(self.edges) + 1 + len(self.special) + self.has_gaps
+
+    def labels(self, inputs: Inputs) -> list[str]:
+        edges = [str(plain(edge)) for edge in self.edges]
+        inner = [f"{low} to <{high}" for low, high in pairwise(edges)]
+        ranges = [f"<{edges[0]}", *inner, f">={edges[-1]}"] if edges else ["any value"]
+        return ranges + [f"={plain(code)}" for code in self.special] + [MISSING] * self.has_gaps
+
+    def cuts(self, inputs: Inputs) -> list[float]:
+        """Where the bin changes. A gap counts as infinity."""
+        return [
+            *self.edges,
+            *self.special,
+            *(math.nextafter(code, math.inf) for code in self.special),
+            math.inf,
+        ]
+
+    def bins_of(self, keys: Floats) -> Ints:
+        bins = np.searchsorted(self.edges, keys, side="right")
+        ranges = len(self.edges) + 1
+        for at, code in enumerate(self.special):
+            bins[keys == code] = ranges + at
+        bins[keys == math.inf] = ranges + len(self.special) if self.has_gaps else NO_BIN
+        return bins
+
+
+class LevelGroups(Strict):
+    """A category's bins, each of one level or more."""
+
+    kind: Literal["levels"] = "levels"
+    column: str
+    groups: list[Whole] | None = Field(
+        None, description="Each level's bin, where levels share some"
+    )
+
+    def size(self, inputs: Inputs) -> int:
+        levels = len(inputs.categories[self.column].levels)
+        if self.groups is not None and (
+            len(self.groups) != levels or max(self.groups) >= len(set(self.groups))
+        ):
+            raise KeyError(self.column)
+        return levels if self.groups is None else max(self.groups) + 1
+
+    def labels(self, inputs: Inputs) -> list[str]:
+        return [
+            ", ".join(levels[:_LISTED_LEVELS])
+            + (f" and {more} more" if (more := len(levels) - _LISTED_LEVELS) > 0 else "")
+            for levels in self.members(inputs)
+        ]
+
+    def members(self, inputs: Inputs) -> list[list[str]]:
+        found: list[list[str]] = [[] for _ in range(self.size(inputs))]
+        for at, level in enumerate(inputs.categories[self.column].levels):
+            found[at if self.groups is None else self.groups[at]].append(level)
+        return found
+
+    def cuts(self, inputs: Inputs) -> list[float]:
+        return list(range(len(inputs.categories[self.column].levels)))
+
+    def bins_of(self, keys: Floats) -> Ints:
+        codes = np.maximum(keys, NO_BIN).astype(np.intp)
+        return codes if self.groups is None else np.append(self.groups, NO_BIN)[codes]
+
+
+Bins = Annotated[Ranges | LevelGroups, Field(discriminator="kind")]
+
+
+class Binner:
+    """Finds rows' bins for many sets of bins, with one search for each column.
+
+    The cuts of a column's sets part its values into slots, and each set has a bin for each slot.
+    """
+
+    def __init__(self, sets: Sequence[Bins], inputs: Inputs) -> None:
+        cuts: dict[str, set[float]] = {
+            name: set() for name in (*inputs.numbers, *inputs.categories)
+        }
+        for bins in sets:
+            cuts[bins.column].update(bins.cuts(inputs))
+        #: For each column, the least value of each slot.
+        self._starts = [np.array([-math.inf, *sorted(each)]) for each in cuts.values()]
+        column_of = {name: at for at, name in enumerate(cuts)}
+        self._columns = np.array([column_of[bins.column] for bins in sets], np.intp)
+        lookups = [
+            bins.bins_of(self._starts[at]) for bins, at in zip(sets, self._columns, strict=True)
+        ]
+        #: All sets' bins by slot, end to end, and the set that each entry belongs to.
+        self.lookup = np.concatenate(lookups)
+        self.owners = np.repeat(np.arange(len(sets)), [len(each) for each in lookups])
+        self._offsets = np.searchsorted(self.owners, np.arange(len(sets)))[:, None] - 1
+        # Complex numbers sort by their real part first, which puts all columns' slots in one order.
+        sizes = [len(each) for each in self._starts]
+        self._all_starts = np.repeat(np.arange(len(sizes)), sizes).astype(complex)
+        self._all_starts.imag = np.concatenate(self._starts)
+        self._real = np.arange(len(sizes), dtype=complex)[:, None]
+        self._all_offsets = self._offsets - np.cumsum([0, *sizes])[self._columns, None]
+
+    def entries(self, values: Values) -> Ints:
+        """For each set and row, its place in `lookup`."""
+        numbers = np.fmin(values.unfilled.T, math.inf)
+        if values.unfilled.size + values.codes.size <= _FEW_CELLS:
+            keys = self._real.repeat(numbers.shape[1], axis=1)
+            keys.imag = np.concatenate([numbers, values.codes]) if len(values.codes) else numbers
+            slots, offsets = self._all_starts.searchsorted(keys, "right"), self._all_offsets
+        else:
+            slots, offsets = np.empty((len(self._starts), numbers.shape[1]), np.intp), self._offsets
+            for at in set(self._columns.tolist()):
+                is_number = at < len(numbers)
+                slots[at] = (
+                    self._starts[at].searchsorted(numbers[at], "right")
+                    if is_number
+                    else values.codes[at - len(numbers)] + 2
+                )
+        entries: Ints = slots.take(self._columns, axis=0)
+        entries += offsets
+        return entries
+
+    def __call__(self, values: Values) -> Ints:
+        return self.lookup.take(self.entries(values))

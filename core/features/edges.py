@@ -1,0 +1,51 @@
+"""Choose a number's edges: round numbers, at even shares of its rows and of its range."""
+
+import math
+
+import numpy as np
+
+from logitd.core.arrays import Floats
+
+
+def choose_edges(values: Floats, counts: Floats, bins: int) -> list[float]:
+    """`values` are distinct and rising. A frequent one counts as one share, and so gets a bin."""
+    if len(values) <= bins:
+        return list(roundest(values[:-1], values[1:]).tolist())
+    share = counts.sum() / bins
+    for _ in range(8 if counts.max() > share else 0):
+        share = np.minimum(counts, share).sum() / bins
+    # A long tail has few rows, but is often where risk changes. Its last values may be wild.
+    trim = len(values) // 200
+    room = np.gradient(np.clip(values, values[trim], values[-1 - trim]))
+    mass = np.minimum(counts / share + bins * room / room.sum(), 1)
+    slots = (np.cumsum(mass) - mass / 2) * (bins / mass.sum()) // 1
+    beside_frequent = np.maximum(counts[1:], counts[:-1]) >= share
+    cuts = np.flatnonzero((np.diff(slots) > 0) | beside_frequent)
+    # An edge may move a quarter of the way into the bins beside it, to where a rounder number lies.
+    reach = (np.diff(cuts, prepend=-1, append=len(values) - 1) - 1) // 4
+    is_free = ~beside_frequent[cuts]
+    return list(
+        roundest(
+            values[cuts - reach[:-1] * is_free], values[cuts + 1 + reach[1:] * is_free]
+        ).tolist()
+    )
+
+
+def roundest(low: Floats, high: Floats) -> Floats:
+    """The numbers of fewest digits that are above `low`, and at most `high`."""
+    powers = np.floor(np.log10(high - low)) + np.arange(3, -2, -1)[:, None]
+    up, down = 10.0 ** np.clip(-powers, 0, 300), 10.0 ** np.clip(powers, 0, 300)
+    near = np.floor((low / 2 + high / 2) * up / down + 0.5 + 1e-9) * down / up
+    fits = (low < near) & (near <= high)
+    best = np.where(fits.any(axis=0), near[fits.argmax(axis=0), np.arange(len(low))], high)
+    return best + 0.0  # Not minus zero.
+
+
+def range_means(edges: list[float], values: Floats, counts: Floats) -> Floats:
+    """The mean value in each range. An edge stands in for that of an empty one."""
+    ranges = len(edges) + 1
+    at = np.searchsorted(edges, values, side="right")
+    rows, means = np.bincount(at, counts, ranges), np.array([*edges[:1], *edges] or [0], float)
+    means[0] = math.nextafter(means[0], -math.inf)
+    np.divide(np.bincount(at, counts * values, ranges), rows, means, where=rows > 0)
+    return means
