@@ -44,7 +44,7 @@ def effect_plots(model: Model, effects: Effects) -> dict[str, Plot]:
         )
         if len(effect.sides) == 2:
             caption, draw = (
-                "What the two add together, beyond their own curves.",
+                "What the two add beyond their own curves. Grey cells had no rows.",
                 partial(_pair, effect, inputs),
             )
         else:
@@ -95,7 +95,8 @@ def _curve(effect: Effect, inputs: Inputs, least_reach: float, axes: Axes) -> No
         ylabel="rows",
         ylim=(0, min(density.max(), 6 * np.quantile(density, 0.75) or np.inf) or 1),
     )
-    under.set_xlabel(shown(side.column) + " (bins of equal width)" * is_even)
+    under.set_xlabel(shown(side.column) + " (one step for each bin)" * is_even)
+    under.locator_params(axis="x", nbins=6)
     if is_even:
         ticks = _edge_ticks(side, 0)
         under.set_xticks(list(ticks), list(ticks.values()), fontsize=8)
@@ -173,17 +174,14 @@ def _levels(effect: Effect, _: Inputs, least_reach: float, axes: Axes) -> None:
 
 
 def _pair(effect: Effect, inputs: Inputs, axes: Axes) -> None:
-    """A cell that no training row was in is paler."""
     values, _, rows = _arrays(effect.bins)
     shape = [side.size(inputs) for side in effect.sides]
     reach = float(np.abs(values).max()) or 1
-    opacity = np.where((rows > 0) | (not rows.any()), 1, 0.35).reshape(shape)
     image = axes.imshow(
-        values.reshape(shape),
-        _RISK_COLOURS,
+        np.where((rows > 0) | (not rows.any()), values, np.nan).reshape(shape),
+        _RISK_COLOURS.with_extremes(bad=_ROWS_COLOUR),
         vmin=-reach,
         vmax=reach,
-        alpha=opacity,
         origin="lower",
         aspect="auto",
         interpolation="none",
