@@ -22,7 +22,8 @@ def upload(client: httpx.Client, path: str, file: str, **fields: str) -> Any:
 
 def main(url: str = "http://127.0.0.1:8000") -> None:
     with httpx.Client(base_url=url, timeout=60) as client:
-        model = upload(client, "/fit", "loans.csv", target="default", thresholds=json.dumps(WISH))
+        fields = {"target": "default", "shapes": "auto", "thresholds": json.dumps(WISH)}
+        model = upload(client, "/fit", "loans.csv", **fields)
         result = upload(
             client, "/predict", "applicants.csv", model_id=model["model_id"], explain="2"
         )
