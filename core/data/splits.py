@@ -36,7 +36,9 @@ def calibration_split(parts: Partitions[Rows[X]], share: float, seed: int) -> Fo
     if "groups" not in keys:
         return drawn_share(parts, share, seed)
     groups = _group_numbers(parts)
-    return Fold.of_rows(1, looked_up(parts, drawn(int(groups.max()) + 1, share, seed)[groups]))
+    return Fold.of_rows(
+        1, looked_up(parts, drawn(int(groups.max(initial=0)) + 1, share, seed)[groups])
+    )
 
 
 def _group_numbers(parts: Partitions[Rows[X]]) -> Ints:

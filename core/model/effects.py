@@ -126,7 +126,7 @@ def _bins_of(
         return LevelGroups(column=name), np.arange(len(inputs.categories[name].levels), dtype=float)
     number = inputs.numbers[name]
     if found and found.ranges and found.values and len(found.values) == len(found.ranges.edges) + 1:
-        edges, usual = found.ranges.edges, found.values
+        edges, usual = found.ranges.edges, np.clip(found.values, *number.supported).tolist()
     else:
         # Format 1 kept no counts. What it supports lies evenly about its usual values.
         middle, reach = np.mean(number.supported), np.ptp(number.supported) / (2 * FORMAT_1_REACH)

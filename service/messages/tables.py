@@ -33,7 +33,7 @@ def frame_of(
         from logitd.readers.files import file_frame
 
         assert file is not None
-        return file_frame(file, request, limits)
+        return file_frame(file, request, limits, names or ())
     if names is None or request.feature_names is not None:
         names = _matrix_names(request.X, request.feature_names)
     elif request.X.shape[1] != len(names):

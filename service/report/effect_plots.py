@@ -133,7 +133,9 @@ def _drawn_edges(
     edges = np.concatenate([inner[:1] - ends[0], inner, inner[-1:] + ends[1]])
     first, last = np.searchsorted(np.cumsum(rows), rows.sum() * np.array([0.1, 0.9]))
     is_squeezed = edges[last + 1] - edges[first] < 0.1 * np.ptp(edges)
-    return (np.arange(len(edges), dtype=float), True) if is_squeezed else (edges, False)
+    if is_squeezed or np.diff(edges).min() <= 0:
+        return np.arange(len(edges), dtype=float), True
+    return edges, False
 
 
 def _edge_ticks(side: Ranges, shift: float) -> dict[float, str]:

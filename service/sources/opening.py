@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+import pyarrow as pa
+
 from logitd.core.data.reading import TrainingData
 from logitd.core.data.roles import KEYS
 from logitd.core.errors import InputError
@@ -49,7 +51,13 @@ def _reader(read: PieceReader, piece: Piece) -> tuple[PieceReader, Assembler]:
     """No batch sees a whole column. So text is a category, and the first batch tells the ids."""
     plan = read.plan
     first = Assembler(next(read.frames(piece)), plan, read.limits, gaps=read.gaps)
-    first.columns = [each for each in first.typer.features() if each.left_out not in (None, EMPTY)]
+    # A column that is empty here may have values further on.
+    filled = {field.name for field in read.schema if not pa.types.is_null(field.type)}
+    first.columns = [
+        each
+        for each in first.typer.features()
+        if each.left_out and not (each.left_out == EMPTY and each.name in filled)
+    ]
     kept = dict(zip(plan.names, plan.positions, strict=True))
     for column in first.columns:
         del kept[column.name]

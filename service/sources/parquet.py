@@ -35,7 +35,7 @@ class Piece:
 
 
 def list_pieces(root: Path, files: list[Path]) -> tuple[pa.Schema, list[Piece]]:
-    """The schema has each column's type from the first file that holds a value in it."""
+    """The schema has each column's type from the first file that holds a value in it, if any."""
     schema: pa.Schema | None = None
     settled: set[str] = set()
     pieces, rows = [], 0
@@ -67,7 +67,9 @@ def list_pieces(root: Path, files: list[Path]) -> tuple[pa.Schema, list[Piece]]:
                 rows += size
     if not pieces:
         raise InputError("the source has no rows", "source")
-    return schema, pieces
+    assert schema is not None
+    fields = (each if each.name in settled else each.with_type(pa.null()) for each in schema)
+    return pa.schema(fields, schema.metadata), pieces
 
 
 def _kinds(schema: pa.Schema) -> set[tuple[str, str]]:

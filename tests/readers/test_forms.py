@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tests.readers.test_tables import workbook
@@ -62,6 +62,7 @@ def by_tensors(api, model, rows):
 
 
 @given(tables)
+@example([(None, '"quoted"'), (0.0, "NA")])
 def test_json_csv_arrow_parquet_and_tensors_agree(api, model, rows):
     first, *others = (api.ok("/predict", model_id=model, **form) for form in forms(rows))
     assert all(other == first for other in others)

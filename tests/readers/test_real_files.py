@@ -23,6 +23,9 @@ NO_FEATURES = {
     "PassengerId": np.arange(300) // 3,
     "CLIENTNUM": random.integers(0, 10**9, 300),
     "Invoice No": random.permutation(10**5)[:300],
+    "studentid": random.permutation(10**6)[:300],
+    "SEQN": np.sort(random.permutation(10**6)[:300]),
+    "rownames": random.permutation(10**6)[:300],
     "n": random.permutation(400)[:300],
     "ref": [f"P{i}" for i in range(300)],
     "ticket": [f"{'PC ' * (i % 4 == 0)}{1000 + i * 4 // 5}" for i in range(300)],
@@ -33,7 +36,8 @@ REAL = {
     "amount_paid": random.permutation(10**5)[:300],
     "num_children": random.integers(0, 4, 300),
     "has_id": random.integers(0, 2, 300),
-    "price_index": random.integers(90, 130, 300),
+    "price_index": random.integers(100, 99_999, 300),
+    "DAYS_ID_PUBLISH": -random.integers(0, 7_000, 300),
 }
 
 
@@ -67,6 +71,15 @@ def test_ids_dates_and_free_text_are_left_out_and_listed(api, form):
         assert [each["column"] for each in result["left_out"]] == list(NO_FEATURES)
         assert "'customer_id'" in result["warnings"][0]["message"]
     assert result["features"] == [*FEATURES, *REAL]
+
+
+def test_an_id_among_categories_is_left_out_and_a_column_that_only_rises_is_named(api):
+    rising = np.sort(np.random.default_rng(0).permutation(10**6)[:300])
+    table = TABLE.assign(who=pd.Categorical([f"c{i}" for i in range(300)]), sales=rising)
+    model = fit(api, table.to_parquet())
+    assert [each["column"] for each in model["left_out"]] == ["who"]
+    assert "like_an_id" in [each["code"] for each in model["warnings"]]
+    assert "like_an_id" not in str(fit(api, table.to_parquet(), features=["age", "sales"]))
 
 
 def test_a_column_that_is_named_is_kept_and_x_is_never_thinned(api):
@@ -158,7 +171,7 @@ def test_a_value_in_another_unit_is_never_scored_as_the_same(api):
     row = {"age": 40, "income": 1200, "party": "left"}
     (expected,) = chances(api, plain, data=[row])
     same = [{}, {"age": "40 %"}, {"income": "$1,200"}, {"income": "1200$"}]
-    other = [{"age": 0.4}, {"age": "$40"}, {"income": "€1200"}, {"income": "12%"}]
+    other = [{"age": 0.99}, {"age": "$40"}, {"income": "€1200"}, {"income": "12%"}]
     found = chances(api, model, data=[row | each for each in same + other])
     assert found == [pytest.approx(expected)] * 4 + [None] * 4
     assert chances(api, model, data=[row | {"age": 0.4}]) == [None]
@@ -295,6 +308,42 @@ def test_a_row_of_totals_is_skipped_and_named(api, last):
     model = fit(api, CSV + last)
     assert model["coefficients"] == fit(api, TABLE)["coefficients"]
     assert model["warnings"][0]["code"] == "totals_skipped"
+
+
+@pytest.mark.parametrize("formula", ["=SUM(A2:A301)", "=SUBTOTAL(109,[age])", "=SUM(B302:B302)"])
+def test_totals_that_were_never_calculated_are_skipped(api, formula):
+    rows = TABLE.drop(columns="party").assign(vote=pd.factorize(TABLE.vote)[0])
+    file = workbook([list(rows), *rows.to_numpy().tolist(), [formula, 0, 0]])
+    assert fit(api, file)["statistics"]["rows"] == 300 + ("B302" in formula)
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("age\tsize\tvote", "car {i}\t{age}.5\t{size}\t{vote}"),
+        ("age size vote", "{i} {age}.5 {size} {vote}"),
+        ('"age" "size" "vote"', '"{i}" {age},5 "{size}" {vote}'),
+        ('"age","size","vote"', '{age}.5,"{size}",{vote}'),
+    ],
+)
+def test_the_forms_of_rs_write_table(api, header, row):
+    sizes = ["small", '5\\" disk' if '"' in header else "large"]
+    cells = [(int(age), i % 2, int(i % 3 == 0)) for i, age in enumerate(TABLE.age)]
+    lines = [
+        row.format(i=900 - 2 * i, age=age, size=sizes[size], vote=vote)
+        for i, (age, size, vote) in enumerate(cells)
+    ]
+    data = [
+        {"age": age + 0.5, "size": sizes[size].replace("\\", ""), "vote": vote}
+        for age, size, vote in cells
+    ]
+    expected = fit(api, None, data=data)["coefficients"]
+    assert fit(api, "\n".join([header, *lines]))["coefficients"] == expected
+
+
+def test_a_row_of_codes_above_the_header_is_skipped_in_scoring_too(api):
+    model = fit(api, file := "X1,X2,X3,Y\n" + CSV)
+    assert chances(api, model, file) == chances(api, model, CSV)
 
 
 def test_a_level_named_total_is_no_row_of_totals(api):

@@ -46,3 +46,17 @@ def test_the_report_draws_every_effect(api, model):
     for rank in (1, 2):
         ElementTree.fromstring(api.get(f"{path}/plots/effect_{rank}.svg").content)
     assert api.get(f"{path}/plots/effect_99.svg").status_code == 404
+
+
+def test_the_report_draws_a_column_that_differs_only_by_rounding(api):
+    data = {"x": [1 - 2e-16, 1, 1 + 2e-16, 1] * 50, "y": [0, 1, 1, 0] * 40 + [1, 0, 0, 1] * 10}
+    model = api.ok("/fit", data=data, target="y", shapes="auto")
+    assert "<svg" in api.get(f"/models/{model['model_id']}/report").text
+
+
+def test_an_edited_export_shows_effects_within_what_it_supports(api):
+    model = api.ok("/fit", data=DATA, target="y")
+    export = api.get(f"/models/{model['model_id']}/export").json()
+    export["report"]["bins"][0]["values"][0] = 1e308
+    copy = api.post("/models", json=export).json()["model_id"]
+    assert api.get(f"/models/{copy}/effects").status_code == 200

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from logitd.core.arrays import Array, Floats, Ints
+from logitd.core.arrays import Array, Floats, Ints, Mask
 from logitd.core.data.partitions import Partitions, in_threads
 from logitd.core.data.rows import Rows, joined_rows
 from logitd.core.data.table import Table
@@ -114,7 +114,7 @@ def bin_columns(survey: Survey, shapes: Shapes, thinning: Thinning) -> Binning:
             numbers[inputs.position[name]],
             weights,
             shapes,
-            has_gaps=name in survey.census.gaps,
+            survey,
         )
 
     sets, means = zip(*in_threads(learn, inputs.names), strict=True)
@@ -154,22 +154,31 @@ def bin_columns(survey: Survey, shapes: Shapes, thinning: Thinning) -> Binning:
 
 
 def _ranges(
-    name: str, numbers: Floats, weights: Floats | None, shapes: Shapes, *, has_gaps: bool
+    name: str, numbers: Floats, weights: Floats | None, shapes: Shapes, survey: Survey
 ) -> tuple[Ranges, Floats]:
     """The bins, and the mean value in each range."""
     order = np.argsort(numbers) if weights is not None else None
     ordered = np.sort(numbers) if order is None else numbers[order]
     known = ordered[: ordered.searchsorted(np.inf)]
     starts = np.flatnonzero(np.diff(known, prepend=-np.inf))
-    values, counts = known[starts], np.diff(starts, append=len(known)).astype(float)
+    values, rows = known[starts], np.diff(starts, append=len(known)).astype(float)
+    counts = rows
     if weights is not None and len(starts):
         counts = np.add.reduceat(weights[order][: len(known)], starts)
-    declared = {*shapes.special.get(name, ()), *shapes.special.get(ALL_COLUMNS, ())}
-    found = [] if name in shapes.bins else special_values(values, counts > 1)
-    special = sorted({*declared, *found})
+    repeated = (rows if survey.weight_kind == "sampling" else counts) > 1
+    special = _special(name, values, repeated, shapes)
     is_amount = ~np.isin(values, special)
     values, counts = values[is_amount], counts[is_amount]
     edges = shapes.bins[name] if name in shapes.bins else choose_edges(values, counts, _BINS)
-    return Ranges(column=name, edges=edges, special=special, has_gaps=has_gaps), range_means(
-        edges, values, counts
-    )
+    ranges = Ranges(column=name, edges=edges, special=special, has_gaps=name in survey.census.gaps)
+    return ranges, range_means(edges, values, counts)
+
+
+def _special(name: str, values: Floats, repeated: Mask, shapes: Shapes) -> list[float]:
+    declared = {*shapes.special.get(name, ()), *shapes.special.get(ALL_COLUMNS, ())}
+    found = [] if name in shapes.bins else special_values(values, repeated)
+    if name in shapes.monotone:
+        # A guess must not break that promise, so it holds only for what can't be an amount.
+        has_negative_amounts = (values[~np.isin(values, [*declared, *found])] < 0).any()
+        found = [code for code in found if code < 0 and not has_negative_amounts]
+    return sorted({*declared, *found})

@@ -3,6 +3,7 @@
 import numpy as np
 
 from logitd.core.arrays import Floats, Ints
+from logitd.core.errors import InputError, quoted
 from logitd.core.estimators.additive.columns import BinnedColumn
 from logitd.core.estimators.additive.smooths import Smooth, averaged
 
@@ -19,8 +20,16 @@ def merge_to(most: int, column: BinnedColumn, smooth: Smooth) -> None:
     chosen by the outcome would inflate it."""
     effect, information = smooth.table()[:, 0], smooth.information[:, 0] + 1e-6
     order = np.arange(column.ordered) if column.ordered else np.argsort(effect, kind="stable")
-    room = max(most - int(np.count_nonzero(column.shares[len(order) :])), 1)
+    apart = int(np.count_nonzero(column.shares[len(order) :]))
+    room = most - apart
     if len(order) > room and not column.has_given_edges:
+        if room < min(len(order), 2):
+            raise InputError(
+                f"the gaps and special values of {quoted(column.bins.column)} take {apart} of its "
+                f"{most} bins, which leaves none to tell its amounts apart: "
+                f"raise `max_bins` to {apart + 2}",
+                "shapes",
+            )
         groups = column.merged + room
         groups[order] = _best_segments(effect[order], information[order], room)
         column.merged = np.unique(groups, return_inverse=True)[1]

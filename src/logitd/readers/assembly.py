@@ -94,7 +94,9 @@ def _doubts(assembler: "Assembler", table: Table, model: Scoring) -> Iterator[Do
     for name, number in inputs.numbers.items():
         if model.reading.units.get(name) == PERCENT and number.range:
             values = table.numbers[:, inputs.position[name]]
-            unclear = _may_be_fractions(values, number.range) & ~with_unit.get(name, np.False_)
+            unclear = _may_be_fractions(values, number.range, number.supported) & ~with_unit.get(
+                name, np.False_
+            )
             reason = "training had percentages, and this could be one or a fraction: add its % sign"
             yield Doubt(name, np.flatnonzero(unclear), partial(_always, reason))
 
@@ -103,9 +105,13 @@ def _always(reason: str, _: int) -> str:
     return reason
 
 
-def _may_be_fractions(numbers: Floats, seen: tuple[float, float]) -> Mask:
+def _may_be_fractions(
+    numbers: Floats, seen: tuple[float, float], supported: tuple[float, float]
+) -> Mask:
     """Bare numbers for a column of percentages, of which 0.4 could as well mean 40%."""
-    return np.asarray((numbers != 0) & (100 * numbers >= seen[0]) & (100 * numbers <= seen[1]))
+    fits_as_fraction = (100 * numbers >= supported[0]) & (100 * numbers <= supported[1])
+    is_odd_as_percent = (np.abs(numbers) <= 1) & ((numbers < seen[0]) | (numbers > seen[1]))
+    return np.asarray((numbers != 0) & (fits_as_fraction | is_odd_as_percent))
 
 
 def _check_size(frame: Frame, columns: int, roles: GivenRoles, limits: Limits) -> None:

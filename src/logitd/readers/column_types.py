@@ -102,6 +102,12 @@ class ColumnTyper:
             column.left_out = not_features.DATES if is_time else not_features.ID
             return
         cells = self._cells(column)
+        if column.may_be_left_out and raw.declared == "category" and is_text(kind):
+            # pandas' categories are also a way to save memory, so they may hold ids.
+            reason = not_features.why_not_levels(cells)
+            if reason not in (None, not_features.DATES):
+                column.left_out = reason
+                return
         if want == "levels" or (want == "infer" and (raw.declared == "category" or is_time)):
             column.values = cells.levels()
         elif is_number(kind) and not is_time:
@@ -205,6 +211,12 @@ class ColumnTyper:
                 column.left_out = not_features.why_not_numbers(
                     column.name, column.values, by_name_alone=by_name
                 )
+                if not by_name and not_features.only_rises(column.values):
+                    message = (
+                        f"column {quoted(column.name)} rises in every row, as an id would. If it "
+                        "is one, `exclude` it; if not, name it in `features`"
+                    )
+                    column.notices.append(Notice(code="like_an_id", message=message))
             if column.left_out:
                 column.values, column.fault, column.notices = None, None, []
 

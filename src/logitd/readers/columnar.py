@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -18,8 +19,10 @@ from logitd.readers.cells import is_number, is_text
 from logitd.readers.frame import Buffer, Frame, RawColumn
 
 ARROW_FILE = b"ARROW1"
-# A compressed buffer holds an LZ4 or a Zstandard frame, and these are in their magic numbers.
-_COMPRESSION_MARKS = (b"\x04\x22\x4d\x18", b"\xb5\x2f\xfd")
+# A compressed buffer begins with its length, and the magic number of an LZ4, a Zstandard or a
+# skippable frame. These lack their last four bits, which may vary.
+_FRAME_MARKS = (0x184D220, 0xFD2FB52, 0x184D2A5)
+_MOST_QUICK_MESSAGES = 100
 
 
 @contextmanager
@@ -158,9 +161,9 @@ def read_arrow(file: Buffer, limits: Limits) -> Frame:
             kept.append(batch)
             rows, unpacked = rows + batch.num_rows, unpacked + batch.get_total_buffer_size()
             _check_size(rows, len(schema), unpacked, limits)
+            # Arrow trusts its offsets and indices, and these came from outside.
+            batch.validate(full=True)
         table = pa.Table.from_batches(kept, schema)
-        # Arrow trusts its offsets and indices, and these came from outside.
-        table.validate(full=True)
         names, declarations = schema.names, Declarations(schema)
 
     def load(position: int) -> RawColumn:
@@ -192,7 +195,18 @@ def _batches(file: Buffer) -> tuple[pa.Schema, Iterable[pa.RecordBatch]]:
 
 def arrow_rows_if_plain(file: Buffer) -> float:
     """The rows in an uncompressed Arrow stream. Infinite for all else, whose cost is unknown."""
-    if file[:4] == b"\xff" * 4 and all(file.find(mark, 0) < 0 for mark in _COMPRESSION_MARKS):
+    if file[:4] == b"\xff" * 4:
         with suppress(InputError), damage_named("the Arrow data"):
-            return int(sum(batch.num_rows for batch in _batches(file)[1]))
+            messages = pa.ipc.MessageReader.open_stream(pa.py_buffer(file))
+            bodies = [each.body for each in islice(messages, _MOST_QUICK_MESSAGES)]
+            if len(bodies) < _MOST_QUICK_MESSAGES and not any(map(_may_be_compressed, bodies)):
+                return int(sum(batch.num_rows for batch in _batches(file)[1]))
     return math.inf
+
+
+def _may_be_compressed(body: pa.Buffer | None) -> bool:
+    if not body:
+        return False
+    # Arrow reads only buffers that start on a multiple of 8 bytes.
+    starts = np.frombuffer(body, "<u4", body.size // 4)[::2] >> 4
+    return any((starts == mark).any() for mark in _FRAME_MARKS)

@@ -27,6 +27,10 @@ def read_delimited(file: Buffer, options: TableOptions, limits: Limits) -> Frame
     lines = first_lines(content)
     if re.match(r'\s*(\[\s*)?\{\s*"', "".join(lines[:3])):
         return _json_file(content)
+    # R's write.table puts a backslash before a quote within quotes, where others double it.
+    if content.find(b"\\", 0) >= 0 and re.search(rb'\\" ?[^\W\d]', content):
+        content = bytes(content).replace(b'\\"', b'""')
+        lines = first_lines(content)
     separator = options.separator or find_separator(lines, options)
     if separator == " ":
         content = re.sub(rb"(?m)^ +|(?<= ) +| +(?=\r|$)", b"", content)
@@ -38,7 +42,7 @@ def read_delimited(file: Buffer, options: TableOptions, limits: Limits) -> Frame
         raise InputError("the file has no rows of data", "file")
     first_line = starts[heading.first_data_row]
     width = Counter(map(len, below)).most_common(1)[0][0]
-    if width == len(heading.names) + 1 and _has_row_names(below, lines[first_line]):
+    if width == len(heading.names) + 1 and _has_row_names(below, lines[first_line], separator):
         heading.names.insert(0, "")
     # Else the header and the rows may differ by a trailing separator, and no more.
     if width > len(heading.names) + 1 or any(heading.names[width:]):
@@ -66,12 +70,15 @@ def _json_file(content: Buffer) -> Frame:
         raise InputError(message, "file") from None
 
 
-def _has_row_names(rows: list[list[str]], first_line: str) -> bool:
+def _has_row_names(rows: list[list[str]], first_line: str, separator: str) -> bool:
     """R's write.table begins each row with its name, and gives that no cell in the header."""
     names = [row[0] for row in rows]
-    is_counted = names == [str(i + 1) for i in range(len(names))]
-    has_last_cell = any(row[-1] for row in rows)
-    return has_last_cell and len(set(names)) == len(names) and (first_line[0] == '"' or is_counted)
+    if len(set(names)) < len(names) or not any(row[-1] for row in rows):
+        return False
+    if separator in "\t ":
+        return not any(NUMBER.fullmatch(name) and not name.isdigit() for name in names)
+    # A cell too many may also come from a comma within one.
+    return first_line[0] == '"' or names == [str(i + 1) for i in range(len(names))]
 
 
 def _columns(content: Buffer, start: int, separator: str, width: int) -> list[pa.ChunkedArray]:
@@ -95,9 +102,11 @@ def _columns(content: Buffer, start: int, separator: str, width: int) -> list[pa
 def _has_na_among_quoted(column: pa.ChunkedArray, content: Buffer, separator: str) -> bool:
     if not pc.any(pc.equal(column, "NA")).as_py():
         return False
-    # Any writer quotes text that holds a separator, so only plainer text tells.
+    # Any writer quotes text that holds a separator, so only plainer text tells, or the header.
     others = column.filter(pc.invert(pc.match_substring_regex(column, f'^NA$|[{separator}"\r\n]')))
-    return not len(others) or content.find(f'"{others[0].as_py()}"'.encode(), 0) >= 0
+    if not len(others):
+        return content[:1] == b'"'
+    return content.find(f'"{others[0].as_py()}"'.encode(), 0) >= 0
 
 
 def _count_lines(content: Buffer) -> int:

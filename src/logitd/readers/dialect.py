@@ -89,6 +89,8 @@ def split_rows(lines: list[str], separator: str) -> tuple[list[list[str]], list[
 def find_separator(lines: list[str], options: TableOptions) -> str:
     """The first of those that cut the most lines alike."""
     lines, alike = [line for line in lines[:50] if line.strip()], {}
+    if lines and re.fullmatch(r'"[^"]*"( "[^"]*")+\s*', lines[0]):
+        return " "
     for separator in (each for each in _SEPARATORS if any(each in line for line in lines)):
         widths = [len(row) for row in split_rows(lines, separator)[0] if any(row)] or [1]
         width, count = max(Counter(widths).items(), key=lambda item: item[::-1])

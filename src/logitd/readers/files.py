@@ -1,5 +1,7 @@
 """A file as a Frame. Its format is told by its first bytes, not by its name."""
 
+from collections.abc import Sequence
+
 from logitd.core.limits import Limits
 from logitd.readers.columnar import ARROW_FILE, read_arrow, read_parquet
 from logitd.readers.frame import Buffer, Frame
@@ -9,7 +11,10 @@ _TEXT_FIELDS = {"separator", "encoding"}
 _SHEET_FIELDS = {"header", "header_row", "skip_rows"}
 
 
-def file_frame(file: Buffer, options: TableOptions, limits: Limits) -> Frame:
+def file_frame(
+    file: Buffer, options: TableOptions, limits: Limits, wanted: Sequence[str] = ()
+) -> Frame:
+    """`wanted` are the columns that a model needs."""
     start = bytes(file[:8])
     if start.startswith(b"PAR1"):
         options.refuse_those_not_for("Parquet")
@@ -17,6 +22,9 @@ def file_frame(file: Buffer, options: TableOptions, limits: Limits) -> Frame:
     if start.startswith((b"\xff\xff\xff\xff", ARROW_FILE)):
         options.refuse_those_not_for("Arrow")
         return read_arrow(file, limits)
+    if wanted and options.target is None:
+        # A sheet's header is the row that has the target. Any other known name does as well.
+        options = options.model_copy(update={"target": wanted[0]})
     if start.startswith(b"PK\x03\x04"):
         from logitd.readers.workbook import read_workbook
 

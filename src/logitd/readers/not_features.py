@@ -16,15 +16,23 @@ DATES = "dates or times; turn them into a number such as an age, or name the col
 ID = "an id; if its values are a few codes, list it in `categorical`"
 TEXT = "an id or free text, as it differs in most rows"
 
-# What pandas, Dask and readr call a row index that was saved.
-INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|__null_dask_index__|\.\.\.1")
+# What pandas, Dask and R call a row index that was saved.
+INDEX_NAME = re.compile(
+    r"Unnamed: 0(\.\d+)?|__index_level_\d+__|__null_dask_index__|\.\.\.1|[Rr]ow\.?names"
+)
 _THINGS = (
     "account|acct|applicant|application|case|client|cust|customer|employee|encounter|loan|member|"
     "order|passenger|patient|person|policy|record|row|sample|serial|subject|transaction|user"
 )
-_NUMBERING = "no|nr|nbr|num|number|key|code|ref|index|idx"
-_ID_NAME = re.compile(rf"\b(id|uuid|guid)\b|\b({_THINGS}) ?(id|{_NUMBERING})$")
-_NUMBERING_NAME = re.compile(rf"\b({_NUMBERING})$")
+_NUMBERING = "no|nr|nbr|num|number|key|code|ref|idx"
+_ID_NAME = re.compile(rf"\b(id|uuid|guid)\b|\b({_THINGS}) ?(id|index|{_NUMBERING})$")
+# Such as `days_since_id_change`.
+_MEASURE_NAME = re.compile(r"\b(days?|months?|years?|since|age|count)\b(?!.*\bid$)")
+# These name an id if the values hardly repeat: `studentid`, but not `paid` or `bid`.
+_NUMBERING_NAME = re.compile(rf"\b({_NUMBERING})$|^(index|level \d)$|(\b|[^aeioub])id\d*$")
+# These name an id if the values only rise: an acronym, or the name of a column that had none.
+_OPAQUE_NAME = re.compile(r"[A-Z]{1,4}|[xX]\.?\d*")
+_LEAST_RISING = 50
 # A measurement would have this many ties by chance; to have none, the values were handed out.
 _EXPECTED_TIES = 12
 _DENSE = 10
@@ -42,6 +50,8 @@ def why_not_numbers(
     """In a table of counts every value may come once, so there only the name can tell."""
     if (np.asarray(numbers[:100], float) % 1 > 0).any():
         return None
+    if not by_name_alone and _OPAQUE_NAME.fullmatch(name) and only_rises(numbers):
+        return ID
     words = _words(name)
     values = np.asarray(numbers, float)
     values = values[np.isfinite(values)]
@@ -50,7 +60,8 @@ def why_not_numbers(
     is_dense = not by_name_alone and rows <= span <= min(
         _DENSE * rows, rows**2 / (2 * _EXPECTED_TIES)
     )
-    has_id_name, has_numbering_name = _ID_NAME.search(words), _NUMBERING_NAME.search(words)
+    has_id_name = _ID_NAME.search(words) and not _MEASURE_NAME.search(words)
+    has_numbering_name = _NUMBERING_NAME.search(words)
     if not (is_dense or has_id_name or has_numbering_name) or (values % 1).any():
         return None
     distinct = len(np.unique(values))
@@ -59,6 +70,14 @@ def why_not_numbers(
     if (has_numbering_name and distinct > 0.9 * rows > 9) or (is_dense and distinct == rows):
         return ID
     return None
+
+
+def only_rises(numbers: pa.ChunkedArray | Floats) -> bool:
+    """Whole numbers that rise from each row to the next: an id, or what the rows are sorted by."""
+    parts = (np.asarray(part, float) for part in (numbers[:_LEAST_RISING], numbers))
+    return len(numbers) >= _LEAST_RISING and all(
+        (part[1:] > part[:-1]).all() and (part == np.floor(part)).all() for part in parts
+    )
 
 
 def why_not_levels(cells: Cells) -> str | None:

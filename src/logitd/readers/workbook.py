@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 import zlib
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,10 @@ _MOST_EMPTY_FOR_EACH = 50
 
 def read_workbook(file: Buffer, options: TableOptions, limits: Limits) -> Frame:
     try:
-        _check_size(zipfile.ZipFile(io.BytesIO(file)), limits)
+        totals = set()
+        for part in _parts(zipfile.ZipFile(io.BytesIO(file)), limits):
+            _check_reach(part)
+            totals.add(_row_of_totals(part))
         sheet = _choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(file)), options.sheet)
     except (zipfile.BadZipFile, zlib.error, EOFError, CalamineError, RuntimeError) as error:
         raise InputError(
@@ -53,26 +57,45 @@ def read_workbook(file: Buffer, options: TableOptions, limits: Limits) -> Frame:
     columns = [_column(name, cells) for name, *cells in zip(heading.names, *rows, strict=True)]
     heading.names = [""] * left + heading.names
     margin = RawColumn(pa.chunked_array([pa.nulls(len(rows))]))
-    return sheet_frame(heading, [margin] * left + columns)
+    frame = sheet_frame(heading, [margin] * left + columns)
+    if heading.first_data_row + frame.rows in totals:
+        frame.ends_with_totals = lambda: True
+    return frame
 
 
-def _check_size(archive: zipfile.ZipFile, limits: Limits) -> None:
+def _parts(archive: zipfile.ZipFile, limits: Limits) -> Iterator[bytes]:
     unpacked = sum(member.file_size for member in archive.infolist())
     if unpacked > limits.max_body_bytes:
         limit = f"{limits.max_body_bytes:,} (max_body_bytes)"
         raise TooLargeError(f"the workbook unpacks to {unpacked:,} bytes, past {limit}", "file")
-    for member in archive.infolist():
-        text = archive.read(member)
-        if letters := _CELL_COLUMN.findall(text):
-            last = max(set(letters), key=lambda each: (len(each), each.upper())).upper()
-            width = sum((letter - 64) * 26**place for place, letter in enumerate(last[::-1]))
-            height = max(map(int, set(_CELL_ROW.findall(text))), default=0)
-            if width * height > max(_MOST_EMPTY_CELLS, _MOST_EMPTY_FOR_EACH * len(letters)):
-                raise TooLargeError(
-                    f"a sheet has {len(letters):,} cells, but reaches column {last.decode()} "
-                    f"and row {height:,}: delete the stray cells out there",
-                    "file",
-                )
+    return map(archive.read, archive.infolist())
+
+
+def _check_reach(part: bytes) -> None:
+    if letters := _CELL_COLUMN.findall(part):
+        last = max(set(letters), key=lambda each: (len(each), each.upper())).upper()
+        width = sum((letter - 64) * 26**place for place, letter in enumerate(last[::-1]))
+        height = max(map(int, set(_CELL_ROW.findall(part))), default=0)
+        if width * height > max(_MOST_EMPTY_CELLS, _MOST_EMPTY_FOR_EACH * len(letters)):
+            raise TooLargeError(
+                f"a sheet has {len(letters):,} cells, but reaches column {last.decode()} "
+                f"and row {height:,}: delete the stray cells out there",
+                "file",
+            )
+
+
+def _row_of_totals(part: bytes) -> int | None:
+    """A sheet's last row, counted from 1, if a formula there sums up the rows above.
+
+    Its values can't tell: a program that writes a formula stores 0 for it.
+    """
+    last = part[part.rfind(b"<row ") :]
+    if not (found := re.match(rb'<row r="(\d{1,9})"', last)):
+        return None
+    row = int(found[1])
+    # Of a table's column by name, or of a range from near the top to the row above.
+    summed = rb"(\d+,\w*\[[^<>]*\]|(\d+,)?[A-Z$]+\d:[A-Z$]+%d)" % (row - 1)
+    return row if re.search(rb">(SUM|AVERAGE|SUBTOTAL)\(%b\)</f>" % summed, last) else None
 
 
 def _shown(cell: Any) -> Any:

@@ -159,6 +159,48 @@ def test_monotone_is_exact_also_with_pairs_gaps_and_data_that_disagrees(seed, ma
         assert steps.max() > 0 or name == "a"
 
 
+def test_monotone_holds_at_a_top_code_that_nobody_declared():
+    random = np.random.default_rng(0)
+    debt = random.choice([*range(10), 100], 3_000)
+    events = random.random(3_000) < np.where(debt == 100, 0.05, 0.2 + debt / 20)
+    model = fit({"debt": debt}, events, shapes={"monotone": {"debt": "up"}})
+    assert np.diff(probabilities(model, {"debt": [0, 9, 99, 100]})).min() >= 0
+
+
+def test_one_row_is_no_special_value_whatever_its_sampling_weight():
+    rows, weights = {"a": np.append(X["a"][:500], 900)}, np.full(501, 2.5)
+    model = fit(rows, y[:501], weights=weights, shapes="auto")
+    assert effects(model)["a",].sides[0].special == []
+
+
+def test_a_twin_takes_over_what_a_monotone_column_may_not_say():
+    """To flatten the column after the fit would lose its half of the effect."""
+    random = np.random.default_rng(0)
+    a = random.standard_normal(4_000)
+    rows = {"a": a, "twin": a + random.standard_normal(4_000) / 10}
+    events = random.random(4_000) < expit(-1.5 * a)
+    model = fit(rows, events, shapes={"monotone": {"a": "up"}, "pairs": 0})
+    assert log_loss(events, probabilities(model, rows)) < log_loss(events, expit(-1.5 * a)) + 0.01
+
+
+def test_a_pair_says_nothing_of_a_row_that_one_side_has_no_bin_for():
+    rows = {"a": [1, 1], "b": [1, 1], "c": [np.nan] * 2, "noise": [1, 1], "g": ["u", "v"]}
+    levels = [each.effect for each in effects(MODEL)["g",].bins]
+    assert np.ptp(logit(probabilities(MODEL, rows))) == pytest.approx(np.ptp(levels))
+    new = rows | {"c": [0.5, 9.5], "g": ["new"] * 2}
+    curve = effects(MODEL)["c",].bins
+    assert np.diff(logit(probabilities(MODEL, new)))[0] == pytest.approx(
+        curve[-1].effect - curve[0].effect, abs=0.1
+    )
+
+
+def test_max_bins_never_wipes_out_a_column():
+    rows, events = {"x": [1, 2, 3, 4, 5, 6, -999, np.nan] * 20}, [0, 0, 0, 1, 1, 1, 0, 1] * 20
+    with pytest.raises(InputError, match="raise `max_bins` to 4"):
+        fit(rows, events, shapes={"max_bins": 3})
+    assert len(effects(fit(rows, events, shapes={"max_bins": 4}))["x",].bins) == 4
+
+
 def test_the_nearest_monotone_table_is_scipys():
     lines, weights = np.random.default_rng(0).random((2, 30, 3))
     expected = [isotonic_regression(lines[:, i], weights=weights[:, i]).x for i in range(3)]

@@ -196,3 +196,19 @@ def test_clustered_rows_are_certified_only_as_groups():
         with pytest.raises(InputError, match="not independent"):
             fit(X, y, groups=groups, **options)
     assert fit(X, y, groups=ids, **options).summary.certificate is not None
+
+
+def test_many_rows_of_few_groups_prove_no_more_than_the_groups_do():
+    """With no error in 20 groups, an error rate of 5% can't be ruled out: 0.95 ** 20 is 0.36."""
+    X, y = simulate(40, 1, strength=100)
+    rows, events = X.repeat(100, axis=0), y.repeat(100)
+    options = {"thresholds": wish(0.05, None), "calibration_share": 0.5}
+    assert fit(rows, events, **options).summary.certificate.positive.certified
+    model = fit(rows, events, groups=np.arange(4_000) // 100, **options)
+    assert not model.summary.certificate.positive.certified
+
+
+def test_groups_with_no_weight_at_all_are_refused():
+    X, y = simulate(40, 1)
+    with pytest.raises(InputError):
+        fit(X, y, groups=np.arange(40), weights=np.zeros(40), thresholds=wish(0.1, 0.1))

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from logitd.readers.columnar import arrow_rows_if_plain
 from tests.reference import voters
 from tests.servers import TINY
 
@@ -132,6 +133,11 @@ def test_overriding_the_thresholds_drops_the_certificate(api):
     other = api.ok("/predict", **request, thresholds={"up": 0.5, "down": 0.5})
     assert (other["certificate"], other["thresholds"]) == (None, {"up": 0.5, "down": 0.5})
     assert api.ok("/predict", **request, outside="decide")["certificate"] is None
+
+
+@pytest.mark.parametrize(("compression", "rows"), [(None, 500), ("zstd", np.inf), ("lz4", np.inf)])
+def test_only_uncompressed_arrow_has_a_known_cost(compression, rows):
+    assert arrow_rows_if_plain(stream({"x1": [0.5] * 500}, compression)) == rows
 
 
 @pytest.mark.parametrize("compression", [None, "zstd"])

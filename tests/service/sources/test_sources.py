@@ -145,6 +145,12 @@ def test_a_source_gets_the_same_folds_as_a_job(server):
     assert found["metrics"]["log_loss"] == pytest.approx(expected["metrics"]["log_loss"], rel=1e-9)
 
 
+def test_a_column_with_no_value_in_any_file_is_left_out(server, root):
+    TABLE[:500].assign(notes=None, more=np.nan).to_parquet(root / "empty.parquet")
+    found = server.ok("/fit", source="empty.parquet", **BASE)
+    assert [each["column"] for each in found["left_out"]] == ["notes", "more"]
+
+
 def test_nothing_leaves_the_root(server, root):
     for source in (
         "../private.parquet",
