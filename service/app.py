@@ -7,12 +7,13 @@ from functools import cache, partial
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from logitd import __version__
 from logitd.core.errors import InputError
 from logitd.service.http import openapi
-from logitd.service.http.middleware import RequestMiddleware, refusal_response
+from logitd.service.http.middleware import RequestMiddleware
 from logitd.service.http.routes import (
     inference_protocol,
     jobs,
@@ -23,20 +24,34 @@ from logitd.service.http.routes import (
     training,
 )
 from logitd.service.http.runtime import Runtime, running
+from logitd.service.http.sending import refusal_response
 from logitd.service.refusals import Refusal, as_refusal, refusal, worded
 from logitd.service.settings import Settings
 from logitd.service.storage.errors import StorageError
 
+_ROUTERS = [
+    each.router
+    for each in (training, predict, models, reports, jobs, inference_protocol, operations)
+]
+
+
+def _allowed(path: str) -> set[str]:
+    """Starlette names only the methods of the first route that has the path."""
+    routes = [each for router in _ROUTERS for each in router.routes if isinstance(each, Route)]
+    return {name for each in routes if each.path_regex.match(path) for name in each.methods or ()}
+
 
 async def _refuse(request: Request, error: Exception) -> Response:
     """FastAPI's own errors, in the shape of all others. Its default would repeat the input."""
-    headers = {}
+    headers, path = {}, request.scope["path"].removeprefix(request.scope["root_path"])
     if isinstance(error, RequestValidationError):
         error = worded(error.errors())
     elif isinstance(error, HTTPException):
         headers = dict(error.headers or {})
+        if error.status_code == 405 and (methods := _allowed(path)):
+            headers["Allow"] = ", ".join(sorted(methods))
         error = refusal(error.status_code, "http_error", f"{error.detail}; /docs lists the routes")
-    response = refusal_response(as_refusal(error), request.scope["path"])
+    response = refusal_response(as_refusal(error), request.scope)
     response.headers.update(headers)
     return response
 
@@ -58,7 +73,7 @@ def create_app(settings: Settings) -> ASGIApp:
             [Refusal, InputError, StorageError, HTTPException, RequestValidationError], _refuse
         ),
     )
-    for routes in (training, predict, models, reports, jobs, inference_protocol, operations):
-        app.include_router(routes.router)
+    for router in _ROUTERS:
+        app.include_router(router)
     app.openapi = cache(partial(openapi.document, app))  # type: ignore[method-assign]
     return RequestMiddleware(app, settings, direct={"/predict": predict.predict})

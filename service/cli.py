@@ -1,12 +1,18 @@
 """The `logitd` command."""
 
 import argparse
+import multiprocessing
 import os
+import resource
+import signal
 import socket
 import sys
 import tempfile
+import threading
 from contextlib import suppress
 from functools import partial
+from multiprocessing.process import BaseProcess
+from pathlib import Path
 
 import uvicorn
 from pydantic import ValidationError
@@ -19,33 +25,48 @@ from logitd.service.telemetry.logs import configure_logging, log
 
 # A command line is visible to every user of the machine.
 _ONLY_IN_ENVIRONMENT = {"api_key", "predict_key"}
+_BACKUP_COMMANDS = {
+    "backup": "copy the store's models to a new file",
+    "restore": "replace the store's models with a backup's",
+}
+# A connection may have an upload's file beside its socket. The rest is for the store and workers.
+_FILES_PER_CONNECTION, _OTHER_FILES = 2, 256
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("logitd", description="Logistic regression over HTTP.")
     parser.add_argument("--version", action="version", version=__version__)
-    serve = parser.add_subparsers(required=True).add_parser(
+    commands = parser.add_subparsers(required=True, dest="command")
+    serve = commands.add_parser(
         "serve",
         help="start the service",
         epilog=f"Each option is also a variable, such as {PREFIX}PORT. "
         f"Keys are only variables: {PREFIX}API_KEY and {PREFIX}PREDICT_KEY.",
     )
-    for name, field in Settings.model_fields.items():
+    for name in Settings.model_fields:
         if name not in _ONLY_IN_ENVIRONMENT:
-            default = (
-                f" (default: {field.default})"
-                if not field.default_factory and field.default
-                else ""
-            )
-            action = argparse.BooleanOptionalAction if field.annotation is bool else "store"
-            serve.add_argument(
-                f"--{name.replace('_', '-')}", action=action, help=f"{field.description}{default}"
-            )
+            _add_option(serve, name)
+    for name, purpose in _BACKUP_COMMANDS.items():
+        command = commands.add_parser(name, help=purpose)
+        command.add_argument("file", type=Path)
+        _add_option(command, "store")
+        # These commands listen nowhere, so they need no key.
+        command.set_defaults(allow_no_key=True)
     return parser
+
+
+def _add_option(command: argparse.ArgumentParser, name: str) -> None:
+    field = Settings.model_fields[name]
+    default = f" (default: {field.default})" if not field.default_factory and field.default else ""
+    action = argparse.BooleanOptionalAction if field.annotation is bool else "store"
+    command.add_argument(
+        f"--{name.replace('_', '-')}", action=action, help=f"{field.description}{default}"
+    )
 
 
 def main() -> None:
     options = vars(_parser().parse_args())
+    command, file = options.pop("command"), options.pop("file", None)
     # Threads go over blocks of rows instead. This must be set before NumPy loads.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     try:
@@ -57,8 +78,22 @@ def main() -> None:
                 ["logitd", *map(str, problem["loc"]), problem["msg"].removeprefix("Value error, ")]
             )
         )
-    configure_logging()
-    _serve(settings)
+    if command == "serve":
+        configure_logging()
+        _serve(settings)
+    else:
+        _copy_store(command, settings.store, file)
+
+
+def _copy_store(command: str, store: str, file: Path) -> None:
+    from logitd.service.storage.backup import back_up, restore
+    from logitd.service.storage.errors import StorageError
+
+    try:
+        count = (back_up if command == "backup" else restore)(store, file)
+    except (StorageError, OSError, ValueError) as error:
+        sys.exit(f"logitd: {error}")
+    print(f"models copied {'to' if command == 'backup' else 'from'} {file}: {count:,}")
 
 
 def _app(settings: Settings) -> ASGIApp:
@@ -66,7 +101,27 @@ def _app(settings: Settings) -> ASGIApp:
     from logitd.service.app import create_app
 
     configure_logging()
+    if parent := multiprocessing.parent_process():
+        threading.Thread(target=_stop_after, args=[parent], daemon=True).start()
     return create_app(settings)
+
+
+def _stop_after(parent: BaseProcess) -> None:
+    """A server process whose parent was killed would otherwise keep the port."""
+    parent.join()
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _allow_open_files(settings: Settings) -> Settings:
+    """Gives the settings with as many connections as the system has files for."""
+    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _FILES_PER_CONNECTION * settings.max_connections + _OTHER_FILES
+    if 0 <= most < wanted:
+        wanted, fitting = most, max((most - _OTHER_FILES) // _FILES_PER_CONNECTION, 1)
+        log.warning("max_connections is %d, because of the limit on open files", fitting)
+        settings = settings.model_copy(update={"max_connections": fitting})
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(allowed, wanted), most))
+    return settings
 
 
 def _serve(settings: Settings) -> None:
@@ -74,7 +129,7 @@ def _serve(settings: Settings) -> None:
     from logitd.service.storage.errors import CannotOpenError
 
     try:
-        database = Database(settings.store, settings.cache_bytes)
+        database = Database(settings.store, settings.cache_bytes, settings.store_seconds)
         family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
         listener = socket.create_server((settings.host, settings.port), family=family, backlog=2048)
     except (CannotOpenError, OSError) as error:
@@ -84,9 +139,10 @@ def _serve(settings: Settings) -> None:
         "serving on http://%s:%s with models in %s", host, listener.getsockname()[1], database.name
     )
     config = uvicorn.Config(
-        partial(_app, settings),
+        partial(_app, _allow_open_files(settings)),
         factory=True,
         workers=settings.workers,
+        http="logitd.service.http.connections:Connection",
         ws="none",
         lifespan="on",
         log_config=None,

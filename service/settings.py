@@ -5,7 +5,6 @@ import math
 import os
 from dataclasses import fields
 from functools import cached_property
-from pathlib import Path
 from typing import Annotated, Self
 
 import platformdirs
@@ -16,32 +15,26 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     SecretStr,
+    field_validator,
     model_validator,
 )
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from logitd.core.limits import Limits
+from logitd.service import control_groups
 
 PREFIX = "LOGITD_"
 _CORE = Limits()
-
-
-def _control_group(name: str) -> list[int]:
-    """The numbers in a cgroup limit. Libraries report the host's cores and memory instead."""
-    path = Path("/sys/fs/cgroup", name)
-    words = path.read_text().split() if path.exists() else []
-    return [int(word) for word in words] if all(map(str.isdigit, words)) else []
+_PORT = 8000
 
 
 def _cores() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    quota = _control_group("cpu.max")
-    return min(cores or 1, math.ceil(quota[0] / quota[1]) if quota else 16, 16)
+    return min(cores or 1, *map(math.ceil, control_groups.core_limits()), 16)
 
 
 def _memory() -> int:
-    caps = _control_group("memory.max") + _control_group("memory/memory.limit_in_bytes")
-    return int(0.7 * min([psutil.virtual_memory().total, *caps]))
+    return int(0.7 * min([psutil.virtual_memory().total, *control_groups.memory_limits()]))
 
 
 def _default_store() -> str:
@@ -61,11 +54,15 @@ class Settings(BaseSettings):
     )
 
     host: str = Field("127.0.0.1", description="the address to listen on")
-    port: Annotated[int, Field(ge=0, le=65_535)] = Field(8000, description="the port to listen on")
+    port: Annotated[int, Field(ge=0, le=65_535)] = Field(_PORT, description="the port to listen on")
     store: str = Field(
         default_factory=_default_store,
         description="sqlite:///PATH, postgresql://... or memory (default: SQLite in user data)",
         repr=False,
+    )
+    store_seconds: PositiveFloat = Field(5, description="how long the store may take to answer")
+    root_path: str = Field(
+        "", pattern=r"^(/[A-Za-z0-9_.~-]+)*/?$", description="the path prefix that a proxy strips"
     )
     workers: PositiveInt = Field(1, description="server processes")
     api_key: SecretStr | None = Field(None, description="the key that may do everything")
@@ -80,9 +77,13 @@ class Settings(BaseSettings):
     max_queued: Annotated[int, Field(ge=0)] = Field(64, description="fits that may wait their turn")
     max_seconds: PositiveFloat = Field(3600, description="the time limit of one fit or /cv")
     drain_seconds: PositiveFloat = Field(25, description="how long SIGTERM waits for work to end")
+    max_connections: PositiveInt = Field(2_000, description="in each server process")
+    stall_seconds: PositiveFloat = Field(
+        60, description="for a caller to send its headers, or to move a body or a reply on"
+    )
     max_memory_bytes: PositiveInt = Field(
         default_factory=_memory,
-        description="for all requests together (default: 70 percent of memory)",
+        description="for the server and its workers (default: 70 percent of memory)",
     )
     cache_bytes: PositiveInt = Field(256 * 2**20, description="for models held in memory")
     max_body_bytes: PositiveInt = Field(
@@ -99,6 +100,17 @@ class Settings(BaseSettings):
     )
     max_iterations: PositiveInt = Field(_CORE.max_iterations, description="a solver's max_iter")
     max_folds: PositiveInt = Field(_CORE.max_folds, description="folds times repeats")
+
+    @field_validator("port", mode="before")
+    @classmethod
+    def _not_a_service_link(cls, port: object) -> object:
+        """Kubernetes sets LOGITD_PORT to the address of a Service that is named logitd."""
+        return _PORT if str(port).startswith("tcp://") else port
+
+    @field_validator("root_path")
+    @classmethod
+    def _without_last_slash(cls, path: str) -> str:
+        return path.removesuffix("/")
 
     @model_validator(mode="after")
     def _safe(self) -> Self:

@@ -1,5 +1,6 @@
 """The OpenAPI document. Routes read their own bodies, for speed, so they describe them here."""
 
+import json
 from typing import Any
 
 from fastapi import FastAPI
@@ -12,6 +13,12 @@ from logitd.service.refusals import ErrorReply
 
 _COMPONENTS = "#/components/schemas/"
 _BINARY = {"type": "string", "format": "binary"}
+_REQUEST_ID = {
+    "name": "x-request-id",
+    "in": "header",
+    "description": "Names the request in the log, and comes back in the reply",
+    "schema": {"type": "string"},
+}
 _described: list[type[BaseModel]] = []
 _NOT_IN_FORMS = {"X", "data", "feature_names", "source"}
 
@@ -50,6 +57,8 @@ def body(
         content["multipart/form-data"] = {"schema": _form(model)}
         content |= {media_type: {"schema": _BINARY} for media_type in FILE_TYPES}
         described["description"] = "With a file as the body, the other fields are query parameters."
+        # openapi-python-client forgets an import for a choice of bodies with no optional parameter.
+        return {"requestBody": described, "parameters": [_REQUEST_ID]}
     return {"requestBody": described}
 
 
@@ -75,6 +84,13 @@ def _form(model: type[BaseModel]) -> dict[str, Any]:
     }
 
 
+def _describe_object_default(field: dict[str, Any]) -> None:
+    """Client generators can't write an object as a default, and drop the model that has one."""
+    if isinstance(field.get("default"), dict):
+        default = f"By default `{json.dumps(field.pop('default'))}`"
+        field["description"] = ". ".join(filter(None, [field.get("description"), default]))
+
+
 def document(app: FastAPI) -> dict[str, Any]:
     schema = get_openapi(
         title=app.title, version=app.version, description=app.description, routes=app.routes
@@ -82,6 +98,9 @@ def document(app: FastAPI) -> dict[str, Any]:
     models = models_json_schema(
         [(model, "validation") for model in _described], ref_template=_COMPONENTS + "{model}"
     )
+    for described in models[1]["$defs"].values():
+        for field in described.get("properties", {}).values():
+            _describe_object_default(field)
     components = schema.setdefault("components", {})
     components.setdefault("schemas", {}).update(models[1]["$defs"])
     components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}

@@ -16,16 +16,19 @@ from logitd.service.storage.database import Database
 from logitd.service.storage.job_store import JobStore
 from logitd.service.storage.registry import Registry
 from logitd.service.storage.store import Store
-from logitd.service.telemetry.logs import log
+from logitd.service.telemetry import metrics
+from logitd.service.telemetry.logs import flush_log, log
+from logitd.service.telemetry.watching import repeat
 from logitd.service.workers.context import Context
 from logitd.service.workers.jobs import Jobs
-from logitd.service.workers.memory import MemoryWatch
+from logitd.service.workers.memory import WATCH_SECONDS, MemoryWatch
 from logitd.service.workers.pool import Pool
 from logitd.service.workers.upload import Upload
 
 T = TypeVar("T")
 # All that a worker needs to see. The key is not among them.
 _PASSED_ON = ("content-type", "accept", "inference-header-content-length")
+_MEASURE_SECONDS = 1
 
 
 @dataclass
@@ -38,18 +41,28 @@ class Runtime:
     training: Pool
     scoring: Pool
 
-    async def receive(self, request: Request) -> tuple[Payload, Upload]:
-        upload = await uploads.receive(request, self.memory.uploads, self.settings)
+    async def receive(self, request: Request) -> tuple[Payload, Upload | None]:
+        body, upload = await uploads.receive(request, self.memory.transfers, self.settings)
         headers = request.scope["state"]["headers"]
         passed = {name: headers[name] for name in _PASSED_ON if name in headers}
         query = request.scope["query_string"].decode(errors="replace")
-        return Payload(passed, query, b"".join(upload.chunks)), upload
+        return Payload(passed, query, body), upload
 
     async def run_on_body(self, request: Request, task: Callable[[Context], T]) -> T:
         self.scoring.check_room()
         return await while_connected(
             request, self.scoring.submit(task, *await self.receive(request))
         )
+
+    async def measure(self) -> None:
+        for name, pool in (("training", self.training), ("scoring", self.scoring)):
+            metrics.RUNNING.labels(name).set(pool.running)
+            metrics.QUEUED.labels(name).set(pool.load - pool.running)
+        metrics.JOBS.set(len(self.jobs))
+        metrics.CACHED_MODELS.set(len(self.registry.cache))
+        metrics.CACHED_BYTES.set(self.registry.cache.size)
+        metrics.TRANSFER_BYTES.set(self.memory.transfers.used)
+        metrics.STORE_UP.set(self.registry.health.is_up)
 
 
 def runtime_of(request: Request) -> Runtime:
@@ -80,18 +93,29 @@ async def running(settings: Settings) -> AsyncIterator[Runtime]:
     # Once it has freed one large block, glibc stops handing smaller ones back to the system.
     # Fetching them anew would double the cost of a 1,000-row prediction.
     np.empty(2**24, np.uint8)
-    database = Database(settings.store, settings.cache_bytes)
-    registry = Registry(Store(database), settings.cache_bytes)
+    database = Database(settings.store, settings.cache_bytes, settings.store_seconds)
     memory = MemoryWatch(settings.max_memory_bytes // settings.workers)
+    registry = Registry(Store(database), min(settings.cache_bytes, memory.limit // 4))
     training, scoring = (Pool(settings, memory, registry.find) for _ in range(2))
-    jobs = Jobs(JobStore(database))
-    follower = asyncio.create_task(registry.follow_changes())
+    jobs = Jobs(JobStore(database), registry.health)
+    runtime = Runtime(settings, registry, jobs, memory, training, scoring)
+    watches = [
+        asyncio.create_task(watch)
+        for watch in (
+            registry.watch_store(),
+            repeat(memory.look, WATCH_SECONDS),
+            repeat(runtime.measure, _MEASURE_SECONDS),
+        )
+    ]
     try:
-        yield Runtime(settings, registry, jobs, memory, training, scoring)
+        yield runtime
     finally:
         await jobs.drain(settings.drain_seconds)
-        follower.cancel()
+        for watch in watches:
+            watch.cancel()
+        await asyncio.wait(watches)
         training.close()
         scoring.close()
         database.close()
         log.info("stopped")
+        flush_log()

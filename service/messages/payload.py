@@ -36,11 +36,34 @@ class Payload:
         return self.media_type in _JSON_TYPES or self.media_type.endswith("+json")
 
 
+def type_parameter(media_type: str, name: str) -> str | None:
+    """The value of a parameter, such as the charset in `text/csv; charset=utf-8`."""
+    for parameter in media_type.split(";")[1:]:
+        key, _, value = parameter.partition("=")
+        if key.strip().lower() == name:
+            return value.strip(' "')
+    return None
+
+
 @lru_cache(64)
 def preferred(accept: str, offered: tuple[str, ...]) -> str:
     """The offered type that an Accept header ranks highest, or else the first."""
-    ranks = {}
-    for position, item in enumerate(accept.lower().replace(" ", "").split(",")):
-        quality = re.search(r";q=(0(\.\d+)?)", item)
-        ranks[item.partition(";")[0]] = (float(quality[1]) if quality else 1, -position)
-    return max(offered, key=lambda each: ranks.get(each, (0.0001, 0)))
+    ranges = {
+        item.partition(";")[0].strip(): (_quality(item), -position)
+        for position, item in enumerate(accept.lower().split(","))
+    }
+
+    def rank(media_type: str) -> tuple[float, int, int]:
+        """The most specific range that covers a type gives its quality."""
+        for vagueness, name in enumerate([media_type, f"{media_type.partition('/')[0]}/*", "*/*"]):
+            if name in ranges:
+                quality, earliness = ranges[name]
+                return (quality, -vagueness, earliness) if quality else (-1, 0, 0)
+        return 0, 0, 0
+
+    return max(offered, key=rank)
+
+
+def _quality(item: str) -> float:
+    stated = type_parameter(item, "q") or ""
+    return float(stated) if re.fullmatch(r"0|0?\.[0-9]+|0\.", stated) else 1

@@ -68,4 +68,6 @@ class Job(JobStarted):
 
 
 class Health(Strict):
-    status: Literal["ok", "degraded"] = Field(description="degraded: the store can't be reached")
+    status: Literal["ok", "degraded"] = Field(
+        description="degraded: the store is down, or takes no writes"
+    )

@@ -1,7 +1,7 @@
-"""The Open Inference Protocol's tensors, as a prediction request and from its result."""
+"""The Open Inference Protocol's messages, as a prediction request and from its result."""
 
-import math
 import struct
+from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, Literal
 
@@ -10,31 +10,25 @@ import orjson
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictStr
 
 from logitd.core.arrays import Array, with_nulls
-from logitd.core.errors import InputError, quoted
+from logitd.core.errors import InputError
 from logitd.core.features.inputs import NumberInput
 from logitd.core.model.document import Model
 from logitd.core.model.predict import Prediction
+from logitd.core.model.scoring import Scoring
 from logitd.core.options import Count, Outside
 from logitd.core.schema import Notice
 from logitd.core.thresholds.bands import LABELS
-from logitd.service.messages.parsing import read_object, validated
+from logitd.service.messages.json_body import read_object
+from logitd.service.messages.parsing import validated
 from logitd.service.messages.payload import Payload
 from logitd.service.messages.requests import PredictRequest
 from logitd.service.serving.reply import Reply
 from logitd.service.serving.scoring import LABEL_NAMES, ScoringTask
+from logitd.service.serving.tensors import is_number_matrix, offset_name, row_fields, tensor_array
 from logitd.service.settings import Settings
 from logitd.service.storage.models import StoredModel
 
 HEADER_LENGTH = "inference-header-content-length"
-_DTYPES = {"BOOL": "?"} | {
-    f"{name}{8 * size}": f"<{code}{size}"
-    for name, code, sizes in (
-        ("INT", "i", (1, 2, 4, 8)),
-        ("UINT", "u", (1, 2, 4, 8)),
-        ("FP", "f", (2, 4, 8)),
-    )
-    for size in sizes
-}
 _OUTPUTS = {"probability": "FP64", "label": "BYTES", "reason": "BYTES"}
 _USUAL_OUTPUTS = ("probability", "label")
 
@@ -61,7 +55,7 @@ class TensorParameters(_Open):
 
 class Tensor(_Open):
     name: StrictStr
-    shape: Annotated[list[Count], Field(min_length=1, max_length=2)]
+    shape: Annotated[list[Count], Field(min_length=1, max_length=2, fail_fast=True)]
     datatype: StrictStr
     parameters: TensorParameters | None = None
     data: list[Any] | None = None
@@ -76,7 +70,7 @@ class InferRequest(_Open):
     id: StrictStr | None = None
     parameters: TensorParameters | None = None
     inputs: list[Tensor] = Field(
-        min_length=1, description="One matrix, or a tensor for each column"
+        min_length=1, fail_fast=True, description="One matrix, or a tensor for each column"
     )
     outputs: list[WantedOutput] | None = Field(None, max_length=3)
 
@@ -108,7 +102,7 @@ def metadata(name: str, versions: list[int], model: Model) -> ModelMetadata:
         for each in model.scoring.inputs
     }
     if model.scoring.reading.offset:
-        inputs["offset"] = "FP64"
+        inputs[offset_name(model.scoring)] = "FP64"
     tensors = (
         [TensorMetadata(name=k, datatype=v, shape=[-1]) for k, v in each.items()]
         for each in (inputs, _OUTPUTS)
@@ -118,71 +112,38 @@ def metadata(name: str, versions: list[int], model: Model) -> ModelMetadata:
     )
 
 
-def read_task(payload: Payload, _: Settings, reference: str) -> ScoringTask:
+@dataclass(slots=True)
+class _TensorTask(ScoringTask):
+    arrays: dict[str, Array]
+
+    def request_for(self, model: Scoring) -> PredictRequest:
+        given = {"model_id": self.request.model_id, "outside": self.request.outside}
+        return validated(PredictRequest, given | row_fields(self.arrays, model))
+
+    def rows(self) -> float:
+        return max(map(len, self.arrays.values()))
+
+    def has_loose_cells(self) -> bool:
+        return not is_number_matrix(self.arrays)
+
+
+def read_task(payload: Payload, settings: Settings, reference: str) -> ScoringTask:
     body, length = memoryview(payload.body), payload.headers.get(HEADER_LENGTH, "")
     end = int(length) if length.isdecimal() and len(length) < 19 else len(body)
-    request = validated(InferRequest, read_object(bytes(body[:end])))
-    arrays = {}
+    fields = read_object(bytes(body[:end]))
+    if isinstance(inputs := fields.get("inputs"), list):
+        settings.limits.check_columns(len(inputs) - 1)  # One may be the offset.
+    request, arrays = validated(InferRequest, fields), {}
     for tensor in request.inputs:
         size = tensor.parameters.binary_data_size if tensor.parameters else None
-        arrays[tensor.name] = _array(tensor, None if size is None else body[end : end + size])
+        content = (tensor.data or []) if size is None else body[end : end + size]
+        arrays[tensor.name] = tensor_array(tensor.name, tensor.datatype, tensor.shape, content)
         end += size or 0
     if len(arrays) < len(request.inputs):
         raise InputError("two inputs have one name", "inputs")
     outside = request.parameters.outside if request.parameters else None
-    return ScoringTask(
-        validated(PredictRequest, {"model_id": reference, "outside": outside, **_rows(arrays)}),
-        None,
-        partial(_write, request),
-    )
-
-
-def _rows(arrays: dict[str, Array]) -> dict[str, Any]:
-    first, *others = arrays.values()
-    if (
-        not others
-        and first.ndim == 2
-        and first.size
-        and (first.shape[1] > 1 or first.dtype != object)
-    ):
-        return {"X": first.tolist() if first.dtype == object else first.astype(float)}
-    for name, array in arrays.items():
-        if array.size != len(array):
-            raise InputError(
-                f"input {quoted(name)} must be one column, or the only input", "inputs"
-            )
-    columns = {name: array.ravel().tolist() for name, array in arrays.items()}
-    return {"data": columns} | ({"offset": "offset"} if others and "offset" in columns else {})
-
-
-def _array(tensor: Tensor, binary: memoryview | None) -> Array:
-    if tensor.datatype not in (*_DTYPES, "BYTES"):
-        raise InputError(
-            f"input {quoted(tensor.name)} has the unknown datatype {quoted(tensor.datatype)}",
-            "inputs",
-        )
-    try:
-        if binary is None:
-            values = np.array(tensor.data or [], object if tensor.datatype == "BYTES" else None)
-            if tensor.datatype != "BYTES" and values.dtype.kind not in "biuf":
-                raise ValueError
-        elif tensor.datatype == "BYTES":
-            values = np.array(_texts(binary), object)
-        else:
-            values = np.frombuffer(binary, _DTYPES[tensor.datatype])
-        return values.reshape(tensor.shape)
-    except (ValueError, struct.error):
-        wanted = f"{math.prod(tensor.shape)} values of {tensor.datatype}"
-        raise InputError(f"input {quoted(tensor.name)} does not hold {wanted}", "inputs") from None
-
-
-def _texts(binary: memoryview) -> list[str]:
-    texts, at = [], 0
-    while at < len(binary):
-        (size,) = struct.unpack_from("<I", binary, at)
-        texts.append(struct.unpack_from(f"{size}s", binary, at + 4)[0].decode())
-        at += 4 + size
-    return texts
+    options = validated(PredictRequest, {"model_id": reference, "outside": outside})
+    return _TensorTask(options, None, partial(_write, request), arrays)
 
 
 def _write(

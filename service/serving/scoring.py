@@ -8,6 +8,7 @@ import numpy as np
 import orjson
 
 from logitd.core.model.predict import Prediction, predict
+from logitd.core.model.scoring import Scoring
 from logitd.core.schema import Notice
 from logitd.core.thresholds.bands import LABELS
 from logitd.readers.assembly import scoring_data
@@ -31,19 +32,29 @@ class ScoringTask:
     file: Buffer | None
     write: Callable[[PredictRequest, StoredModel, Prediction, list[Notice]], Reply]
 
-    def is_quick(self, stored: StoredModel) -> bool:
-        request, layout = self.request, stored.model.scoring.layout
+    def request_for(self, model: Scoring) -> PredictRequest:
+        """With its rows. A protocol may need the model to tell what they mean."""
+        return self.request
+
+    def rows(self) -> float:
+        request = self.request
         if self.file is not None:
             from logitd.readers.columnar import arrow_rows_if_plain
 
-            rows = arrow_rows_if_plain(self.file)
-        elif isinstance(request.data, dict):
-            rows = len(next(iter(request.data.values())))
-        else:
-            rows = len(request.data or []) if request.X is None else len(request.X)
+            return arrow_rows_if_plain(self.file)
+        if isinstance(request.data, dict):
+            return len(next(iter(request.data.values())))
+        return len(request.data or []) if request.X is None else len(request.X)
+
+    def has_loose_cells(self) -> bool:
+        """Whether each cell is a Python object, which takes longer to read."""
+        return self.request.data is not None
+
+    def is_quick(self, stored: StoredModel) -> bool:
+        request, layout = self.request, stored.model.scoring.layout
         cells = layout.row_cells + 1
-        cells *= 1 + 10 * bool(request.explain) + 5 * (request.data is not None)
-        return rows * cells + bool(request.interval) * layout.width**2 <= _QUICK_CELLS
+        cells *= 1 + 10 * bool(request.explain) + 5 * self.has_loose_cells()
+        return self.rows() * cells + bool(request.interval) * layout.width**2 <= _QUICK_CELLS
 
 
 #: Reads a request in one protocol.
@@ -51,12 +62,13 @@ TaskReader = Callable[[Payload, Settings], ScoringTask]
 
 
 def answer(task: ScoringTask, stored: StoredModel, settings: Settings) -> Reply:
-    request, model, limits = task.request, stored.model.scoring, settings.limits
+    model, limits = stored.model.scoring, settings.limits
+    request = task.request_for(model)
     frame = frame_of(request, task.file, limits, model.layout.inputs.names)
     data = scoring_data(frame, model, request, limits)
     prediction = predict(model, data, request)
     reply = task.write(request, stored, prediction, frame.notices)
-    reply.name = stored.identity.name
+    reply.name, reply.version = stored.identity.name, stored.identity.version
     reply.counts = np.bincount(prediction.labels, minlength=3).tolist()
     return reply
 

@@ -1,5 +1,6 @@
 """Predictions as CSV or Arrow: one row for each row that was sent."""
 
+import re
 from collections.abc import Callable
 
 import pyarrow as pa
@@ -14,6 +15,8 @@ from logitd.service.serving.reply import Reply
 from logitd.service.storage.models import StoredModel
 
 _LABELS = pa.array(LABELS)
+# Where a spreadsheet splits at semicolons or tabs, the quotes around a cell don't hold it together.
+_FORMULA_START = re.compile(r'(?:^|(?<=[;\t\r\n]))(?=[ "]*[=+\-@])|^(?=[\t\r])')
 
 
 def _table(prediction: Prediction, text: Callable[[str], str]) -> pa.Table:
@@ -43,7 +46,7 @@ def _table(prediction: Prediction, text: Callable[[str], str]) -> pa.Table:
 
 def _inert(text: str) -> str:
     """A spreadsheet would run text that begins like a formula."""
-    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+    return _FORMULA_START.sub("'", text)
 
 
 def _reply(sink: pa.BufferOutputStream, media_type: str, stored: StoredModel) -> Reply:

@@ -1,10 +1,11 @@
 """Partitions that stay on a Dask cluster's workers. Only the work and its sums travel."""
 
+import asyncio
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from distributed import Client, Future, KilledWorker
@@ -17,6 +18,27 @@ from logitd.service.sources.parquet import Piece
 T = TypeVar("T")
 U = TypeVar("U")
 _PATIENCE_SECONDS = 10
+_LOOK_SECONDS = 1
+
+
+@dataclass(frozen=True)
+class _Failed:
+    """An error as a task's result. Dask logs a raised one, with the cells that it may quote."""
+
+    error: Exception
+
+
+def _quietly(task: Callable[[T], U]) -> Callable[[T | _Failed], U | _Failed]:
+    def run(given: T | _Failed) -> U | _Failed:
+        if isinstance(given, _Failed):
+            return given
+        try:
+            with np.errstate(all="ignore"):
+                return task(given)
+        except Exception as error:
+            return _Failed(error)
+
+    return run
 
 
 @dataclass(frozen=True)
@@ -24,17 +46,31 @@ class Distributed(Partitions[T]):
     client: Client
     #: Each holds one piece's parts. Dask reads a piece again if its worker is lost.
     held: list[Future[Any]]
+    patience: float
 
     def _map(self, task: Callable[[list[T]], Any]) -> list[Future[Any]]:
-        def quietly(parts: list[T]) -> Any:
-            with np.errstate(all="ignore"):
-                return task(parts)
-
-        return list(self.client.map(quietly, self.held, pure=False))
+        return list(self.client.map(_quietly(task), self.held, pure=False))
 
     def total(self, work: Callable[[T], U]) -> U:
-        sums: list[U] = self.client.gather(self._map(lambda parts: add_up(map(work, parts))))
-        return add_up(sums)
+        sums = self._gather(self._map(lambda parts: add_up(map(work, parts))))
+        for each in sums:
+            if isinstance(each, _Failed):
+                raise each.error
+        return cast(U, add_up(sums))
+
+    def _gather(self, futures: list[Future[Any]]) -> list[Any]:
+        """With no worker left, Dask itself would wait for a new one without end."""
+
+        async def while_there_are_workers() -> list[Any]:
+            results = asyncio.ensure_future(self.client.gather(futures, asynchronous=True))
+            try:
+                while not (await asyncio.wait([results], timeout=_LOOK_SECONDS))[0]:
+                    await asyncio.to_thread(self.client.wait_for_workers, 1, self.patience)
+                return list(results.result())
+            finally:
+                results.cancel()
+
+        return list(self.client.sync(while_there_are_workers))
 
     def derive(self, change: Callable[[T], U]) -> Partitions[U]:
         return self.condense(change, list)
@@ -42,19 +78,25 @@ class Distributed(Partitions[T]):
     def condense(
         self, shrink: Callable[[T], U], regroup: Callable[[list[U]], list[U]]
     ) -> Partitions[U]:
-        return Distributed(self.client, self._map(lambda parts: regroup(list(map(shrink, parts)))))
+        return Distributed(
+            self.client, self._map(lambda parts: regroup(list(map(shrink, parts)))), self.patience
+        )
 
 
 @contextmanager
 def on_cluster(
-    address: str, pieces: list[Piece], read: Callable[[Piece], Iterable[Dataset]]
+    address: str,
+    pieces: list[Piece],
+    read: Callable[[Piece], Iterable[Dataset]],
+    patience: float = _PATIENCE_SECONDS,
 ) -> Iterator[Partitions[Dataset]]:
+    def load(piece: Piece) -> list[Dataset]:
+        return list(read(piece))
+
     try:
-        with Client(address, timeout=_PATIENCE_SECONDS, set_as_default=False) as client:
-            client.wait_for_workers(1, timeout=_PATIENCE_SECONDS)
-            yield Distributed(
-                client, client.map(lambda piece: list(read(piece)), pieces, pure=False)
-            )
+        with Client(address, timeout=patience, set_as_default=False) as client:
+            client.wait_for_workers(1, timeout=patience)
+            yield Distributed(client, client.map(_quietly(load), pieces, pure=False), patience)
     except (OSError, CancelledError, KilledWorker) as error:
         message = f"the Dask cluster was lost, or can't be reached ({type(error).__name__})"
         raise refusal(503, "cluster_unavailable", message, "body", "source") from None

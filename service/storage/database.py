@@ -1,84 +1,53 @@
-"""The connection to SQLite or PostgreSQL, and the schema that both share."""
+"""The connection to SQLite or PostgreSQL, and the threads that call it within a deadline."""
 
+import asyncio
+import contextvars
+import re
 import sqlite3
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from typing import Literal, TypeVar
 
 import sqlalchemy as sa
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
+from logitd.service.storage.deadline import deadline, seconds_left
 from logitd.service.storage.errors import CannotOpenError, FullError, UnavailableError
+from logitd.service.storage.schema import SCHEMA_VERSION, metadata, state
 
-SCHEMA_VERSION = 1
-_metadata = sa.MetaData()
-_serial = sa.BigInteger().with_variant(sa.Integer, "sqlite")
+T = TypeVar("T")
+#: Each kind of call has threads of its own, so that stuck writes hold up no reads or heartbeats.
+Lane = Literal["read", "write", "job", "watch"]
+# Together they stay within the 15 connections of SQLAlchemy's pool.
+_THREADS: dict[Lane, int] = {"read": 4, "write": 3, "job": 2, "watch": 2}
+_TOO_SLOW = "no answer within store_seconds"
 
-#: One row. Writers of names and deletions lock it, so that revisions commit in their order.
-state = sa.Table(
-    "logitd_state",
-    _metadata,
-    sa.Column("id", sa.Integer, primary_key=True),
-    sa.Column("schema_version", sa.Integer, nullable=False),
-    sa.Column("revision", sa.BigInteger, nullable=False),
-)
-models = sa.Table(
-    "logitd_models",
-    _metadata,
-    sa.Column("position", _serial, primary_key=True),
-    sa.Column("model_id", sa.Text, nullable=False, unique=True),
-    sa.Column("name", sa.Text),
-    sa.Column("version", sa.Integer),
-    sa.Column("created_at", sa.Text, nullable=False),
-    sa.Column("estimator", sa.Text, nullable=False),
-    sa.Column("rows", sa.BigInteger, nullable=False),
-    sa.Column("feature_count", sa.Integer, nullable=False),
-    sa.Column("document", sa.LargeBinary, nullable=False),
-    sa.UniqueConstraint("name", "version"),
-    sqlite_autoincrement=True,
-)
-names = sa.Table(
-    "logitd_names",
-    _metadata,
-    sa.Column("name", sa.Text, primary_key=True),
-    sa.Column("last_version", sa.Integer, nullable=False),
-    sa.Column("pinned", sa.Integer),
-)
-#: What replicas read to bring their memory up to date.
-changes = sa.Table(
-    "logitd_changes",
-    _metadata,
-    sa.Column("revision", sa.BigInteger, primary_key=True, autoincrement=False),
-    sa.Column("name", sa.Text),
-    sa.Column("deleted", sa.Text),
-)
-jobs = sa.Table(
-    "logitd_jobs",
-    _metadata,
-    sa.Column("job_id", sa.Text, primary_key=True),
-    sa.Column("status", sa.Text, nullable=False),
-    sa.Column("progress", sa.Double, nullable=False),
-    sa.Column("heard_at", sa.Double, nullable=False, index=True),
-    sa.Column("outcome", sa.LargeBinary),
-)
+
+def unavailable(cause: str) -> UnavailableError:
+    return UnavailableError(
+        f"the model store is unavailable ({cause}). Models in memory still predict"
+    )
 
 
 class Database:
-    def __init__(self, address: str, memory_bytes: int) -> None:
-        self.in_memory = address == "memory"
+    def __init__(self, address: str, memory_bytes: int, seconds: float = 5) -> None:
+        self.in_memory, self._seconds = address == "memory", seconds
         # A database in memory is one connection, which threads must take turns on.
         self._turn = threading.Lock() if self.in_memory else nullcontext()
+        self._lanes = {lane: ThreadPoolExecutor(count, lane) for lane, count in _THREADS.items()}
         try:
-            self._engine = _memory_engine(memory_bytes) if self.in_memory else _engine(address)
+            #: The name is for the log, so it holds no password.
+            self._engine, self.name = _engine(address, memory_bytes, seconds)
             self._prepare()
         except (SQLAlchemyError, OSError, ValueError) as error:
             cause = error.orig if isinstance(error, DBAPIError) else error
             raise CannotOpenError(f"the store can't be opened: {cause}") from None
         except ImportError:
             raise CannotOpenError("PostgreSQL needs logitd's `postgres` extra") from None
-        #: For the log, so without a password.
-        self.name = "memory" if self.in_memory else str(self._engine.url.set(query={}))
 
     def _prepare(self) -> None:
         with self._engine.begin() as connection:
@@ -87,7 +56,7 @@ class Database:
             connection.exec_driver_sql(
                 "SELECT pg_advisory_xact_lock(1096)" if is_postgres else "BEGIN IMMEDIATE"
             )
-            _metadata.create_all(connection)
+            metadata.create_all(connection)
             found = connection.scalar(sa.select(state.c.schema_version))
             if found is None:
                 connection.execute(
@@ -98,23 +67,59 @@ class Database:
                     f"the store has schema {found}, from a later logitd: upgrade this one"
                 )
 
+    async def call(self, lane: Lane, work: Callable[..., T], *arguments: object) -> T:
+        """Run blocking work on the store. Its wait for a thread counts towards the deadline."""
+        context = contextvars.copy_context()
+        context.run(deadline.set, time.monotonic() + self._seconds)
+        try:
+            async with asyncio.timeout(self._seconds):
+                return await asyncio.wrap_future(
+                    self._lanes[lane].submit(lambda: context.run(work, *arguments))
+                )
+        except TimeoutError:
+            raise unavailable(_TOO_SLOW) from None
+
     @contextmanager
     def transaction(self) -> Iterator[sa.Connection]:
         try:
             with self._turn, self._engine.begin() as connection:
                 yield connection
+                # The caller has had its refusal by now, and a refusal changes nothing.
+                if seconds_left(self._seconds) <= 0:
+                    raise unavailable(_TOO_SLOW)
         except SQLAlchemyError as error:
-            cause = type(getattr(error, "orig", error)).__name__
-            if getattr(getattr(error, "orig", None), "sqlite_errorname", None) == "SQLITE_FULL":
-                cause = "its disk is full"
-                if self.in_memory:
-                    message = "the memory store is full (cache_bytes): delete models, or use a file"
-                    raise FullError(message) from None
-            message = f"the model store is unavailable ({cause}). Models in memory still predict"
-            raise UnavailableError(message) from None
+            original = getattr(error, "orig", error)
+            cause = getattr(original, "sqlite_errorname", type(original).__name__)
+            if cause == "SQLITE_FULL" and self.in_memory:
+                message = "the memory store is full (cache_bytes): delete models, or use a file"
+                raise FullError(message) from None
+            is_full = cause in ("SQLITE_FULL", "DiskFull")
+            raise unavailable("its disk is full" if is_full else cause) from None
 
     def close(self) -> None:
+        for threads in self._lanes.values():
+            threads.shutdown(wait=False, cancel_futures=True)
         self._engine.dispose()
+
+
+def sqlite_path(address: str) -> Path | None:
+    """The store's file, if it is one."""
+    if address == "memory" or re.match(r"postgres(ql)?(\+\w+)?://", address):
+        return None
+    url = sa.make_url(address if "://" in address else f"sqlite:///{address}")
+    if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
+        raise ValueError("give sqlite:///PATH, postgresql://... or memory")
+    return Path(str(url.database)).expanduser().resolve()
+
+
+def _engine(address: str, memory_bytes: int, seconds: float) -> tuple[sa.Engine, str]:
+    if address == "memory":
+        return _memory_engine(memory_bytes), address
+    if path := sqlite_path(address):
+        return _file_engine(path, seconds), f"sqlite:///{path}"
+    from logitd.service.storage.postgres import postgres_engine
+
+    return postgres_engine(address, seconds)
 
 
 def _memory_engine(size: int) -> sa.Engine:
@@ -124,21 +129,12 @@ def _memory_engine(size: int) -> sa.Engine:
     return sa.create_engine("sqlite://", creator=lambda: connection, poolclass=sa.StaticPool)
 
 
-def _engine(address: str) -> sa.Engine:
-    url = sa.make_url(address if "://" in address else f"sqlite:///{address}")
-    if url.get_backend_name() in ("postgresql", "postgres"):
-        patience = {"connect_timeout": "3", "tcp_user_timeout": "10000", "keepalives_idle": "5"}
-        url = url.set(drivername="postgresql+psycopg", query={**patience, **url.query})
-        return sa.create_engine(url, pool_pre_ping=True, hide_parameters=True)
-    if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
-        raise ValueError("give sqlite:///PATH, postgresql://... or memory")
-    path = Path(str(url.database)).expanduser().resolve()
+def _file_engine(path: Path, seconds: float) -> sa.Engine:
     path.parent.mkdir(parents=True, exist_ok=True)
     if not path.exists():
         path.touch(mode=0o600)
-    engine = sa.create_engine(
-        url.set(database=str(path)), hide_parameters=True, connect_args={"timeout": 15}
-    )
+    url = sa.URL.create("sqlite", database=str(path))
+    engine = sa.create_engine(url, hide_parameters=True, connect_args={"timeout": seconds})
     sa.event.listen(engine, "connect", _make_durable)
     return engine
 

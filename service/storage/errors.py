@@ -13,6 +13,10 @@ class UnavailableError(StorageError):
     pass
 
 
+class BackupError(StorageError):
+    pass
+
+
 class FullError(StorageError):
     pass
 

@@ -6,8 +6,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from logitd.core.errors import quoted
-from logitd.service.storage.database import Database, jobs
+from logitd.service.storage.database import Database
 from logitd.service.storage.errors import NoJobError
+from logitd.service.storage.schema import jobs
 
 _DEAD_AFTER_SECONDS = 10
 _KEPT_SECONDS = 24 * 3600
@@ -18,7 +19,7 @@ _ACTIVE = jobs.c.status.in_(_UNFINISHED)
 
 class JobStore:
     def __init__(self, database: Database) -> None:
-        self._transaction = database.transaction
+        self.database, self._transaction = database, database.transaction
         self._in_memory = database.in_memory
 
     def create(self, job_id: str) -> None:
@@ -41,10 +42,10 @@ class JobStore:
         with self._transaction() as connection:
             return connection.execute(update.values(heard_at=time.time(), **values)).rowcount > 0
 
-    def read(self, job_id: str, if_dead: dict[str, Any]) -> tuple[str, float, bytes | None]:
+    def read(self, job_id: str, if_dead: dict[str, Any] | None) -> tuple[str, float, bytes | None]:
         """The status, the progress, and the result or error.
 
-        A job whose server has fallen silent is first updated with `if_dead`.
+        A job whose server has fallen silent is first updated with `if_dead`, if that is given.
         """
         row = None
         if job_id.isalnum():
@@ -53,7 +54,7 @@ class JobStore:
         if row is None:
             raise NoJobError(f"no job {quoted(job_id)}; jobs are kept for a day")
         silent_since = time.time() - _DEAD_AFTER_SECONDS
-        if row.status in _UNFINISHED and row.heard_at < silent_since:
+        if if_dead and row.status in _UNFINISHED and row.heard_at < silent_since:
             self.update(job_id, if_dead, jobs.c.heard_at < silent_since)
             return self.read(job_id, if_dead)
         return row.status, row.progress, row.outcome

@@ -22,6 +22,8 @@ class NewModel:
     summary: bytes
     name: str | None = None
     save: bool = True
+    #: Chosen ahead where saving may be tried more than once. Else the store draws one.
+    model_id: str | None = None
 
     @classmethod
     def of(cls, model: Model, name: str | None, *, save: bool = True) -> "NewModel":

@@ -1,23 +1,32 @@
 """The in-memory registry: a bounded cache that writes through to the store."""
 
 import asyncio
-from collections import OrderedDict
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from typing import TypeVar
 
 import orjson
 
 from logitd.core.errors import InputError
 from logitd.core.model.document import Model
 from logitd.core.model.migration import opened
-from logitd.service.storage.errors import StorageError, UnreadableError
-from logitd.service.storage.identity import unsaved_identity
+from logitd.service.storage.cache import ModelCache
+from logitd.service.storage.database import Lane
+from logitd.service.storage.errors import NoModelError, StorageError, UnreadableError
+from logitd.service.storage.health import StoreHealth
+from logitd.service.storage.identity import Identity, unsaved_identity
 from logitd.service.storage.models import NewModel, StoredModel
 from logitd.service.storage.store import Store
-from logitd.service.telemetry.logs import log, log_fault
+from logitd.service.telemetry.watching import repeat
 
 _POLL_SECONDS = 0.25
 # What a document takes once it is Python objects, for each of its bytes.
 _GROWTH = 6
+_PROBE_SECONDS = 1
+# A disk that had no room for a model may have some for a few bytes, so recovery must show more.
+_PROBE_BYTES, _RECOVERY_BYTES = 16, 2**18
+T = TypeVar("T")
 
 
 def _opened(document: bytes) -> Model:
@@ -34,98 +43,101 @@ class Registry:
     """Used from the event loop alone, so it needs no lock around its own state."""
 
     def __init__(self, store: Store, capacity: int) -> None:
-        self.store, self._capacity = store, capacity
-        self.store_is_up = True
-        #: By id, the least recently used first.
-        self._entries: OrderedDict[str, StoredModel] = OrderedDict()
-        self._size = 0
-        #: The id that each bare name, and each name@version, was last seen to mean.
-        self._aliases: dict[str, str] = {}
+        self.store, self._call = store, store.database.call
+        self.cache, self.health = ModelCache(capacity), StoreHealth()
+        #: By id. Callers of a model that is on its way wait for the same copy.
+        self._loading: dict[str, asyncio.Task[StoredModel]] = {}
         self._revision = store.revision()
-        self._refreshing = asyncio.Lock()
+
+    async def read(self, work: Callable[..., T], *arguments: object) -> T:
+        """The result of one of the store's methods."""
+        return await self._call("read", work, *arguments)
+
+    async def _write(self, work: Callable[..., T], *arguments: object) -> T:
+        with self.health.judged_by("writes"):
+            return await self._call("write", work, *arguments)
 
     async def find(self, reference: str) -> StoredModel:
-        model_id = self._aliases.get(reference, reference)
-        if model_id not in self._entries:
-            return await self._load(reference)
-        self._entries.move_to_end(model_id)
-        return self._entries[model_id]
+        return self.cache.get(reference) or await self._load(reference)
 
     async def _load(self, reference: str) -> StoredModel:
         revision = self._revision
-        identity = await asyncio.to_thread(self.store.resolve, reference)
+        identity = await self.read(self.store.resolve, reference)
         model_id = str(identity.model_id)
-        if not (stored := self._entries.get(model_id)):
-            document = await asyncio.to_thread(self.store.document, model_id)
-            model = await asyncio.to_thread(_opened, document)
-            stored = StoredModel(identity, model, _GROWTH * len(document))
+        stored = self.cache.get(model_id) or await asyncio.shield(self._shared_load(identity))
         # A change that came meanwhile may have outdated this answer, so it is not kept then.
         if revision == self._revision:
-            self._keep(stored)
+            self.cache.keep(stored)
             if reference != model_id:
-                self._aliases[reference] = model_id
+                self.cache.aliases[reference] = model_id
         return stored
 
+    def _shared_load(self, identity: Identity) -> "asyncio.Task[StoredModel]":
+        model_id = str(identity.model_id)
+
+        async def load() -> StoredModel:
+            document = await self.read(self.store.document, model_id)
+            model = await asyncio.to_thread(_opened, document)
+            return StoredModel(identity, model, _GROWTH * len(document))
+
+        if model_id not in self._loading:
+            self._loading[model_id] = asyncio.create_task(load())
+            self._loading[model_id].add_done_callback(lambda _: self._loading.pop(model_id))
+        return self._loading[model_id]
+
     async def add(self, new: NewModel) -> StoredModel:
-        """Returns once the store has the model."""
+        """Returns once the store has the model, or the one that had its id before."""
         if not new.save:
             return StoredModel(unsaved_identity(), new.model, 0)
-        identity = await asyncio.to_thread(self.store.save, new)
-        stored = StoredModel(identity, new.model, _GROWTH * len(new.document))
-        self._keep(stored)
-        if identity.name:
+        if identity := await self._write(self.store.save, new):
+            stored = StoredModel(identity, new.model, _GROWTH * len(new.document))
+            self.cache.keep(stored)
+        else:
+            stored = await self.find(str(new.model_id))
+        if stored.identity.name:
             # Known from now on, so that the name predicts even if the store goes down.
-            await self.refresh(also=identity.name)
+            await self.refresh(also=stored.identity.name)
         return stored
 
     async def delete(self, reference: str) -> None:
-        await asyncio.to_thread(self.store.delete, reference)
+        await self._write(self.store.delete, reference)
         await self.refresh()
 
     async def pin(self, name: str, version: int | None) -> None:
-        await asyncio.to_thread(self.store.pin, name, version)
+        await self._write(self.store.pin, name, version)
         await self.refresh()
 
-    def _keep(self, stored: StoredModel) -> None:
-        model_id, name = str(stored.identity.model_id), stored.identity.name
-        self._forget(model_id)
-        self._entries[model_id] = stored
-        self._size += stored.size
-        if name:
-            self._aliases[f"{name}@{stored.identity.version}"] = model_id
-        while self._size > self._capacity and len(self._entries) > 1:
-            self._forget(next(iter(self._entries)))
-
-    def _forget(self, model_id: str) -> None:
-        if stored := self._entries.pop(model_id, None):
-            self._size -= stored.size
-            self._aliases.pop(f"{stored.identity.name}@{stored.identity.version}", None)
-
-    async def refresh(self, also: str | None = None) -> None:
+    async def refresh(self, also: str | None = None, lane: Lane = "read") -> None:
         """Catch up with every process's changes, and find out what the name `also` means."""
-        async with self._refreshing:
-            try:
-                changes = await asyncio.to_thread(self.store.changes_since, self._revision)
-            except StorageError as error:
-                if self.store_is_up:
-                    log.error(str(error))
-                self.store_is_up = False
-                return
-            self.store_is_up = True
-            touched = {also} if also else set()
-            for revision, name, deleted in changes:
-                self._revision = revision
-                self._forget(deleted or "")
-                if name and self._aliases.pop(name, None):
-                    touched.add(name)
-        for name in touched:
-            with suppress(StorageError):
-                await self._load(name)
+        with suppress(StorageError):
+            with self.health.judged_by("reads"):
+                changes = await self._call(lane, self.store.changes_since, self._revision)
+            for name in self._apply(changes) | ({also} if also else set()):
+                with suppress(NoModelError, UnreadableError):
+                    await self._load(name)
 
-    async def follow_changes(self) -> None:
-        while True:
-            await asyncio.sleep(_POLL_SECONDS)
-            try:
-                await self.refresh()
-            except Exception as error:
-                log_fault(error)  # A replica that stopped following would go stale unseen.
+    def _apply(self, changes: list[tuple[int, str | None, str | None]]) -> set[str]:
+        """Gives the names in use whose meaning may have changed."""
+        touched = set()
+        for revision, name, deleted in changes:
+            if revision <= self._revision:  # Another refresh came first.
+                continue
+            if revision > self._revision + 1:  # Those between were pruned, or a backup restored.
+                self.cache.clear()
+            self._revision = revision
+            self.cache.forget(deleted or "")
+            if name and self.cache.aliases.pop(name, None):
+                touched.add(name)
+        return touched
+
+    async def _probe(self) -> None:
+        size = _RECOVERY_BYTES if "writes" in self.health.failing else _PROBE_BYTES
+        with suppress(StorageError), self.health.judged_by("writes"):
+            await self._call("watch", self.store.try_writing, size)
+
+    async def watch_store(self) -> None:
+        """Follow the changes, and keep finding out whether a model could be saved."""
+        watches = [repeat(partial(self.refresh, lane="watch"), _POLL_SECONDS)]
+        if not self.store.database.in_memory:
+            watches.append(repeat(self._probe, _PROBE_SECONDS))
+        await asyncio.gather(*watches)

@@ -1,13 +1,15 @@
 """Models and their names in the database. Every call blocks."""
 
+import os
 import re
+import time
 import uuid
 from typing import Any
 
 import sqlalchemy as sa
 
 from logitd.core.errors import quoted
-from logitd.service.storage.database import Database, changes, models, names, state
+from logitd.service.storage.database import Database
 from logitd.service.storage.errors import NoModelError, PinnedError
 from logitd.service.storage.identity import (
     NAME_PATTERN,
@@ -17,9 +19,14 @@ from logitd.service.storage.identity import (
     unsaved_identity,
 )
 from logitd.service.storage.models import NewModel
+from logitd.service.storage.schema import changes, jobs, models, names, state
 
 _IDENTITY = [models.c[field] for field in Identity.model_fields]
 _REFERENCE = re.compile(rf"({NAME_PATTERN.strip('^$')})(?:@([1-9][0-9]{{0,8}}))?")
+#: A replica that falls further behind than this empties its cache instead.
+KEPT_CHANGES = 1_000
+# No caller can ask for this job, whose id is not alphanumeric.
+_PROBE = "write-probe"
 
 
 def not_found(reference: str) -> NoModelError:
@@ -28,13 +35,17 @@ def not_found(reference: str) -> NoModelError:
 
 class Store:
     def __init__(self, database: Database) -> None:
-        self._transaction = database.transaction
+        self.database, self._transaction = database, database.transaction
 
-    def save(self, new: NewModel) -> Identity:
-        report = new.model.report
+    def save(self, new: NewModel) -> Identity | None:
+        """None if a model has that id already, so that saving can be tried again."""
+        report, model_id = new.model.report, new.model_id or uuid.uuid4().hex
         with self._transaction() as connection:
+            _lock(connection)
+            if connection.scalar(sa.select(models.c.position).where(models.c.model_id == model_id)):
+                return None
             version = None if new.name is None else _next_version(connection, new.name)
-            given = {"model_id": uuid.uuid4().hex, "name": new.name, "version": version}
+            given = {"model_id": model_id, "name": new.name, "version": version}
             identity = unsaved_identity().model_copy(update=given)
             row = identity.model_dump() | {
                 "estimator": report.estimator,
@@ -49,6 +60,29 @@ class Store:
         with self._transaction() as connection:
             return _resolve(connection, reference)
 
+    def ids_from(self, prefix: str) -> list[str]:
+        query = sa.select(models.c.model_id).where(models.c.model_id.startswith(prefix))
+        with self._transaction() as connection:
+            return list(connection.scalars(query))
+
+    def named_versions(self) -> set[tuple[str, str]]:
+        query = sa.select(models.c.name, models.c.version).where(models.c.name.is_not(None))
+        with self._transaction() as connection:
+            return {(name, str(version)) for name, version in connection.execute(query)}
+
+    def try_writing(self, size: int) -> None:
+        """Take the lock that a save takes, and commit `size` new bytes."""
+        row = {
+            "status": "done",
+            "progress": 1,
+            "heard_at": time.time(),
+            "outcome": os.urandom(size),
+        }
+        with self._transaction() as connection:
+            _lock(connection)
+            connection.execute(jobs.delete().where(jobs.c.job_id == _PROBE))
+            connection.execute(jobs.insert().values(job_id=_PROBE, **row))
+
     def document(self, model_id: str | None) -> bytes:
         with self._transaction() as connection:
             found = connection.scalar(
@@ -57,6 +91,9 @@ class Store:
         if found is None:
             raise not_found(model_id or "")
         return bytes(found)
+
+    def export(self, reference: str) -> bytes:
+        return self.document(self.resolve(reference).model_id)
 
     def delete(self, reference: str) -> None:
         with self._transaction() as connection:
@@ -111,7 +148,7 @@ class Store:
 
     def revision(self) -> int:
         with self._transaction() as connection:
-            return int(connection.execute(sa.select(state.c.revision)).scalar_one())
+            return revision_of(connection)
 
     def changes_since(self, revision: int) -> list[tuple[int, str | None, str | None]]:
         """Each change's revision, the name that it touched, and the model that it deleted."""
@@ -120,22 +157,32 @@ class Store:
             return [(row.revision, row.name, row.deleted) for row in connection.execute(query)]
 
 
+def revision_of(connection: sa.Connection) -> int:
+    return int(connection.execute(sa.select(state.c.revision)).scalar_one())
+
+
+def _lock(connection: sa.Connection) -> None:
+    """Makes other writers wait until this transaction ends."""
+    connection.execute(state.update().values(revision=state.c.revision))
+
+
 def _next_revision(connection: sa.Connection) -> int:
-    """Also makes other writers wait until this transaction ends."""
-    update = state.update().values(revision=state.c.revision + 1).returning(state.c.revision)
-    return int(connection.execute(update).scalar_one())
+    """It takes the lock too. RETURNING would save a query, but needs SQLite 3.35."""
+    connection.execute(state.update().values(revision=state.c.revision + 1))
+    revision = revision_of(connection)
+    connection.execute(changes.delete().where(changes.c.revision <= revision - KEPT_CHANGES))
+    return revision
 
 
 def _next_version(connection: sa.Connection, name: str) -> int:
     """A version's number is never used again, even after it is deleted."""
     connection.execute(changes.insert().values(revision=_next_revision(connection), name=name))
-    update = (
-        names.update().where(names.c.name == name).values(last_version=names.c.last_version + 1)
-    )
-    version = connection.scalar(update.returning(names.c.last_version))
-    if version is None:
+    last = connection.scalar(sa.select(names.c.last_version).where(names.c.name == name))
+    if last is None:
         connection.execute(names.insert().values(name=name, last_version=1))
-    return int(version or 1)
+        return 1
+    connection.execute(names.update().where(names.c.name == name).values(last_version=last + 1))
+    return int(last + 1)
 
 
 def _pinned(connection: sa.Connection, name: str) -> int | None:

@@ -1,33 +1,46 @@
 """One line of JSON for each event. No line holds a key, a query string or a caller's data."""
 
 import logging
-import os
 import time
 import traceback
-from contextlib import suppress
 from contextvars import ContextVar
 
 import orjson
+
+from logitd.service.telemetry.log_writer import LogWriter
 
 log = logging.getLogger("logitd")
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 
-class _Lines(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
+_writer = LogWriter()
+
+
+class _Lines(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
         line = {
             "time": round(record.created, 3),
             "level": record.levelname.lower(),
             "request_id": request_id.get(),
-            "message": record.getMessage(),
+            "message": record.getMessage().encode(errors="replace").decode(),
         }
-        return orjson.dumps(line).decode()
+        if record.exc_info and (error := record.exc_info[1]):
+            line["traceback"] = _place_of(error)
+        _writer.add(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE))
+
+    def flush(self) -> None:
+        flush_log()
+
+
+def flush_log() -> None:
+    """For a process that is about to end."""
+    _writer.flush()
 
 
 def configure_logging() -> None:
-    handler = logging.StreamHandler()
-    handler.setFormatter(_Lines())
-    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    _writer.start()
+    logging.captureWarnings(capture=True)
+    logging.basicConfig(handlers=[_Lines()], level=logging.WARNING, force=True)
     log.setLevel(logging.INFO)
     # It quotes the bytes of a malformed upload.
     logging.getLogger("python_multipart").setLevel(logging.CRITICAL)
@@ -44,10 +57,13 @@ def log_request(identifier: str, method: str, route: str, status: int, seconds: 
         "status": status,
         "ms": round(seconds * 1000, 2),
     }
-    with suppress(OSError):  # A full disk must not stop predictions.
-        os.write(2, orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE))
+    _writer.add(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE))
 
 
 def log_fault(error: BaseException) -> None:
+    log.error("%s", _place_of(error))
+
+
+def _place_of(error: BaseException) -> str:
     """An exception's own message may quote data, so only its type and place are logged."""
-    log.error("%s\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
+    return f"{type(error).__name__}\n{''.join(traceback.format_tb(error.__traceback__))}"

@@ -1,21 +1,28 @@
 """Background jobs: work that goes on after its request, and reports to the store."""
 
 import asyncio
+import time
 import uuid
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import orjson
 
 from logitd.service.messages.replies import JobError
 from logitd.service.refusals import Refusal, as_refusal, refusal
-from logitd.service.storage.errors import StorageError
+from logitd.service.storage.errors import StorageError, UnavailableError
+from logitd.service.storage.health import StoreHealth
 from logitd.service.storage.job_store import JobStore
 
 T = TypeVar("T")
 _BEAT_SECONDS = 0.25
+# How long a finished job's outcome waits for a store that is down.
+_PATIENCE_SECONDS = 600
+# After an outage every job has been silent, and its server needs a moment to be heard again.
+_SETTLE_SECONDS = 5
 
 
 def _failure(error: Refusal) -> dict[str, Any]:
@@ -39,23 +46,28 @@ class Progress:
 
 
 class Jobs:
-    def __init__(self, store: JobStore) -> None:
-        self._store = store
-        self._running: dict[asyncio.Task[None], asyncio.Task[Any]] = {}
+    def __init__(self, store: JobStore, health: StoreHealth) -> None:
+        self._store, self._health, self._call = store, health, store.database.call
+        self._followers: dict[str, asyncio.Task[None]] = {}
+
+    def __len__(self) -> int:
+        return len(self._followers)
 
     async def start(
         self, work: "asyncio.Task[T]", progress: Progress, finish: Callable[[T], Awaitable[bytes]]
     ) -> str:
-        """`finish` makes the result from the work's, unless the job was cancelled."""
+        """`finish` makes the result from the work's, unless the job was cancelled.
+
+        It is called again if the store fails, so it must be safe to repeat.
+        """
         job_id = uuid.uuid4().hex
         try:
-            await asyncio.to_thread(self._store.create, job_id)
+            await self._call("job", self._store.create, job_id)
         except BaseException:
             work.cancel()
             raise
-        follower = asyncio.create_task(self._follow(job_id, work, progress, finish))
-        self._running[follower] = work
-        follower.add_done_callback(self._running.pop)
+        self._followers[job_id] = asyncio.create_task(self._follow(job_id, work, progress, finish))
+        self._followers[job_id].add_done_callback(lambda _: self._followers.pop(job_id))
         return job_id
 
     async def _follow(
@@ -65,41 +77,59 @@ class Jobs:
         progress: Progress,
         finish: Callable[[T], Awaitable[bytes]],
     ) -> None:
-        while not work.done():
-            await asyncio.wait([work], timeout=_BEAT_SECONDS)
-            with suppress(StorageError):  # The store may be back before the job counts as dead.
-                beat = {"status": progress.status, "progress": min(progress.share, 0.99)}
-                if not await asyncio.to_thread(self._store.update, job_id, beat):
-                    work.cancel()
-                    return
-        try:
-            if work.cancelled():
-                await asyncio.to_thread(self._store.update, job_id, _interrupted())
-                return
-            result = work.result()
+        async def conclude() -> None:
             # At full progress a job can't be cancelled, so a cancelled one never leaves a model.
-            if await asyncio.to_thread(
-                self._store.update, job_id, {"status": "running", "progress": 1}
-            ):
-                end = {"status": "done", "outcome": await finish(result)}
-                await asyncio.to_thread(self._store.update, job_id, end)
+            if await self._update(job_id, {"status": "running", "progress": 1}):
+                await self._update(
+                    job_id, {"status": "done", "outcome": await finish(work.result())}
+                )
+
+        try:
+            if await self._beat_until_done(job_id, work, progress):
+                work.result()
+                await _once_the_store_is_back(conclude)
         except Exception as error:
             with suppress(StorageError):
-                await asyncio.to_thread(self._store.update, job_id, _failure(as_refusal(error)))
+                await _once_the_store_is_back(
+                    partial(self._update, job_id, _failure(as_refusal(error)))
+                )
+        finally:
+            work.cancel()
+
+    async def _beat_until_done(
+        self, job_id: str, work: "asyncio.Task[T]", progress: Progress
+    ) -> bool:
+        """False if the job was cancelled."""
+        while not (await asyncio.wait([work], timeout=_BEAT_SECONDS))[0]:
+            with suppress(StorageError):
+                beat = {"status": progress.status, "progress": min(progress.share, 0.99)}
+                if not await self._update(job_id, beat):
+                    return False
+        return True
+
+    async def _update(self, job_id: str, values: dict[str, Any]) -> bool:
+        return await self._call("job", self._store.update, job_id, values)
 
     async def drain(self, seconds: float) -> None:
         """Let jobs finish, and fail those that take too long."""
-        if self._running:
-            await asyncio.wait(self._running, timeout=seconds)
-        for work in self._running.values():
-            work.cancel()
-        await asyncio.gather(*self._running)
+        if self._followers:
+            await asyncio.wait(self._followers.values(), timeout=seconds)
+        late = [job_id for job_id, follower in self._followers.items() if follower.cancel()]
+        # If the store is down, their silence marks them as failed later.
+        await asyncio.gather(
+            *(self._update(each, _interrupted()) for each in late), return_exceptions=True
+        )
 
-    def read(self, job_id: str) -> tuple[str, float, bytes | None]:
-        return self._store.read(job_id, if_dead=_interrupted())
+    async def read(self, job_id: str) -> tuple[str, float, bytes | None]:
+        may_be_dead = job_id not in self._followers and self._health.has_been_up_for(
+            _SETTLE_SECONDS
+        )
+        return await self._call(
+            "read", self._store.read, job_id, _interrupted() if may_be_dead else None
+        )
 
-    def reply(self, job_id: str) -> bytes:
-        status, progress, outcome = self.read(job_id)
+    async def reply(self, job_id: str) -> bytes:
+        status, progress, outcome = await self.read(job_id)
         content = orjson.Fragment(outcome or b"null")
         result, error = (content, None) if status == "done" else (None, content)
         return orjson.dumps(
@@ -112,7 +142,17 @@ class Jobs:
             }
         )
 
-    def cancel(self, job_id: str) -> bytes:
-        self.read(job_id)
-        self._store.cancel(job_id)
-        return self.reply(job_id)
+    async def cancel(self, job_id: str) -> bytes:
+        await self.read(job_id)
+        await self._call("job", self._store.cancel, job_id)
+        return await self.reply(job_id)
+
+
+async def _once_the_store_is_back(step: Callable[[], Awaitable[object]]) -> None:
+    give_up_at = time.monotonic() + _PATIENCE_SECONDS
+    while time.monotonic() < give_up_at:
+        with suppress(UnavailableError):
+            await step()
+            return
+        await asyncio.sleep(_BEAT_SECONDS)
+    await step()

@@ -1,38 +1,38 @@
-"""The watch on the memory of workers and uploads."""
+"""The watch on all the memory that a server process answers for."""
 
-import asyncio
+import psutil
 
-from logitd.service.refusals import out_of_memory, refusal
-from logitd.service.workers.upload import UploadMemory
+from logitd.service.refusals import out_of_memory
+from logitd.service.workers.transfers import Transfers, no_memory
 from logitd.service.workers.worker import Worker
 
-_WATCH_SECONDS = 0.05
+WATCH_SECONDS = 0.025
 
 
 class MemoryWatch:
-    """Keeps all requests together within their memory, by stopping the largest."""
+    """Keeps the server, its transfers and its workers together within their limit."""
 
     def __init__(self, limit: int) -> None:
         self.limit = limit
-        self.uploads = UploadMemory(limit // 2)
+        self.transfers = Transfers(limit // 2)
         self.busy: set[Worker] = set()
-        self._timer: asyncio.TimerHandle | None = None
+        self.idle: set[Worker] = set()
+        self._server = psutil.Process()
 
-    def watch(self, worker: Worker) -> None:
-        self.busy.add(worker)
-        self._timer = self._timer or asyncio.get_running_loop().call_later(
-            _WATCH_SECONDS, self._look
-        )
-
-    def _look(self) -> None:
-        self._timer = None
-        sizes = {worker: worker.memory() for worker in self.busy}
-        if not sizes:
+    async def look(self) -> None:
+        """What is missed least goes first: idle workers, stalled transfers, the largest task."""
+        if not self.busy and not self.transfers.used:
             return
-        largest = max(sizes, key=sizes.__getitem__)
-        if sizes[largest] > self.limit:
-            largest.kill(out_of_memory())
-        elif sum(sizes.values()) + self.uploads.used > self.limit:
-            message = "other requests need the service's memory (max_memory_bytes): try again"
-            largest.kill(refusal(429, "busy", message))
-        self.watch(largest)
+        own, in_files = self._server.memory_info().rss, self.transfers.in_files()
+        at_rest = own - (self.transfers.used - in_files)
+        sizes = {each: each.memory() for each in self.busy | self.idle if not each.verdict}
+        excess = own + in_files + sum(sizes.values()) - self.limit
+        for worker in self.idle & sizes.keys():
+            if excess > 0:
+                excess -= sizes.pop(worker)
+                worker.kill(no_memory())
+        if excess > 0:
+            excess -= self.transfers.drop_stalled(excess)
+        if excess > 0 and sizes:
+            largest = max(sizes, key=sizes.__getitem__)
+            largest.kill(out_of_memory() if at_rest + sizes[largest] > self.limit else no_memory())

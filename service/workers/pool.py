@@ -12,6 +12,7 @@ from logitd.service.settings import Settings
 from logitd.service.storage.errors import StorageError
 from logitd.service.storage.models import StoredModel
 from logitd.service.telemetry.logs import log, request_id
+from logitd.service.telemetry.metrics import KILLED_WORKERS
 from logitd.service.workers.context import Context, Kind
 from logitd.service.workers.memory import MemoryWatch
 from logitd.service.workers.upload import Upload
@@ -36,6 +37,7 @@ class Pool:
         self._idle: list[Worker] = []
         #: Tasks running or waiting.
         self.load = 0
+        self.running = 0
 
     def check_room(self, upload: Upload | None = None) -> None:
         if self.load >= self._settings.max_running + self._settings.max_queued:
@@ -77,7 +79,8 @@ class Pool:
         async with self._turns:
             on_progress(0.0)
             worker, ended = self._take_worker(), False
-            self._memory.watch(worker)
+            self._memory.busy.add(worker)
+            self.running += 1
             try:
                 async with asyncio.timeout(self._settings.max_seconds):
                     await self._in_thread(worker.send, task, payload, upload, request_id.get())
@@ -86,11 +89,13 @@ class Pool:
                     kind, result = await self._listen(worker, on_progress)
                 ended = True
             except TimeoutError:
+                KILLED_WORKERS.labels("time_limit").inc()
                 message = f"the work took over {self._settings.max_seconds:g} seconds (max_seconds)"
                 raise refusal(422, "time_limit", f"{message}: ask for less", "body") from None
             except (EOFError, OSError):
                 raise await self._cause_of_death(worker) from None
             finally:
+                self.running -= 1
                 self._put_back(worker, ended=ended)
         if kind == "refused":
             raise result
@@ -117,8 +122,10 @@ class Pool:
 
     def _take_worker(self) -> Worker:
         while self._idle:
-            if (worker := self._idle.pop()).process.poll() is None:
+            self._memory.idle.discard(worker := self._idle.pop())
+            if not worker.verdict and worker.process.poll() is None:
                 return worker
+            self._threads.submit(worker.bury)
         return Worker(self._settings)
 
     def _put_back(self, worker: Worker, *, ended: bool) -> None:
@@ -129,6 +136,7 @@ class Pool:
             and worker.memory() < min(_IDLE_BYTES, self._memory.limit / 8)
         ):
             self._idle.append(worker)
+            self._memory.idle.add(worker)
         else:
             worker.kill()
             self._threads.submit(worker.bury)
@@ -137,13 +145,14 @@ class Pool:
         # It is usually dead already, and then keeps the status that it ended with.
         worker.kill()
         status = await self._in_thread(worker.process.wait)
+        KILLED_WORKERS.labels("memory" if worker.verdict else "died").inc()
         if worker.verdict:
             return worker.verdict
         log.error("a worker process ended with status %s", status)
-        # The kernel kills for want of memory, and native readers abort for it.
-        if status in (-signal.SIGKILL, -signal.SIGABRT):
+        if status == -signal.SIGABRT:  # Native readers abort when they are refused memory.
             return out_of_memory()
-        return refusal(500, "internal_error", "the worker process ended unexpectedly")
+        message = "the worker process was killed, perhaps by a machine short of memory: try again"
+        return refusal(503, "worker_lost", message)
 
     def close(self) -> None:
         for worker in self._idle:

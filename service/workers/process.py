@@ -18,7 +18,7 @@ from logitd.core import progress
 from logitd.core.data.partitions import use_threads
 from logitd.service.refusals import as_refusal
 from logitd.service.settings import Settings
-from logitd.service.telemetry.logs import configure_logging, request_id
+from logitd.service.telemetry.logs import configure_logging, flush_log, request_id
 from logitd.service.workers.context import Context, Kind
 
 
@@ -41,7 +41,10 @@ def _outcome(task: Callable[[Context], object], context: Context) -> tuple[Kind,
         with progress.reported_to(context.report):
             return "done", task(context)
     except Exception as error:
-        return "refused", as_refusal(error)
+        refused = as_refusal(error)
+        if refused.status == 500:
+            flush_log()  # The server may end this process as soon as it has the answer.
+        return "refused", refused
 
 
 def _end_with_server() -> None:

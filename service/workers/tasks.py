@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from threading import Thread
 from typing import TypeVar
 
@@ -13,7 +14,9 @@ from logitd.core.model.migration import opened
 from logitd.core.model.train import train
 from logitd.readers.assembly import training_data
 from logitd.service.messages.columns import column_list
-from logitd.service.messages.parsing import parse, read_object
+from logitd.service.messages.idempotency import keyed_id
+from logitd.service.messages.json_body import read_object
+from logitd.service.messages.parsing import check_nesting, parse
 from logitd.service.messages.requests import CvRequest, DataFields, FitRequest, TrainingFields
 from logitd.service.messages.tables import check_form, frame_of
 from logitd.service.refusals import worded
@@ -71,6 +74,12 @@ def fit(context: Context) -> NewModel:
     return NewModel.of(model, request.name, save=request.save)
 
 
+def keyed_fit(context: Context, key: str, earlier: list[str]) -> NewModel | str:
+    """For a request with an Idempotency-Key. A retry gives the id of the model that is there."""
+    model_id = keyed_id(context.payload, key, earlier)
+    return model_id if earlier else replace(fit(context), model_id=model_id)
+
+
 def _cross_validated(context: Context) -> CrossValidation:
     with _opened(context, CvRequest) as (request, data):
         return cross_validate(data, request, context.settings.limits)
@@ -94,6 +103,7 @@ def import_model(context: Context, name: str | None) -> NewModel:
         model = opened(read_object(context.payload.body), context.settings.limits)
     except ValidationError as error:
         raise worded(error.errors(include_url=False), "body") from None
+    check_nesting(model.report.options, context.settings.max_nesting)
     return NewModel.of(model, name)
 
 

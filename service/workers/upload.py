@@ -5,54 +5,61 @@ import tempfile
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
-from logitd.service.refusals import refusal
+from logitd.service.workers.transfers import Transfer, Transfers, no_memory
 
 #: Up to this size a body is plain bytes, and a prediction is made where it arrives.
 SMALL_BODY = 2**19 + 2**18
-
-
-@dataclass
-class UploadMemory:
-    """The bytes held in bodies that no worker has taken yet."""
-
-    limit: int
-    used: int = 0
+# Past this much in all transfers, small bodies wait in files too: a heap that grew seldom shrinks.
+_HEAP_BYTES = 2**24
+# Shorter chunks are joined, since each object costs more than a few bytes do.
+_SMALLEST_CHUNK = 1_024
 
 
 @dataclass(slots=True)
 class Upload:
     """A large body is in a file with no name, which a worker can map without a copy."""
 
-    memory: UploadMemory
+    transfers: Transfers
+    #: Its share of their memory: the bytes that have come, not those that were declared.
+    transfer: Transfer
     chunks: list[bytes] = field(default_factory=list)
     file: BinaryIO | None = None
     size: int = 0
-    #: Its share of `memory`. A declared size is claimed at once, so an upload that starts can end.
-    claimed: int = 0
-
-    def claim(self, size: int) -> None:
-        if size > max(self.claimed, SMALL_BODY):
-            if self.memory.used + size - self.claimed > self.memory.limit:
-                message = "other uploads fill the service's memory (max_memory_bytes): try again"
-                raise refusal(429, "busy", message)
-            self.memory.used += size - self.claimed
-            self.claimed = size
 
     def add(self, chunk: bytes) -> None:
+        if not self.transfers.has_room(len(chunk), self.transfer):
+            raise no_memory()
+        self.transfers.hold(self.transfer, len(chunk))
         self.size += len(chunk)
-        self.chunks.append(chunk)
-        if self.size > SMALL_BODY:
-            self.claim(self.size)
-            self.file = self.file or _nameless_file()
+        if not self.file and (self.size > SMALL_BODY or self.transfers.used > _HEAP_BYTES):
+            self.file, self.transfer.in_file = _nameless_file(), True
             self.file.writelines(self.chunks)
-            self.file.flush()
             self.chunks.clear()
+        if self.file:
+            self.file.write(chunk)
+        elif self.chunks and len(self.chunks[-1]) < _SMALLEST_CHUNK:
+            self.chunks[-1] += chunk
+        else:
+            self.chunks.append(chunk)
+
+    def finish(self) -> bytes:
+        """A small body. A large one stays in `file`, and is empty here."""
+        self.transfer.hang_up = None
+        if self.file is None:
+            body, self.chunks = b"".join(self.chunks), []
+            return body
+        self.file.seek(0)
+        if self.size > SMALL_BODY:
+            return b""
+        with self.file as file:
+            self.file, self.transfer.in_file = None, False
+            return file.read()
 
     def release(self) -> None:
         if self.file:
             self.file.close()
-        self.memory.used -= self.claimed
-        self.file, self.claimed = None, 0
+        self.file = None
+        self.transfers.release(self.transfer)
 
 
 def _nameless_file() -> BinaryIO:

@@ -1,6 +1,5 @@
 """The Open Inference Protocol (KServe V2) over REST."""
 
-import asyncio
 from functools import partial
 from typing import Annotated
 
@@ -64,7 +63,7 @@ async def model_metadata(request: Request, model_id: Reference) -> Response:
     registry = runtime_of(request).registry
     stored, versions = await registry.find(model_id), []
     if name := stored.identity.name:
-        versions = (await asyncio.to_thread(registry.store.versions, name)).versions
+        versions = (await registry.read(registry.store.versions, name)).versions
     return json(inference_protocol.metadata(model_id.partition("@")[0], versions, stored.model))
 
 

@@ -1,6 +1,5 @@
 """Background jobs."""
 
-import asyncio
 from functools import partial
 
 from fastapi import APIRouter, Request, Response
@@ -18,12 +17,12 @@ router = APIRouter(tags=["Jobs"], responses=refusals())
 
 @router.get("/jobs/{job_id}", responses={200: reply("The job", Job)})
 async def get_job(request: Request, job_id: str) -> Response:
-    return json(await asyncio.to_thread(runtime_of(request).jobs.reply, job_id))
+    return json(await runtime_of(request).jobs.reply(job_id))
 
 
 @router.delete("/jobs/{job_id}", responses={200: reply("The job, unchanged if it had ended", Job)})
 async def cancel_job(request: Request, job_id: str) -> Response:
-    return json(await asyncio.to_thread(runtime_of(request).jobs.cancel, job_id))
+    return json(await runtime_of(request).jobs.cancel(job_id))
 
 
 @router.get(
@@ -46,7 +45,7 @@ async def cv_plot(request: Request, job_id: str, plot: CvPlot) -> Response:
 
 async def _drawn(request: Request, job_id: str, plot: str | None) -> bytes:
     runtime = runtime_of(request)
-    status, _, result = await asyncio.to_thread(runtime.jobs.read, job_id)
+    status, _, result = await runtime.jobs.read(job_id)
     if status != "done" or result is None or result.startswith(b'{"model_id"'):
         message = "only a finished /cv job has a report; a model's is at /models/{id}/report"
         raise refusal(404, "not_found", message, "job_id")

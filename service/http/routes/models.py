@@ -1,6 +1,5 @@
 """Stored models and their names."""
 
-import asyncio
 from functools import partial
 from typing import Annotated
 from urllib.parse import urlencode
@@ -29,11 +28,11 @@ async def list_models(
     cursor: Annotated[int | None, Query(ge=1, lt=2**63, description="From `next`")] = None,
     name: Name | None = None,
 ) -> Response:
-    listed, last = await asyncio.to_thread(
-        runtime_of(request).registry.store.page, limit, cursor, name
-    )
+    registry = runtime_of(request).registry
+    listed, last = await registry.read(registry.store.page, limit, cursor, name)
     query = urlencode({"limit": limit, "cursor": last} | ({"name": name} if name else {}))
-    return json(ModelList(models=listed, next=None if last is None else f"/models?{query}"))
+    following = None if last is None else f"{request.scope['root_path']}/models?{query}"
+    return json(ModelList(models=listed, next=following))
 
 
 @router.post(
@@ -56,13 +55,14 @@ async def get_model(request: Request, model_id: Reference) -> Response:
 
 @router.get("/models/{model_id}/export", responses={200: reply("The model's document", Model)})
 async def export_model(request: Request, model_id: Reference) -> Response:
-    store = runtime_of(request).registry.store
-    return json(await asyncio.to_thread(lambda: store.document(store.resolve(model_id).model_id)))
+    registry = runtime_of(request).registry
+    return json(await registry.read(registry.store.export, model_id))
 
 
 @router.get("/names/{name}", responses={200: reply("The name's versions", Versions)})
 async def get_name(request: Request, name: ModelName) -> Response:
-    return json(await asyncio.to_thread(runtime_of(request).registry.store.versions, name))
+    registry = runtime_of(request).registry
+    return json(await registry.read(registry.store.versions, name))
 
 
 @router.put(
@@ -74,7 +74,8 @@ async def pin_version(request: Request, name: ModelName) -> Response:
     """Choose the version that the bare name means."""
     runtime = runtime_of(request)
     payload, upload = await runtime.receive(request)
-    upload.release()
+    if upload:
+        upload.release()
     await runtime.registry.pin(name, parse(payload, Pin, runtime.settings.max_nesting)[0].version)
     return await get_name(request, name)
 

@@ -1,5 +1,7 @@
 """Health, metrics, and the page."""
 
+import asyncio
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -13,6 +15,7 @@ from logitd.service.storage.errors import UnavailableError
 from logitd.service.telemetry import metrics
 
 router = APIRouter(tags=["Operations"], responses=refusals())
+_SCRAPE_SECONDS = 1
 _PAGE = Path(__file__).parents[2] / "page"
 _PAGE_HEADERS = {
     "content-security-policy": (
@@ -26,13 +29,13 @@ _PAGE_HEADERS = {
 @router.get("/health")
 async def health(request: Request) -> Health:
     """200 as long as the service answers. Models in memory predict even with the store down."""
-    return Health(status="ok" if runtime_of(request).registry.store_is_up else "degraded")
+    return Health(status="ok" if runtime_of(request).registry.health.is_up else "degraded")
 
 
 @router.get("/health/ready")
 async def ready(request: Request) -> Health:
-    """200 only if the store can be reached too."""
-    if not runtime_of(request).registry.store_is_up:
+    """200 only if the store takes reads and writes too."""
+    if not runtime_of(request).registry.health.is_up:
         raise UnavailableError("the model store is unavailable")
     return Health(status="ok")
 
@@ -42,8 +45,16 @@ async def ready(request: Request) -> Health:
     response_class=Response,
     responses={200: reply("For Prometheus", None, "text/plain")},
 )
-def prometheus_metrics() -> Response:
-    return Response(metrics.exposition(), media_type="text/plain; version=0.0.4")
+async def prometheus_metrics(request: Request) -> Response:
+    runtime = runtime_of(request)
+    await runtime.measure()
+    snapshot, registry = await asyncio.to_thread(metrics.Snapshot), runtime.registry
+    # The store knows of deletions by any replica. Metrics matter most when it is down, though.
+    if (counted := snapshot.named_versions()) and registry.health.is_up:
+        with suppress(UnavailableError, TimeoutError):
+            async with asyncio.timeout(_SCRAPE_SECONDS):
+                snapshot.forget(counted - await registry.read(registry.store.named_versions))
+    return Response(await asyncio.to_thread(snapshot.text), media_type="text/plain; version=0.0.4")
 
 
 @router.get("/", include_in_schema=False)

@@ -6,11 +6,12 @@ from fastapi import APIRouter, Request, Response
 
 from logitd.service.http.openapi import body, refusals, reply
 from logitd.service.http.routes import examples
-from logitd.service.http.runtime import runtime_of, while_connected
+from logitd.service.http.runtime import Runtime, runtime_of, while_connected
 from logitd.service.messages.payload import ARROW, Payload
 from logitd.service.messages.replies import PredictReply
 from logitd.service.messages.requests import PredictRequest
 from logitd.service.serving import scoring
+from logitd.service.serving.reply import Reply
 from logitd.service.telemetry import metrics
 from logitd.service.workers import tasks
 
@@ -24,18 +25,36 @@ _QUICK_TYPES = {
 }
 
 
+async def _answer_if_quick(
+    runtime: Runtime, payload: Payload, read_task: scoring.TaskReader
+) -> Reply | None:
+    def read() -> scoring.ScoringTask:
+        return read_task(Payload(payload.headers, payload.query, payload.body), runtime.settings)
+
+    task = read()
+    reference = task.request.model_id
+    if not (stored := runtime.registry.cache.get(reference)):
+        # Parsed rows take many times their bytes, so they don't wait for the store.
+        del task
+        stored, task = await runtime.registry.find(reference), read()
+    return scoring.answer(task, stored, runtime.settings) if task.is_quick(stored) else None
+
+
 async def score(request: Request, read_task: scoring.TaskReader) -> Response:
     runtime, result = runtime_of(request), None
     payload, upload = await runtime.receive(request)
-    if upload.file is None and payload.media_type in _QUICK_TYPES:
-        task = read_task(Payload(payload.headers, payload.query, payload.body), runtime.settings)
-        stored = await runtime.registry.find(task.request.model_id)
-        if task.is_quick(stored):
-            result = scoring.answer(task, stored, runtime.settings)
-    if result is None:
-        work = runtime.scoring.submit(partial(tasks.predict, read_task=read_task), payload, upload)
-        result = await while_connected(request, work)
-    metrics.count_labels(result.name, result.counts)
+    try:
+        if not (upload and upload.file) and payload.media_type in _QUICK_TYPES:
+            result = await _answer_if_quick(runtime, payload, read_task)
+        if result is None:
+            task = partial(tasks.predict, read_task=read_task)
+            # The pool releases the upload from here on.
+            work, upload = runtime.scoring.submit(task, payload, upload), None
+            result = await while_connected(request, work)
+    finally:
+        if upload:
+            upload.release()
+    metrics.count_labels(result.name, result.version, result.counts)
     return Response(result.content, 200, result.headers, result.media_type)
 
 

@@ -1,0 +1,51 @@
+"""Connections to PostgreSQL that give up on a server that has stopped answering."""
+
+import re
+from typing import Any
+
+import psycopg
+import sqlalchemy as sa
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.errors import _WaitTimeout
+
+from logitd.service.storage.deadline import seconds_left
+
+_PATIENCE = {"connect_timeout": 2, "tcp_user_timeout": 10_000, "keepalives_idle": 5}
+# The server's own limits free its locks and its connection once a replica has given up or frozen.
+# They are set for each transaction, since PgBouncer may run the next on another connection.
+_LIMITS = "SET LOCAL statement_timeout = {0}; SET LOCAL idle_in_transaction_session_timeout = {0}"
+
+
+def postgres_engine(address: str, seconds: float) -> tuple[sa.Engine, str]:
+    """The engine, and its name for the log. libpq reads the address, which may list hosts."""
+    try:
+        given = conninfo_to_dict(re.sub(r"^\w+(\+\w+)?://", "postgresql://", address))
+    except psycopg.Error:
+        # Its message would quote the password.
+        raise ValueError("the PostgreSQL address is malformed; percent-encode a password") from None
+    options: dict[str, Any] = {**_PATIENCE, **given}
+
+    class Impatient(psycopg.Connection[Any]):
+        """A frozen server's kernel still acknowledges packets, so no timeout of TCP ends a wait."""
+
+        def wait(self, *arguments: Any, **keywords: Any) -> Any:
+            keywords["timeout"] = max(seconds_left(seconds), 0)
+            try:
+                return super().wait(*arguments, **keywords)
+            except _WaitTimeout:
+                self.close()
+                raise psycopg.errors.ConnectionTimeout("no answer in time") from None
+
+    def limit(connection: sa.Connection) -> None:
+        connection.exec_driver_sql(_LIMITS.format(round(1000 * seconds)))
+
+    engine = sa.create_engine(
+        "postgresql+psycopg://",
+        # Prepared statements don't outlast a transaction behind PgBouncer.
+        creator=lambda: Impatient.connect(prepare_threshold=None, **options),
+        pool_pre_ping=True,
+        hide_parameters=True,
+    )
+    sa.event.listen(engine, "begin", limit)
+    shown = (f"{key}={given[key]}" for key in ("host", "port", "dbname") if key in given)
+    return engine, f"PostgreSQL ({' '.join(shown)})"
