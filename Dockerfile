@@ -1,4 +1,4 @@
-# Any image with Python 3.11 or later and its venv module.
+# Any image with Python 3.11 to 3.14 and its venv module.
 ARG BASE_IMAGE=python:3.11-slim
 
 FROM ${BASE_IMAGE} AS build

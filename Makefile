@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
 
-.PHONY: run test lint bench pins
+.PHONY: run test lint bench soak wheels pins
 
 run: .venv/run
 	$(BIN)/logitd serve $(OPTIONS)
@@ -19,10 +19,23 @@ lint: .venv/dev
 bench: .venv/bench .venv-mlserver/ready
 	MLSERVER_VENV=.venv-mlserver $(BIN)/python -m benchmarks $(GROUPS)
 
+soak: .venv/dev
+	$(BIN)/python -m benchmarks.soak
+
+# Fails if a pinned dependency lacks a wheel for a Python or a processor that logitd claims.
+wheels: | $(BIN)/pip
+	for python in 3.11 3.12 3.13 3.14; do for processor in x86_64 aarch64; do \
+		$(INSTALL) --dry-run --ignore-installed --target .venv/unused --only-binary :all: \
+			--python-version $$python --platform manylinux2014_$$processor \
+			--platform manylinux_2_27_$$processor --platform manylinux_2_28_$$processor \
+			--constraint constraints.txt '.[postgres,dask]' || exit 1; \
+	done; done
+
 # Moves every pin to the latest release that fits.
 pins:
 	rm -rf .venv && $(PYTHON) -m venv .venv && $(INSTALL) --editable '.[bench]'
 	$(BIN)/pip freeze --exclude-editable > constraints.txt
+	$(MAKE) wheels
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -48,9 +48,9 @@ class Server:
         for process in [self.process, *self.process.children(recursive=True)]:
             with suppress(psutil.Error, OSError):
                 total += process.memory_info().rss
-        with suppress(OSError):
-            held = Path(f"/proc/{self.process.pid}/fd").iterdir()
-            total += sum(file.stat().st_size for file in held if "memfd" in str(file.readlink()))
+        for file in Path(f"/proc/{self.process.pid}/fd").glob("*"):
+            with suppress(OSError):
+                total += file.stat().st_size if "memfd" in str(file.readlink()) else 0
         return total
 
     def peak_memory(self, work: Callable[[], object]) -> int:
@@ -67,9 +67,28 @@ def free_port() -> int:
         return int(listener.getsockname()[1])
 
 
+def bare_connection(port: int, first: bytes = b"") -> socket.socket:
+    """For a caller that misbehaves. It takes in little of a reply that it does not read."""
+    connection = socket.socket()
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2**14)
+    connection.settimeout(30)
+    connection.connect(("127.0.0.1", port))
+    with suppress(ConnectionError):  # The server may have refused it already.
+        connection.sendall(first)
+    return connection
+
+
+def post_head(path: str, length: int, *lines: str) -> bytes:
+    head = [f"POST {path} HTTP/1.1", "host: localhost", f"content-length: {length}", *lines]
+    return "\r\n".join([*head, "", ""]).encode()
+
+
 @contextmanager
-def started(command: list[str], port: int, ready: str, one_core: bool = False) -> Iterator[Server]:
-    with tempfile.TemporaryFile() as log:
+def started(
+    command: list[str], port: int, ready: str, one_core: bool = False, *, unread_log: bool = False
+) -> Iterator[Server]:
+    with tempfile.TemporaryFile() as file:
+        log = subprocess.PIPE if unread_log else file
         began = time.perf_counter()
         process = psutil.Popen(["taskset", "-c", "0"] * one_core + command, stdout=log, stderr=log)
         server = Server(port, process, 0)
@@ -87,7 +106,7 @@ def started(command: list[str], port: int, ready: str, one_core: bool = False) -
 
 
 @contextmanager
-def logitd(*options: str, one_core: bool = False) -> Iterator[Server]:
+def logitd(*options: str, one_core: bool = False, unread_log: bool = False) -> Iterator[Server]:
     """As shipped: with its SQLite store, its log and its metrics."""
     port, program = free_port(), str(Path(sys.executable).with_name("logitd"))
     with tempfile.TemporaryDirectory() as folder:
@@ -98,7 +117,7 @@ def logitd(*options: str, one_core: bool = False) -> Iterator[Server]:
             f"--store=sqlite:///{folder}/models.db",
             *options,
         ]
-        with started(command, port, "/health", one_core) as server:
+        with started(command, port, "/health", one_core, unread_log=unread_log) as server:
             yield server
 
 

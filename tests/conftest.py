@@ -1,8 +1,9 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+from benchmarks.postgres import Postgres, find_initdb
 from logitd.core.data.partitions import use_threads
-from tests.servers import Server
+from tests.servers import Server, need
 
 settings.register_profile(
     "seeded",
@@ -23,6 +24,13 @@ def api(tmp_path_factory):
     yield server
     server.stop()
     assert '"level":"error"' not in server.log.read_text()
+
+
+@pytest.fixture
+def postgres():
+    database = Postgres(need(find_initdb(), "PostgreSQL"))
+    yield database
+    database.remove()
 
 
 @pytest.fixture

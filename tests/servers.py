@@ -1,11 +1,8 @@
-"""Real servers for the tests: logitd itself, and PostgreSQL."""
+"""A real logitd for the tests."""
 
 import json
 import os
 import re
-import shutil
-import socket
-import subprocess
 import sys
 import tempfile
 import time
@@ -14,6 +11,9 @@ from pathlib import Path
 import httpx
 import psutil
 import pytest
+
+from benchmarks.servers import bare_connection
+from benchmarks.servers import free_port as free_port
 
 PROGRAM = str(Path(sys.executable).with_name("logitd"))
 TINY = {"X": [[0]] * 10 + [[1]] * 10, "y": [1] * 2 + [0] * 8 + [1] * 7 + [0] * 3}
@@ -85,6 +85,19 @@ class Server:
     def wait_for(self, job, *statuses):
         return eventually(lambda: (found := self.get(job).json())["status"] in statuses and found)
 
+    def connect(self, first=b""):
+        return bare_connection(self.client.base_url.port, first)
+
+    def metric(self, series):
+        found = re.search(rf"^{re.escape(series)} (.*)", self.get("/metrics").text, re.MULTILINE)
+        return float(found[1]) if found else None
+
+    def is_ready(self):
+        return self.get("/health/ready").status_code == 200
+
+    def logs(self, words):
+        return eventually(lambda: words in self.log.read_text())
+
     def workers(self):
         return [each for each in self.process.children(recursive=True) if is_alive(each)]
 
@@ -100,42 +113,3 @@ def is_alive(process):
         return process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
-class Postgres:
-    def __init__(self):
-        found = shutil.which("initdb") or max(
-            Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None
-        )
-        self._programs = Path(need(found, "PostgreSQL")).resolve().parent
-        self._folder, self._port = tempfile.mkdtemp(), free_port()
-        # PostgreSQL won't run as root.
-        self._user = "postgres" if os.geteuid() == 0 else None
-        if self._user:
-            shutil.chown(self._folder, self._user)
-        self.url = f"postgresql://logitd:swordfish@127.0.0.1:{self._port}/postgres"
-        self._run("initdb", "--username=logitd", "--auth=trust", "--no-sync", "--encoding=UTF8")
-        self.start()
-
-    def _run(self, program, *options):
-        command = [self._programs / program, "-D", self._folder, *options]
-        subprocess.run(
-            command, user=self._user, cwd=self._folder, check=True, stdout=subprocess.DEVNULL
-        )
-
-    def start(self):
-        options = f"-p {self._port} -h 127.0.0.1 -k {self._folder}"
-        self._run("pg_ctl", "start", "-o", options, "-l", f"{self._folder}/log")
-
-    def stop(self):
-        self._run("pg_ctl", "stop", "--mode=immediate")
-
-    def remove(self):
-        if Path(self._folder, "postmaster.pid").exists():
-            self.stop()
-        shutil.rmtree(self._folder)

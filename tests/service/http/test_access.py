@@ -77,8 +77,8 @@ def test_metrics_count_requests_fits_and_labels(api):
     api.ok("/predict", "x1\n0\n", model_id="counted")
     metrics = api.get("/metrics").text
     for line in (
-        'logitd_labels_total{label="undecided",name="counted"} 3.0',
-        'logitd_labels_total{label="positive",name="counted"} 1.0',
+        'logitd_labels_total{label="undecided",name="counted",version="1"} 3.0',
+        'logitd_labels_total{label="positive",name="counted",version="1"} 1.0',
         'logitd_fits_total{converged="true",estimator="mle"}',
         'logitd_requests_total{method="POST",route="/fit",status="200"}',
         'logitd_request_seconds_count{route="/predict"}',

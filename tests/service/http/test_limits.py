@@ -1,5 +1,4 @@
 import io
-import socket
 
 import numpy as np
 import pyarrow as pa
@@ -7,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.readers.test_tables import workbook
-from tests.servers import TINY, Server, eventually
+from tests.servers import TINY, Server
 from tests.service.serving.test_predict import stream
 
 
@@ -60,17 +59,3 @@ def test_a_request_past_the_memory_limit_is_refused_and_the_service_goes_on(serv
     )
     assert "max_memory_bytes" in server.refused("/cv", file.getvalue(), status=413, target="y")
     assert server.ok("/fit", **TINY)["estimator"] == "mle"
-
-
-def test_uploads_share_their_memory_and_give_it_back(serve):
-    server = serve(max_memory_bytes=20_000_000)
-
-    def status():
-        return server.put("/names/none", content=b'{"version": 1}' + b" " * 4_000_000).status_code
-
-    with socket.create_connection(("127.0.0.1", server.client.base_url.port)) as stalled:
-        head = "POST /fit HTTP/1.1\r\nhost: localhost\r\nexpect: 100-continue"
-        stalled.sendall(f"{head}\r\ncontent-length: 9000000\r\n\r\n".encode())
-        assert b"100 Continue" in stalled.recv(100)
-        assert status() == 429
-    eventually(lambda: status() != 429)

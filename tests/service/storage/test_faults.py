@@ -6,15 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.servers import ENDLESS, PROGRAM, TINY, Postgres, clean_environment, eventually, is_alive
+from tests.servers import ENDLESS, PROGRAM, TINY, clean_environment, eventually, is_alive
 from tests.service.storage.test_models import FLIPPED, chance
-
-
-@pytest.fixture
-def postgres():
-    database = Postgres()
-    yield database
-    database.remove()
 
 
 def test_an_acknowledged_model_survives_kill_9_and_its_job_ends_as_failed(serve, tmp_path):
@@ -55,8 +48,9 @@ def test_a_disk_that_takes_no_more_gives_503_while_models_keep_serving(serve):
     before = resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE)
     resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (1, before[1]))
     assert "store is unavailable" in server.refused("/fit", status=503, **FLIPPED, name="kept")
-    assert chance(server, "kept") == 0.7
+    assert (chance(server, "kept"), server.is_ready()) == (0.7, False)
     resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, before)
+    eventually(server.is_ready)
     assert server.ok("/fit", **FLIPPED, name="kept")["version"] == 2
 
 
@@ -113,7 +107,10 @@ def test_workers_share_models_and_metrics(serve):
             "/predict", json={"model_id": "m", "X": [[1]]}, headers={"connection": "close"}
         )
         assert response.status_code == 200
-    assert 'logitd_labels_total{label="undecided",name="m"} 20.0' in server.get("/metrics").text
+    assert (
+        'logitd_labels_total{label="undecided",name="m",version="1"} 20.0'
+        in server.get("/metrics").text
+    )
 
 
 def test_sigterm_lets_requests_and_jobs_finish(serve):

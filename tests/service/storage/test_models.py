@@ -1,4 +1,5 @@
 import copy
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -135,3 +136,10 @@ def test_no_option_in_the_report_affects_a_score(api):
     assert api.ok("/predict", "x1,o\n1.000,5\n", model_id=model)["probabilities"] == [
         pytest.approx(0.7)
     ]
+
+
+@pytest.mark.parametrize("depth", [17, 220])
+def test_a_deeply_nested_import_is_refused(api, depth):
+    nested = json.loads("[" * depth + "]" * depth)
+    document = edited(exported(api), "report/options", {"deep": nested})
+    assert "max_nesting" in api.refused("/models", **document)

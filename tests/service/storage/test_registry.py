@@ -1,12 +1,16 @@
 import asyncio
+import threading
+import time
+from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
 from logitd.service.storage.database import Database
-from logitd.service.storage.errors import NoModelError
+from logitd.service.storage.errors import NoModelError, UnavailableError
 from logitd.service.storage.models import NewModel
 from logitd.service.storage.registry import Registry
-from logitd.service.storage.store import Store
+from logitd.service.storage.store import KEPT_CHANGES, Store
 from tests.core.helpers import fit, simulate
 
 
@@ -29,3 +33,73 @@ def test_the_least_recently_used_model_leaves_memory(tmp_path):
     with pytest.raises(NoModelError):
         Store(database).resolve("absent")
     database.close()
+
+
+@pytest.fixture
+def store(tmp_path):
+    with closing(Database(str(tmp_path / "models.db"), 0)) as database:
+        yield Store(database)
+
+
+@pytest.fixture(scope="module")
+def small():
+    return NewModel.of(fit(*simulate(50, 1)), "small")
+
+
+def test_a_model_larger_than_the_cache_stays_beside_small_ones(store, small):
+    large = replace(small, name="large", document=small.document + b" " * 10**6)
+
+    async def scenario(registry):
+        added = [await registry.add(small), await registry.add(large)]
+        return [await registry.find(each.identity.name) is each for each in added * 2]
+
+    assert all(asyncio.run(scenario(Registry(store, 10**6))))
+
+
+def test_callers_of_an_uncached_model_share_one_copy(store, small):
+    async def scenario(registry, references):
+        return await asyncio.gather(*map(registry.find, references * 8))
+
+    references = [store.save(small).model_id, "small", "small@1"]
+    assert len(set(map(id, asyncio.run(scenario(Registry(store, 10**6), references))))) == 1
+
+
+def test_changes_are_pruned_and_a_replica_that_missed_some_starts_afresh(store, small):
+    async def scenario(registry):
+        deleted = (await registry.add(replace(small, name=None))).identity.model_id
+        store.delete(deleted)
+        store.save(small)
+        for _ in range(KEPT_CHANGES):
+            store.pin("small", 1)
+        await registry.refresh()
+        await registry.find(deleted)
+
+    with pytest.raises(NoModelError):
+        asyncio.run(scenario(Registry(store, 10**6)))
+    assert len(store.changes_since(0)) == KEPT_CHANGES
+
+
+def test_no_statement_needs_sqlite_3_35(store, small):
+    statements = []
+    with store.database.transaction() as connection:
+        connection.connection.driver_connection.set_trace_callback(statements.append)
+    assert [store.save(small).version for _ in range(2)] == [1, 2]
+    store.pin("small", 1)
+    store.delete("small@2")
+    assert statements and not any("RETURNING" in each for each in statements)
+
+
+def test_a_write_that_was_refused_as_late_is_not_committed(tmp_path, small):
+    def slow_save(store):
+        time.sleep(0.3)
+        try:
+            store.save(small)
+        finally:
+            ended.set()
+
+    ended = threading.Event()
+    with closing(Database(str(tmp_path / "models.db"), 0, seconds=0.1)) as database:
+        with pytest.raises(UnavailableError):
+            asyncio.run(database.call("write", slow_save, Store(database)))
+        assert ended.wait(10)
+        assert Store(database).named_versions() == set()

@@ -47,7 +47,9 @@ def test_a_job_whose_worker_dies_fails_and_the_next_is_served(serve):
     job = server.job(ENDLESS)
     eventually(lambda: server.get(job).json()["progress"] > 0)
     server.workers()[0].kill()
-    server.wait_for(job, "failed")
+    error = server.wait_for(job, "failed")["error"]
+    assert (error["status"], error["detail"][0]["type"]) == (503, "worker_lost")
+    assert server.metric('logitd_workers_killed_total{cause="died"}') == 1
     assert server.ok("/fit", **TINY)["estimator"] == "mle"
 
 

@@ -1,0 +1,150 @@
+import json
+import select
+import time
+from contextlib import ExitStack, suppress
+
+import pytest
+
+from benchmarks.servers import post_head
+from tests.servers import ENDLESS, TINY, eventually
+
+MIB = 2**20
+HELD = "logitd_transfer_bytes"
+
+
+def all_of(connection):
+    """What comes until the server closes the connection."""
+    parts = []
+    with suppress(ConnectionError):
+        while part := connection.recv(MIB):
+            parts.append(part)
+    return b"".join(parts)
+
+
+def takes_upload(server, size):
+    """The body is no JSON, which the server can tell only once it has all of it."""
+    return server.put("/names/none", content=b" " * size).status_code == 422
+
+
+@pytest.fixture
+def held():
+    with ExitStack() as stack:
+        yield stack.enter_context
+
+
+def test_silent_and_trickling_callers_are_timed_out(serve, held):
+    server = serve(stall_seconds=1)
+    silent = [b"", b"POST /fit HTT", post_head("/predict", 10), post_head("/fit", 10) + b"{"]
+    connections = [held(server.connect(first)) for first in silent]
+    for first in (b"GET /health HTTP/1.1\r\nx-slow: ", post_head("/fit", 10_000)):
+        connections.append(trickling := held(server.connect(first)))
+        eventually(lambda c=trickling: select.select([c], [], [], 0.1)[0] or not c.send(b"a"), 10)
+    for connection in connections:
+        head, _, body = all_of(connection).partition(b"\r\n\r\n")
+        assert head.startswith(b"HTTP/1.1 408")
+        assert "stall_seconds" in json.loads(body)["detail"][0]["msg"]
+
+
+def test_a_steady_upload_long_work_and_a_pause_between_requests_are_no_stall(serve, held):
+    server = serve(stall_seconds=1, max_seconds=1.5)
+    request = b"GET /health HTTP/1.1\r\nhost: localhost\r\n"
+    resting = held(server.connect(request + b"\r\n"))
+
+    def steady():
+        yield json.dumps(ENDLESS).encode()
+        for _ in range(8):
+            time.sleep(0.2)
+            yield b" " * 70_000
+
+    assert "max_seconds" in server.post("/fit", content=steady()).text
+    resting.sendall(request + b"connection: close\r\n\r\n")
+    assert all_of(resting).count(b"HTTP/1.1 200") == 2
+
+
+def test_at_the_cap_the_longest_silent_connection_gives_way(serve, held):
+    server = serve(max_connections=3)
+    server.client.close()
+    silent = []
+    for _ in range(3):
+        silent.append(held(server.connect()))
+        time.sleep(0.02)
+    caller = held(server.connect(b"GET /health HTTP/1.1\r\nconnection: close\r\n\r\n"))
+    assert all_of(caller).startswith(b"HTTP/1.1 200")
+    assert b"max_connections" in all_of(silent[0])
+    assert not select.select(silent[1:], [], [], 0)[0]
+
+
+def test_at_the_cap_a_request_at_work_keeps_its_connection(serve, held):
+    server = serve(max_connections=1)
+    server.client.close()
+    body = json.dumps(ENDLESS).encode()
+    working = held(server.connect(post_head("/fit", len(body)) + body))
+    eventually(server.workers)
+    assert all_of(held(server.connect())).startswith(b"HTTP/1.1 503")
+    assert not select.select([working], [], [], 0)[0]
+
+
+def test_endless_headers_and_pipelines_are_cut_off(serve, held):
+    server, start = serve(stall_seconds=3), b"GET /health HTTP/1.1\r\n"
+    for first in (start + b"x: " + b"a" * 100_000, start + b"x: a\r\n" * 300):
+        assert all_of(held(server.connect(first))).startswith(b"HTTP/1.1 431")
+    assert all_of(held(server.connect((start + b"\r\n") * 1_000))).startswith(b"HTTP/1.1 400")
+    server.stop()
+    assert '"level":"error"' not in server.log.read_text()
+
+
+def test_a_declared_size_holds_no_memory(serve, held):
+    server = serve(max_memory_bytes=400 * MIB)
+    trickling = held(server.connect(post_head("/fit", 200 * MIB, "expect: 100-continue")))
+    assert b"100 Continue" in trickling.recv(100)
+    trickling.sendall(b"{")
+    assert takes_upload(server, 4 * MIB)
+
+
+def test_unfinished_uploads_stay_within_the_limit_and_give_way(serve, held):
+    server = serve(max_memory_bytes=300 * MIB)
+    before = server.process.memory_info().rss
+    server.ok("/fit", **TINY, name="m")
+    for _ in range(400):
+        held(server.connect(post_head("/predict", 780_000) + b" " * 779_000))
+    assert 140 * MIB < server.metric(HELD) <= 150 * MIB
+    assert server.process.memory_info().rss < before + 70 * MIB
+    assert server.ok("/predict", model_id="m", X=[[1]])["probabilities"] == pytest.approx([0.7])
+    eventually(lambda: takes_upload(server, 30 * MIB), 10)
+    assert len(server.ok("/predict", model_id="m", X=[[1]] * 80_000)["labels"]) == 80_000
+    eventually(lambda: server.send("/fit", **TINY).is_success, 10)
+
+
+def large_model(server, size):
+    """The request for an export of about that size."""
+    document = server.get(f"/models/{server.ok('/fit', **TINY)['model_id']}/export").json()
+    document["report"]["options"] = {"note": "a" * size}
+    path = f"/models/{server.post('/models', json=document).json()['model_id']}/export"
+    return path, f"GET {path} HTTP/1.1\r\nhost: localhost\r\n\r\n".encode()
+
+
+def test_unread_replies_stay_within_the_limit_and_give_way(serve, held):
+    server = serve(max_memory_bytes=400 * MIB)
+    path, request = large_model(server, 12 * MIB)
+    statuses = {held(server.connect(request)).recv(12) for _ in range(40)}
+    assert b"HTTP/1.1 200" in statuses <= {b"HTTP/1.1 200", b"HTTP/1.1 429"}
+    assert 150 * MIB < server.metric(HELD) <= 200 * MIB
+    assert server.process.memory_info().rss < 450 * MIB
+    eventually(lambda: len(server.get(path).content) > 12 * MIB, 10)
+
+
+def test_an_unread_reply_is_timed_out(serve, held):
+    server = serve(stall_seconds=1)
+    unread = held(server.connect(large_model(server, 12 * MIB)[1]))
+    eventually(lambda: server.metric('logitd_connections_dropped_total{cause="timeout"}'), 10)
+    assert len(all_of(unread)) < 12 * MIB
+    assert server.metric(HELD) == 0
+
+
+def test_the_servers_own_memory_counts(serve):
+    server = serve()
+    server.ok("/fit", **TINY)
+    worker, own = server.workers()[0].memory_info().rss, server.process.memory_info().rss
+    tight = serve(max_memory_bytes=worker + own // 2, max_seconds=5)
+    assert "max_memory_bytes" in tight.refused("/fit", status=413, **ENDLESS)
+    assert tight.metric('logitd_workers_killed_total{cause="memory"}') == 1

@@ -1,0 +1,149 @@
+import resource
+import shutil
+import signal
+import socket
+import sqlite3
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import psycopg
+import pytest
+
+from benchmarks.postgres import USER
+from tests.servers import ENDLESS, TINY, eventually, free_port, need
+from tests.service.storage.test_models import FLIPPED, chance
+
+
+def refused_writes(server, threads):
+    """More of them than the server has threads for."""
+    return [
+        threads.submit(server.put, "/names/m", json={"version": 1}, timeout=10) for _ in range(40)
+    ]
+
+
+def test_a_frozen_database_gets_503_while_cached_models_predict(postgres, serve):
+    server = serve(store=postgres.url, store_seconds=1)
+    server.ok("/fit", **TINY, name="m")
+    server.wait_for(server.job(ENDLESS), "running")
+    with postgres.frozen(), ThreadPoolExecutor(40) as threads:
+        writes = refused_writes(server, threads)
+        assert (chance(server, "m"), chance(server, "other")) == (0.7, 503)
+        assert {each.result().status_code for each in writes} == {503}
+        server.refused("/fit", status=503, **FLIPPED, name="m")
+        assert not server.is_ready()
+        assert server.metric("logitd_store_up") == 0
+    eventually(server.is_ready)
+    assert server.get("/names/m").json() == {"name": "m", "pinned": None, "versions": [1]}
+    server.logs("the model store takes writes again")
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
+def test_the_server_stops_while_its_database_is_frozen(postgres, serve, stop):
+    server = serve(store=postgres.url, store_seconds=1)
+    server.wait_for(server.job(ENDLESS), "running")
+    with postgres.frozen():
+        eventually(lambda: not server.is_ready())
+        server.process.send_signal(stop)
+        server.process.wait(15)
+    server.logs('"stopped"')
+
+
+def test_a_locked_row_holds_up_no_read(postgres, serve):
+    server = serve(store=postgres.url, store_seconds=2, cache_bytes=1)
+    uncached = server.ok("/fit", **FLIPPED)["model_id"]
+    server.ok("/fit", **TINY, name="m")
+    with (
+        postgres.locked(),
+        ThreadPoolExecutor(40) as threads,
+        psycopg.connect(postgres.url, autocommit=True) as watcher,
+    ):
+
+        def waiting():
+            query = "SELECT pid FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
+            return set(watcher.execute(query))
+
+        writes = refused_writes(server, threads)
+        first = eventually(lambda: len(found := waiting()) > 2 and found)
+        assert chance(server, uncached) == 0.3
+        assert not any(each.done() for each in writes)
+        assert {each.result().status_code for each in writes} == {503}
+        assert not server.is_ready()
+        eventually(lambda: not first & waiting(), 10)
+    eventually(server.is_ready)
+
+
+def test_a_read_only_database_is_not_ready(postgres, serve):
+    server = serve(store=postgres.url)
+    with psycopg.connect(postgres.url, autocommit=True) as connection:
+        connection.execute("ALTER SYSTEM SET default_transaction_read_only = on")
+        connection.execute("SELECT pg_reload_conf()")
+    eventually(lambda: not server.is_ready())
+    server.logs("ReadOnlySqlTransaction")
+
+
+def test_a_locked_sqlite_file_is_not_ready(serve, tmp_path):
+    server = serve(store=tmp_path / "a.db", store_seconds=0.5)
+    with closing(sqlite3.connect(tmp_path / "a.db")) as other:
+        other.execute("BEGIN IMMEDIATE")
+        eventually(lambda: not server.is_ready())
+        server.logs("writes fail")
+        server.refused("/fit", status=503, **TINY)
+    eventually(server.is_ready)
+    assert server.get("/models").json()["models"] == []
+
+
+def test_a_full_disk_is_found_with_no_request(serve):
+    server = serve()
+    before = server.process.rlimit(resource.RLIMIT_FSIZE)
+    # The log is still shorter than this, and the store's files are longer.
+    server.process.rlimit(resource.RLIMIT_FSIZE, (4_000, before[1]))
+    server.logs("writes fail")
+    assert not server.is_ready()
+
+
+def test_a_job_that_ends_while_the_database_restarts_is_kept(postgres, serve):
+    server = serve(store=postgres.url)
+    job = server.job(ENDLESS | {"solver": ENDLESS["solver"] | {"max_iter": 300}, "name": "m"})
+    (worker,) = eventually(server.workers)
+    worker.suspend()
+    postgres.stop()
+    worker.resume()
+    eventually(lambda: server.metric('logitd_tasks_running{pool="training"}') == 0)
+    assert server.metric("logitd_jobs") == 1
+    postgres.start()
+    eventually(server.is_ready)
+    assert server.wait_for(job, "done", "failed")["result"]["version"] == 1
+
+
+@pytest.fixture
+def pgbouncer(postgres):
+    """Its address."""
+    program = need(shutil.which("pgbouncer") or shutil.which("/usr/sbin/pgbouncer"), "PgBouncer")
+    port, settings = free_port(), postgres.folder / "pgbouncer.ini"
+    settings.write_text(
+        f"[databases]\npostgres = host=127.0.0.1 port={postgres.port} user=logitd\n"
+        f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+        "auth_type = any\npool_mode = transaction\ndefault_pool_size = 2\n"
+    )
+    with subprocess.Popen([program, settings], user=USER, stderr=subprocess.PIPE) as process:
+        next(line for line in process.stderr if b"process up" in line)
+        yield postgres.url.replace(str(postgres.port), str(port))
+        process.kill()
+
+
+def test_behind_pgbouncer_in_transaction_mode(pgbouncer, serve):
+    server = serve(store=pgbouncer)
+    server.ok("/fit", **TINY, name="m")
+    with ThreadPoolExecutor(4) as threads:
+        replies = threads.map(lambda _: server.put("/names/m", json={"version": 1}), range(40))
+        assert {each.status_code for each in replies} == {200}
+
+
+def test_an_address_may_list_several_hosts(postgres, serve):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = postgres.url.replace("@", f"@127.0.0.1:{closed.getsockname()[1]},")
+        server = serve(store=f"{address}?target_session_attrs=read-write")
+        assert server.ok("/fit", **TINY, name="m")["version"] == 1
+    assert "swordfish" not in server.log.read_text()
