@@ -1,7 +1,9 @@
 """uvicorn's HTTP connection, with limits on what a slow or silent caller can hold."""
 
 import asyncio
-from typing import Any
+from heapq import nsmallest
+from operator import attrgetter
+from typing import Any, cast
 
 import httptools
 from starlette.responses import Response
@@ -20,6 +22,8 @@ from logitd.service.workers.transfers import STEP_BYTES
 # httptools has no limits of its own, but for 64 kB in the URL.
 _HEAD_BYTES, _MOST_HEADERS = 96 * 1024, 200
 _MOST_PIPELINED = 128
+# A search goes over all connections, so each frees enough that this many would free them all.
+_SEARCHES = 50
 
 
 class Connection(HttpToolsProtocol):
@@ -128,17 +132,14 @@ class Connection(HttpToolsProtocol):
         self._timer = self.loop.call_later(seconds / 8, self._check_stall)
 
     def _make_room(self) -> None:
-        """The caller that has been awaited longest gives way, so silent ones keep nobody out."""
-        waiting = (
-            each
-            for each in self.connections
-            if isinstance(each, Connection) and each.waits_for_caller()
-        )
-        message = (
-            f"the service has {self._settings.max_connections:,} connections (max_connections)"
-        )
-        slowest = min(waiting, key=lambda each: (each.waiting_since, each is self))
-        slowest.hang_up(refusal(503, "too_many_connections", f"{message}: try again"))
+        """The callers that have been awaited longest give way, so silent ones keep nobody out."""
+        most = self._settings.max_connections
+        others = cast("set[Connection]", self.connections - {self})
+        waiting = filter(Connection.waits_for_caller, others)
+        slowest = nsmallest(1 + most // _SEARCHES, waiting, key=attrgetter("waiting_since"))
+        message = f"the service has {most:,} connections (max_connections): try again"
+        for connection in slowest or [self]:
+            connection.hang_up(refusal(503, "too_many_connections", message))
 
     def hang_up(self, error: Refusal) -> None:
         """Close the connection, and say why unless that would be taken for part of a reply."""

@@ -1,6 +1,7 @@
 """What a server process holds while it runs, and how a route hands work to it."""
 
 import asyncio
+import gc
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -107,6 +108,8 @@ async def running(settings: Settings) -> AsyncIterator[Runtime]:
             repeat(runtime.measure, _MEASURE_SECONDS),
         )
     ]
+    # A full collection would otherwise walk every loaded module, and stall all callers meanwhile.
+    gc.freeze()
     try:
         yield runtime
     finally:

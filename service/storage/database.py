@@ -21,9 +21,10 @@ from logitd.service.storage.schema import SCHEMA_VERSION, metadata, state
 
 T = TypeVar("T")
 #: Each kind of call has threads of its own, so that stuck writes hold up no reads or heartbeats.
-Lane = Literal["read", "write", "job", "watch"]
-# Together they stay within the 15 connections of SQLAlchemy's pool.
-_THREADS: dict[Lane, int] = {"read": 4, "write": 3, "job": 2, "watch": 2}
+Lane = Literal["read", "write", "job", "watch", "export"]
+# Together they stay within the 15 connections of SQLAlchemy's pool. Exports take turns, because
+# reading a document takes several times its size.
+_THREADS: dict[Lane, int] = {"read": 4, "write": 3, "job": 2, "watch": 2, "export": 1}
 _TOO_SLOW = "no answer within store_seconds"
 
 

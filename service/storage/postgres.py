@@ -13,7 +13,7 @@ from logitd.service.storage.deadline import seconds_left
 _PATIENCE = {"connect_timeout": 2, "tcp_user_timeout": 10_000, "keepalives_idle": 5}
 # The server's own limits free its locks and its connection once a replica has given up or frozen.
 # They are set for each transaction, since PgBouncer may run the next on another connection.
-_LIMITS = "SET LOCAL statement_timeout = {0}; SET LOCAL idle_in_transaction_session_timeout = {0}"
+_LIMITS = ("statement_timeout", "idle_in_transaction_session_timeout")
 
 
 def postgres_engine(address: str, seconds: float) -> tuple[sa.Engine, str]:
@@ -28,6 +28,11 @@ def postgres_engine(address: str, seconds: float) -> tuple[sa.Engine, str]:
     class Impatient(psycopg.Connection[Any]):
         """A frozen server's kernel still acknowledges packets, so no timeout of TCP ends a wait."""
 
+        def cursor(self, *arguments: Any, **keywords: Any) -> Any:
+            """As text, a document would come at twice its size, and hold the GIL to be decoded."""
+            keywords["binary"] = True
+            return super().cursor(*arguments, **keywords)
+
         def wait(self, *arguments: Any, **keywords: Any) -> Any:
             keywords["timeout"] = max(seconds_left(seconds), 0)
             try:
@@ -37,13 +42,16 @@ def postgres_engine(address: str, seconds: float) -> tuple[sa.Engine, str]:
                 raise psycopg.errors.ConnectionTimeout("no answer in time") from None
 
     def limit(connection: sa.Connection) -> None:
-        connection.exec_driver_sql(_LIMITS.format(round(1000 * seconds)))
+        for name in _LIMITS:
+            connection.exec_driver_sql(f"SET LOCAL {name} = {round(1000 * seconds)}")
 
     engine = sa.create_engine(
         "postgresql+psycopg://",
         # Prepared statements don't outlast a transaction behind PgBouncer.
         creator=lambda: Impatient.connect(prepare_threshold=None, **options),
         pool_pre_ping=True,
+        # A connection keeps a buffer as large as its largest document, so few should be in use.
+        pool_use_lifo=True,
         hide_parameters=True,
     )
     sa.event.listen(engine, "begin", limit)

@@ -17,6 +17,7 @@ from logitd.service.storage.errors import NoModelError, StorageError, Unreadable
 from logitd.service.storage.health import StoreHealth
 from logitd.service.storage.identity import Identity, unsaved_identity
 from logitd.service.storage.models import NewModel, StoredModel
+from logitd.service.storage.shared_work import SharedWork
 from logitd.service.storage.store import Store
 from logitd.service.telemetry.watching import repeat
 
@@ -45,8 +46,8 @@ class Registry:
     def __init__(self, store: Store, capacity: int) -> None:
         self.store, self._call = store, store.database.call
         self.cache, self.health = ModelCache(capacity), StoreHealth()
-        #: By id. Callers of a model that is on its way wait for the same copy.
-        self._loading: dict[str, asyncio.Task[StoredModel]] = {}
+        self._loads: SharedWork[StoredModel] = SharedWork()
+        self._exports: SharedWork[bytes] = SharedWork()
         self._revision = store.revision()
 
     async def read(self, work: Callable[..., T], *arguments: object) -> T:
@@ -64,7 +65,9 @@ class Registry:
         revision = self._revision
         identity = await self.read(self.store.resolve, reference)
         model_id = str(identity.model_id)
-        stored = self.cache.get(model_id) or await asyncio.shield(self._shared_load(identity))
+        stored = self.cache.get(model_id) or await self._loads.result(
+            model_id, partial(self._open, identity)
+        )
         # A change that came meanwhile may have outdated this answer, so it is not kept then.
         if revision == self._revision:
             self.cache.keep(stored)
@@ -72,18 +75,16 @@ class Registry:
                 self.cache.aliases[reference] = model_id
         return stored
 
-    def _shared_load(self, identity: Identity) -> "asyncio.Task[StoredModel]":
-        model_id = str(identity.model_id)
+    async def _open(self, identity: Identity) -> StoredModel:
+        document = await self.read(self.store.document, identity.model_id)
+        model = await asyncio.to_thread(_opened, document)
+        return StoredModel(identity, model, _GROWTH * len(document))
 
-        async def load() -> StoredModel:
-            document = await self.read(self.store.document, model_id)
-            model = await asyncio.to_thread(_opened, document)
-            return StoredModel(identity, model, _GROWTH * len(document))
-
-        if model_id not in self._loading:
-            self._loading[model_id] = asyncio.create_task(load())
-            self._loading[model_id].add_done_callback(lambda _: self._loading.pop(model_id))
-        return self._loading[model_id]
+    async def export(self, reference: str) -> bytes:
+        model_id = str((await self.read(self.store.resolve, reference)).model_id)
+        return await self._exports.result(
+            model_id, partial(self._call, "export", self.store.document, model_id)
+        )
 
     async def add(self, new: NewModel) -> StoredModel:
         """Returns once the store has the model, or the one that had its id before."""

@@ -92,9 +92,6 @@ class Store:
             raise not_found(model_id or "")
         return bytes(found)
 
-    def export(self, reference: str) -> bytes:
-        return self.document(self.resolve(reference).model_id)
-
     def delete(self, reference: str) -> None:
         with self._transaction() as connection:
             revision = _next_revision(connection)

@@ -7,6 +7,8 @@ from logitd.service.workers.transfers import Transfers, no_memory
 from logitd.service.workers.worker import Worker
 
 WATCH_SECONDS = 0.025
+# About what a worker can add between two looks.
+_HEADROOM_BYTES = 64 * 2**20
 
 
 class MemoryWatch:
@@ -14,25 +16,30 @@ class MemoryWatch:
 
     def __init__(self, limit: int) -> None:
         self.limit = limit
+        self._ceiling = limit - min(_HEADROOM_BYTES, limit // 8)
         self.transfers = Transfers(limit // 2)
         self.busy: set[Worker] = set()
         self.idle: set[Worker] = set()
         self._server = psutil.Process()
 
     async def look(self) -> None:
-        """What is missed least goes first: idle workers, stalled transfers, the largest task."""
+        """What is missed least goes first: idle workers, then transfers, then the largest task."""
         if not self.busy and not self.transfers.used:
             return
         own, in_files = self._server.memory_info().rss, self.transfers.in_files()
         at_rest = own - (self.transfers.used - in_files)
         sizes = {each: each.memory() for each in self.busy | self.idle if not each.verdict}
-        excess = own + in_files + sum(sizes.values()) - self.limit
+        excess = own + in_files + sum(sizes.values()) - self._ceiling
         for worker in self.idle & sizes.keys():
             if excess > 0:
                 excess -= sizes.pop(worker)
                 worker.kill(no_memory())
-        if excess > 0:
-            excess -= self.transfers.drop_stalled(excess)
-        if excess > 0 and sizes:
-            largest = max(sizes, key=sizes.__getitem__)
-            largest.kill(out_of_memory() if at_rest + sizes[largest] > self.limit else no_memory())
+        if excess <= 0:
+            return
+        largest = max(sizes, key=sizes.__getitem__, default=None)
+        if largest and at_rest + sizes[largest] > self._ceiling:
+            largest.kill(out_of_memory())
+            return
+        excess -= self.transfers.drop_stalled(excess)
+        if largest and self.transfers.drop_uploads(excess) < excess:
+            largest.kill(no_memory())

@@ -42,9 +42,18 @@ class Transfers:
 
     def drop_stalled(self, wanted: int, spared: Transfer | None = None) -> int:
         """Gives the bytes that were freed. The longest stalled go first."""
-        before, since = self.used, time.monotonic() - _STALLED_SECONDS
-        stalled = [each for each in self._held if each.moved_at < since and each is not spared]
-        for transfer in sorted(stalled, key=lambda each: each.moved_at):
+        since = time.monotonic() - _STALLED_SECONDS
+        return self._drop(
+            [each for each in self._held if each.moved_at < since and each is not spared], wanted
+        )
+
+    def drop_uploads(self, wanted: int) -> int:
+        """Moving ones too. Their callers get a refusal, where a reply could only be cut short."""
+        return self._drop([each for each in self._held if each.in_file], wanted)
+
+    def _drop(self, transfers: list[Transfer], wanted: int) -> int:
+        before = self.used
+        for transfer in sorted(transfers, key=lambda each: each.moved_at):
             if transfer.hang_up and before - self.used < wanted:
                 transfer.hang_up(no_memory())
                 self.release(transfer)

@@ -55,8 +55,7 @@ async def get_model(request: Request, model_id: Reference) -> Response:
 
 @router.get("/models/{model_id}/export", responses={200: reply("The model's document", Model)})
 async def export_model(request: Request, model_id: Reference) -> Response:
-    registry = runtime_of(request).registry
-    return json(await registry.read(registry.store.export, model_id))
+    return json(await runtime_of(request).registry.export(model_id))
 
 
 @router.get("/names/{name}", responses={200: reply("The name's versions", Versions)})

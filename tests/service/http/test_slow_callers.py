@@ -9,6 +9,7 @@ from benchmarks.servers import post_head
 from tests.servers import ENDLESS, TINY, eventually
 
 MIB = 2**20
+UNFINISHED = post_head("/predict", 780_000) + b" " * 779_000
 HELD = "logitd_transfer_bytes"
 
 
@@ -105,8 +106,14 @@ def test_unfinished_uploads_stay_within_the_limit_and_give_way(serve, held):
     server = serve(max_memory_bytes=300 * MIB)
     before = server.process.memory_info().rss
     server.ok("/fit", **TINY, name="m")
+    server.wait_for(job := server.job(ENDLESS), "running")
     for _ in range(400):
-        held(server.connect(post_head("/predict", 780_000) + b" " * 779_000))
+        held(server.connect(UNFINISHED))
+    time.sleep(0.2)
+    assert server.delete(job).json()["status"] == "cancelled"
+    eventually(lambda: not server.workers())
+    for _ in range(400):
+        held(server.connect(UNFINISHED))
     assert 140 * MIB < server.metric(HELD) <= 150 * MIB
     assert server.process.memory_info().rss < before + 70 * MIB
     assert server.ok("/predict", model_id="m", X=[[1]])["probabilities"] == pytest.approx([0.7])
