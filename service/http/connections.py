@@ -36,6 +36,8 @@ class Connection(HttpToolsProtocol):
         #: When the caller last did its part, or had none to do.
         self.waiting_since = self.loop.time()
         self._head_bytes = self._body_bytes = 0
+        #: Between two requests.
+        self._is_resting = False
         #: The request being answered. With pipelining, uvicorn's `cycle` is a later one.
         self._answering: RequestResponseCycle | None = None
         self._timer = self.loop.call_later(self._settings.stall_seconds, self._check_stall)
@@ -49,9 +51,8 @@ class Connection(HttpToolsProtocol):
         self.app_state, self._answering = {}, None
 
     def data_received(self, data: bytes) -> None:
-        if self.timeout_keep_alive_task:
-            self._unset_keepalive_if_required()
-            self.waiting_since = self.loop.time()
+        if self._is_resting:
+            self._is_resting, self.waiting_since = False, self.loop.time()
         self._head_bytes += len(data)
         try:
             self._parse(data)
@@ -108,7 +109,12 @@ class Connection(HttpToolsProtocol):
 
     def on_response_complete(self) -> None:
         self.waiting_since = self.loop.time()
-        super().on_response_complete()
+        if self.pipeline:
+            super().on_response_complete()
+        else:
+            # uvicorn would set a timer for each request. The one for stalls does its job.
+            self._is_resting = True
+            self.flow.resume_reading()
 
     def pause_writing(self) -> None:
         self.waiting_since = self.loop.time()
@@ -122,11 +128,12 @@ class Connection(HttpToolsProtocol):
 
     def _check_stall(self) -> None:
         now, seconds = self.loop.time(), self._settings.stall_seconds
-        # uvicorn's own timer closes a connection that is idle between requests.
-        is_idle = self.timeout_keep_alive_task and not self.transport.get_write_buffer_size()
+        rests = self._is_resting and not self.transport.get_write_buffer_size()
         if not self.waits_for_caller():
             self.waiting_since = now
-        elif now - self.waiting_since >= seconds and not is_idle:
+        elif rests and now - self.waiting_since >= self.timeout_keep_alive:
+            self.transport.close()
+        elif not rests and now - self.waiting_since >= seconds:
             message = f"the request stalled for {seconds:g} seconds (stall_seconds)"
             self.hang_up(refusal(408, "timeout", message))
         self._timer = self.loop.call_later(seconds / 8, self._check_stall)
@@ -153,7 +160,7 @@ class Connection(HttpToolsProtocol):
         if self.transport.is_closing() or self.transport.get_write_buffer_size() or is_replying:
             self.transport.abort()
             return
-        if not self.timeout_keep_alive_task:
+        if not self._is_resting:
             self.transport.write(_last_words(refusal_response(error, self.scope or {})))
         self.transport.close()
 

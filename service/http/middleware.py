@@ -68,8 +68,10 @@ class RequestMiddleware:
         endpoint = self._direct.get(path) if scope["method"] == "POST" else None
         try:
             self._access.check(path, headers)
-            app = await endpoint(Request(scope, receive)) if endpoint else self._app
-            await app(scope, receive, sender)
+            if endpoint:
+                await sender.respond(await endpoint(Request(scope, receive)))
+            else:
+                await self._app(scope, receive, sender)
         except (Exception, asyncio.CancelledError) as error:
             # Only uvicorn cancels a request, once the drain is over.
             refused = as_refusal(error) if isinstance(error, Exception) else _stopping()

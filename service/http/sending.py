@@ -1,7 +1,7 @@
 """Send a reply. A large one goes as fast as its caller reads, and its memory counts until then."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 from typing import Any
 
 import orjson
@@ -39,25 +39,32 @@ class Sender:
         self.status = 0
 
     async def __call__(self, message: Message) -> None:
+        """For FastAPI, which sends a reply's head and its body apart."""
         if message["type"] == "http.response.start":
             self._head = message
-            return
-        is_large = len(message["body"]) > _SMALL_REPLY
-        if not self.status:
-            if is_large and not _has_room(self._scope, len(message["body"])):
-                # A raised refusal would come too late: FastAPI takes the reply to have begun.
-                return await self.refuse(no_memory())
-            head, mark = self._head, (b"x-request-id", self._identifier.encode())
-            self.status, head["headers"] = head["status"], [*head["headers"], mark, _NO_SNIFFING]
-            await self._send(head)
-        await (_send_large(self._scope, message, self._send) if is_large else self._send(message))
+        elif self.status:
+            await self._send(message)
+        else:
+            await self._begin(self._head["status"], self._head["headers"], message)
 
-    async def refuse(self, error: Refusal) -> None:
-        response = refusal_response(error, self._scope)
-        await self(
-            {"type": "http.response.start", "status": error.status, "headers": response.raw_headers}
+    def respond(self, response: Response) -> Awaitable[None]:
+        body = {"type": "http.response.body", "body": response.body}
+        return self._begin(response.status_code, response.raw_headers, body)
+
+    def refuse(self, error: Refusal) -> Awaitable[None]:
+        return self.respond(refusal_response(error, self._scope))
+
+    async def _begin(self, status: int, headers: list[tuple[bytes, bytes]], body: Message) -> None:
+        is_large = len(body["body"]) > _SMALL_REPLY
+        if is_large and not _has_room(self._scope, len(body["body"])):
+            # A raised refusal would come too late: FastAPI takes the reply to have begun.
+            return await self.refuse(no_memory())
+        self.status, headers = (
+            status,
+            [*headers, (b"x-request-id", self._identifier.encode()), _NO_SNIFFING],
         )
-        await self({"type": "http.response.body", "body": response.body})
+        await self._send({"type": "http.response.start", "status": status, "headers": headers})
+        await (_send_large(self._scope, body, self._send) if is_large else self._send(body))
 
 
 def _has_room(scope: Scope, size: int) -> bool:

@@ -37,12 +37,11 @@ async def receive(
     if declared > SMALL_BODY and not transfers.has_room(declared):
         raise no_memory()
     first = await request.receive()
-    if (
-        declared
-        and encoding == "identity"
-        and len(first.get("body", b"")) == declared <= SMALL_BODY
-    ):
-        return first["body"], None
+    is_whole = encoding == "identity" and not first.get("more_body", True)
+    if is_whole and len(body := first["body"]) <= SMALL_BODY:
+        if not declared:
+            _check_size(len(body), transfers, settings)
+        return body, None
     upload = Upload(transfers, Transfer(state.get("hang_up")))
     chunks = _chunks(request, first, transfers, settings)
     del first

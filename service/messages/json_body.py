@@ -20,7 +20,7 @@ from logitd.service.refusals import refusal
 # Below this, looking for the matrix costs more than it saves.
 _SMALL_BODY = 2_000
 # A slice's numbers stay in the processor's cache, and the next slice reuses their memory.
-_SLICE_BYTES = 2**16
+_SLICE_BYTES = 2**15
 _MATRIX_START = re.compile(rb'"X"\s*:\s*(\[)\s*\[')
 _COMMA = re.compile(rb"[ \t\r\n]*,(?=[ \t\r\n]*\[)")
 # It stands in for the matrix while the rest is parsed. No caller can know it.
@@ -63,14 +63,14 @@ def _read_with_matrix(body: Buffer, start: int) -> dict[str, Any]:
 
 def _matrix(body: Buffer, start: int, end: int) -> Floats:
     """Packing refuses a row of another width, and any cell but a number or a boolean."""
-    numbers, width = bytearray(), 0
+    packed, width = [], 0
     for text in _slices(body, start, end):
         rows = orjson.loads(text)
         width = width or len(rows[0])
         if not width or b"t" in text or b"f" in text:
             raise ValueError("a row is empty, or holds true or false")
-        numbers += b"".join(starmap(struct.Struct(f"{width}d").pack, rows))
-    return np.frombuffer(numbers).reshape(-1, width)
+        packed.append(b"".join(starmap(struct.Struct(f"{width}d").pack, rows)))
+    return np.frombuffer(bytearray().join(packed)).reshape(-1, width)
 
 
 def _slices(body: Buffer, start: int, end: int) -> Iterator[bytes]:

@@ -1,7 +1,7 @@
 """A request as it arrived, and the media types that requests and replies come in."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from logitd.readers.frame import Buffer
@@ -26,14 +26,19 @@ class Payload:
     headers: dict[str, str]
     query: str
     body: Buffer
+    media_type: str = field(init=False)
 
-    @property
-    def media_type(self) -> str:
-        return self.headers.get("content-type", "").partition(";")[0].strip().lower()
+    def __post_init__(self) -> None:
+        self.media_type = _bare_type(self.headers.get("content-type", ""))
 
     @property
     def is_json(self) -> bool:
         return self.media_type in _JSON_TYPES or self.media_type.endswith("+json")
+
+
+@lru_cache(64)
+def _bare_type(content_type: str) -> str:
+    return content_type.partition(";")[0].strip().lower()
 
 
 def type_parameter(media_type: str, name: str) -> str | None:

@@ -132,13 +132,14 @@ class Registry:
         return touched
 
     async def _probe(self) -> None:
-        size = _RECOVERY_BYTES if "writes" in self.health.failing else _PROBE_BYTES
+        may_be_full = "writes" in self.health.failing and not self.store.database.in_memory
+        size = _RECOVERY_BYTES if may_be_full else _PROBE_BYTES
         with suppress(StorageError), self.health.judged_by("writes"):
             await self._call("watch", self.store.try_writing, size)
 
     async def watch_store(self) -> None:
         """Follow the changes, and keep finding out whether a model could be saved."""
-        watches = [repeat(partial(self.refresh, lane="watch"), _POLL_SECONDS)]
-        if not self.store.database.in_memory:
-            watches.append(repeat(self._probe, _PROBE_SECONDS))
-        await asyncio.gather(*watches)
+        await asyncio.gather(
+            repeat(partial(self.refresh, lane="watch"), _POLL_SECONDS),
+            repeat(self._probe, _PROBE_SECONDS),
+        )

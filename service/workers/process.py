@@ -21,6 +21,9 @@ from logitd.service.settings import Settings
 from logitd.service.telemetry.logs import configure_logging, flush_log, request_id
 from logitd.service.workers.context import Context, Kind
 
+# Mapping all pages at once is quicker than a fault for each, and shows them to the memory watch.
+_MAPPING = mmap.MAP_SHARED | getattr(mmap, "MAP_POPULATE", 0)
+
 
 def _serve(server: "Connection[Any, Any]") -> None:
     settings: Settings = server.recv()
@@ -30,7 +33,7 @@ def _serve(server: "Connection[Any, Any]") -> None:
         request_id.set(identifier)
         if body_follows:
             descriptor = recv_handle(server)
-            payload.body = mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ)
+            payload.body = mmap.mmap(descriptor, 0, _MAPPING, mmap.PROT_READ)
             os.close(descriptor)
         server.send(_outcome(task, Context(payload, settings, server, time.monotonic())))
         del task, payload

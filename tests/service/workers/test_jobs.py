@@ -1,8 +1,15 @@
+import asyncio
 import time
+from contextlib import closing
 
 import httpx
 import pytest
 
+from logitd.service.storage.database import Database
+from logitd.service.storage.health import StoreHealth
+from logitd.service.storage.job_store import JobStore
+from logitd.service.storage.schema import jobs
+from logitd.service.workers.jobs import Jobs
 from tests.servers import AS_JOB, ENDLESS, TINY, eventually, is_alive
 
 
@@ -61,3 +68,19 @@ def test_a_cancelled_job_leaves_no_model(api):
         api.delete(job)
         ends.append(api.wait_for(job, "done", "cancelled")["status"])
     assert len(api.get("/models?name=raced").json()["models"]) == ends.count("done")
+
+
+def test_a_job_that_was_silent_during_an_outage_is_not_taken_for_dead(tmp_path):
+    with closing(Database(str(tmp_path / "models.db"), 0)) as database:
+        store, recovered = JobStore(database), StoreHealth()
+        store.create("silent")
+        with database.transaction() as connection:
+            connection.execute(jobs.update().values(heard_at=time.time() - 60))
+        recovered.failing.add("reads")
+        with recovered.judged_by("reads"):
+            pass
+        statuses = [
+            asyncio.run(Jobs(store, health).read("silent"))[0]
+            for health in (recovered, StoreHealth())
+        ]
+    assert statuses == ["queued", "failed"]
