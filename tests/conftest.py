@@ -26,8 +26,9 @@ def api(tmp_path_factory):
     assert '"level":"error"' not in server.log.read_text()
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def postgres():
+    """Shared by the tests of a file, which leave it running."""
     database = Postgres(need(find_initdb(), "PostgreSQL"))
     yield database
     database.remove()

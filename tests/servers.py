@@ -113,3 +113,15 @@ def is_alive(process):
         return process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def shared_server(**settings):
+    """A fixture for one server that the tests of a file share."""
+
+    @pytest.fixture(scope="module")
+    def fixture(tmp_path_factory):
+        server = Server(tmp_path_factory.mktemp("shared"), **settings)
+        yield server
+        server.stop()
+
+    return fixture

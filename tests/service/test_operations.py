@@ -49,7 +49,7 @@ def test_lines_that_the_log_has_no_room_for_are_counted():
 
 
 def test_work_that_outlasts_the_drain_gets_a_503(serve):
-    server = serve()
+    server = serve(drain_seconds=0.1)
     job = server.job(ENDLESS)
     with ThreadPoolExecutor() as threads:
         refused = threads.submit(server.refused, "/fit", status=503, **ENDLESS)

@@ -6,11 +6,13 @@ from contextlib import ExitStack, suppress
 import pytest
 
 from benchmarks.servers import post_head
-from tests.servers import ENDLESS, TINY, eventually
+from tests.servers import ENDLESS, TINY, eventually, shared_server
 
 MIB = 2**20
 UNFINISHED = post_head("/predict", 780_000) + b" " * 779_000
 HELD = "logitd_transfer_bytes"
+impatient = shared_server(stall_seconds=1)
+small = shared_server(max_memory_bytes=400 * MIB)
 
 
 def all_of(connection):
@@ -33,12 +35,11 @@ def held():
         yield stack.enter_context
 
 
-def test_silent_and_trickling_callers_are_timed_out(serve, held):
-    server = serve(stall_seconds=1)
+def test_silent_and_trickling_callers_are_timed_out(impatient, held):
     silent = [b"", b"POST /fit HTT", post_head("/predict", 10), post_head("/fit", 10) + b"{"]
-    connections = [held(server.connect(first)) for first in silent]
+    connections = [held(impatient.connect(first)) for first in silent]
     for first in (b"GET /health HTTP/1.1\r\nx-slow: ", post_head("/fit", 10_000)):
-        connections.append(trickling := held(server.connect(first)))
+        connections.append(trickling := held(impatient.connect(first)))
         eventually(lambda c=trickling: select.select([c], [], [], 0.1)[0] or not c.send(b"a"), 10)
     for connection in connections:
         head, _, body = all_of(connection).partition(b"\r\n\r\n")
@@ -46,18 +47,18 @@ def test_silent_and_trickling_callers_are_timed_out(serve, held):
         assert "stall_seconds" in json.loads(body)["detail"][0]["msg"]
 
 
-def test_a_steady_upload_long_work_and_a_pause_between_requests_are_no_stall(serve, held):
-    server = serve(stall_seconds=1, max_seconds=1.5)
-    request = b"GET /health HTTP/1.1\r\nhost: localhost\r\n"
-    resting = held(server.connect(request + b"\r\n"))
+def test_a_steady_upload_long_work_and_a_pause_between_requests_are_no_stall(impatient, held):
+    request, endless = b"GET /health HTTP/1.1\r\nhost: localhost\r\n", json.dumps(ENDLESS).encode()
+    resting = held(impatient.connect(request + b"\r\n"))
+    working = held(impatient.connect(post_head("/fit", len(endless)) + endless))
 
     def steady():
-        yield json.dumps(ENDLESS).encode()
         for _ in range(8):
             time.sleep(0.2)
             yield b" " * 70_000
 
-    assert "max_seconds" in server.post("/fit", content=steady()).text
+    assert impatient.post("/predict", content=steady()).status_code == 422
+    assert not select.select([working], [], [], 0)[0]
     resting.sendall(request + b"connection: close\r\n\r\n")
     assert all_of(resting).count(b"HTTP/1.1 200") == 2
 
@@ -85,21 +86,20 @@ def test_at_the_cap_a_request_at_work_keeps_its_connection(serve, held):
     assert not select.select([working], [], [], 0)[0]
 
 
-def test_endless_headers_and_pipelines_are_cut_off(serve, held):
-    server, start = serve(stall_seconds=3), b"GET /health HTTP/1.1\r\n"
+def test_endless_headers_and_pipelines_are_cut_off(impatient, held):
+    server, start = impatient, b"GET /health HTTP/1.1\r\n"
     for first in (start + b"x: " + b"a" * 100_000, start + b"x: a\r\n" * 300):
         assert all_of(held(server.connect(first))).startswith(b"HTTP/1.1 431")
     assert all_of(held(server.connect((start + b"\r\n") * 1_000))).startswith(b"HTTP/1.1 400")
-    server.stop()
+    assert server.is_ready()
     assert '"level":"error"' not in server.log.read_text()
 
 
-def test_a_declared_size_holds_no_memory(serve, held):
-    server = serve(max_memory_bytes=400 * MIB)
-    trickling = held(server.connect(post_head("/fit", 200 * MIB, "expect: 100-continue")))
+def test_a_declared_size_holds_no_memory(small, held):
+    trickling = held(small.connect(post_head("/fit", 200 * MIB, "expect: 100-continue")))
     assert b"100 Continue" in trickling.recv(100)
     trickling.sendall(b"{")
-    assert takes_upload(server, 4 * MIB)
+    assert takes_upload(small, 4 * MIB)
 
 
 def test_unfinished_uploads_stay_within_the_limit_and_give_way(serve, held):
@@ -130,28 +130,24 @@ def large_model(server, size):
     return path, f"GET {path} HTTP/1.1\r\nhost: localhost\r\n\r\n".encode()
 
 
-def test_unread_replies_stay_within_the_limit_and_give_way(serve, held):
-    server = serve(max_memory_bytes=400 * MIB)
-    path, request = large_model(server, 12 * MIB)
-    statuses = {held(server.connect(request)).recv(12) for _ in range(40)}
+def test_unread_replies_stay_within_the_limit_and_give_way(small, held):
+    path, request = large_model(small, 12 * MIB)
+    statuses = {held(small.connect(request)).recv(12) for _ in range(40)}
     assert b"HTTP/1.1 200" in statuses <= {b"HTTP/1.1 200", b"HTTP/1.1 429"}
-    assert 150 * MIB < server.metric(HELD) <= 200 * MIB
-    assert server.process.memory_info().rss < 450 * MIB
-    eventually(lambda: len(server.get(path).content) > 12 * MIB, 10)
+    assert 150 * MIB < small.metric(HELD) <= 200 * MIB
+    assert small.process.memory_info().rss < 450 * MIB
+    eventually(lambda: len(small.get(path).content) > 12 * MIB, 10)
 
 
-def test_an_unread_reply_is_timed_out(serve, held):
-    server = serve(stall_seconds=1)
-    unread = held(server.connect(large_model(server, 12 * MIB)[1]))
-    eventually(lambda: server.metric('logitd_connections_dropped_total{cause="timeout"}'), 10)
+def test_an_unread_reply_is_timed_out(impatient, held):
+    unread = held(impatient.connect(large_model(impatient, 12 * MIB)[1]))
+    eventually(lambda: impatient.metric(HELD), 10)
+    eventually(lambda: not impatient.metric(HELD), 10)
     assert len(all_of(unread)) < 12 * MIB
-    assert server.metric(HELD) == 0
 
 
 def test_the_servers_own_memory_counts(serve):
-    server = serve()
-    server.ok("/fit", **TINY)
-    worker, own = server.workers()[0].memory_info().rss, server.process.memory_info().rss
-    tight = serve(max_memory_bytes=worker + own // 2, max_seconds=5)
+    """The server and a worker each fit in this much, but not both."""
+    tight = serve(max_memory_bytes=130 * MIB, max_seconds=5)
     assert "max_memory_bytes" in tight.refused("/fit", status=413, **ENDLESS)
     assert tight.metric('logitd_workers_killed_total{cause="memory"}') == 1

@@ -1,8 +1,14 @@
+import shutil
 import subprocess
+from contextlib import closing
 
 import pytest
 
-from tests.servers import PROGRAM, TINY, clean_environment, eventually
+from logitd.service.storage.backup import back_up, restore
+from logitd.service.storage.database import Database
+from logitd.service.storage.errors import BackupError
+from logitd.service.storage.store import Store
+from tests.servers import PROGRAM, TINY, Server, clean_environment, eventually
 from tests.service.storage.test_models import FLIPPED, chance
 
 
@@ -28,21 +34,43 @@ def backed_up(server, store, file):
     return listing
 
 
+@pytest.fixture(scope="module")
+def crashed(tmp_path_factory):
+    """The folder of a server that was killed after its backup, and the listing of that backup."""
+    folder = tmp_path_factory.mktemp("crashed")
+    server = Server(folder, store=folder / "a.db")
+    try:
+        return folder, backed_up(server, folder / "a.db", folder / "backup")
+    finally:
+        server.process.kill()
+        server.process.wait()
+
+
+@pytest.fixture
+def listing(crashed, tmp_path):
+    shutil.copytree(crashed[0], tmp_path, dirs_exist_ok=True)
+    return crashed[1]["models"]
+
+
+def stored(path):
+    with closing(Database(str(path), 0)) as database:
+        store = Store(database)
+        return [each.model_dump() for each in store.page(9, None, None)[0]], store.versions(
+            "m"
+        ).pinned
+
+
 @pytest.mark.parametrize("harm", ["none", "deleted", "overwritten"])
-def test_a_restore_after_a_crash_ignores_the_stale_log(serve, tmp_path, harm):
+def test_a_restore_after_a_crash_ignores_the_stale_log(listing, tmp_path, harm):
     store, file = tmp_path / "a.db", tmp_path / "backup"
-    listing = backed_up(crashed := serve(store=store), store, file)
-    crashed.process.kill()
-    crashed.process.wait()
     assert (tmp_path / "a.db-wal").stat().st_size
     if harm == "deleted":
         store.unlink()
     elif harm == "overwritten":
         for damaged in (store, tmp_path / "a.db-wal"):
             damaged.write_bytes(b"?" * 9_000)
-    assert run("restore", file, store).returncode == 0
-    server = serve(store=store)
-    assert (server.get("/models").json(), chance(server, "m")) == (listing, 0.7)
+    assert restore(str(store), file) == 2
+    assert stored(store) == (listing, 1)
     assert file.stat().st_mode & 0o077 == 0
 
 
@@ -56,17 +84,16 @@ def test_postgresql_is_restored_under_a_running_server(postgres, serve, tmp_path
     assert server.ok("/fit", **TINY, name="m")["version"] == 3
 
 
-def test_mistakes_change_nothing(serve, tmp_path):
+def test_mistakes_change_nothing(listing, tmp_path):
     store, text = tmp_path / "a.db", tmp_path / "notes.txt"
-    server = serve(store=store)
-    server.ok("/fit", **TINY)
     text.write_text("no database " * 100)
-    for arguments, words in (
-        (("backup", tmp_path / "new", tmp_path / "absent.db"), "no store"),
-        (("backup", text, store), "exists"),
-        (("restore", text, store), "can't be used as a backup"),
-        (("restore", store, store), "the store itself"),
+    for command, address, file, words in (
+        (back_up, tmp_path / "absent.db", tmp_path / "new", "no store"),
+        (back_up, store, text, "exists"),
+        (restore, store, store, "the store itself"),
     ):
-        result = run(*arguments)
-        assert (result.returncode, words in result.stderr) == (1, True), result.stderr
-    assert len(server.get("/models").json()["models"]) == 1
+        with pytest.raises(BackupError, match=words):
+            command(str(address), file)
+    result = run("restore", text, store)
+    assert (result.returncode, "can't be used as a backup" in result.stderr) == (1, True)
+    assert len(stored(store)[0]) == len(listing) + 1

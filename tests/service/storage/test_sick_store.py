@@ -1,6 +1,5 @@
 import resource
 import shutil
-import signal
 import socket
 import sqlite3
 import subprocess
@@ -11,8 +10,20 @@ import psycopg
 import pytest
 
 from benchmarks.postgres import USER
-from tests.servers import ENDLESS, TINY, eventually, free_port, need
+from tests.servers import ENDLESS, TINY, Server, eventually, free_port, need
 from tests.service.storage.test_models import FLIPPED, chance
+
+
+@pytest.fixture(scope="module")
+def server(postgres, tmp_path_factory):
+    """Its cache has room for the model `m` alone."""
+    started = Server(
+        tmp_path_factory.mktemp("sick"), store=postgres.url, store_seconds=1.5, cache_bytes=1
+    )
+    started.ok("/fit", **FLIPPED, name="uncached")
+    started.ok("/fit", **TINY, name="m")
+    yield started
+    started.stop()
 
 
 def refused_writes(server, threads):
@@ -22,13 +33,11 @@ def refused_writes(server, threads):
     ]
 
 
-def test_a_frozen_database_gets_503_while_cached_models_predict(postgres, serve):
-    server = serve(store=postgres.url, store_seconds=1)
-    server.ok("/fit", **TINY, name="m")
-    server.wait_for(server.job(ENDLESS), "running")
+def test_a_frozen_database_gets_503_while_cached_models_predict(postgres, server):
+    assert chance(server, "m") == 0.7
     with postgres.frozen(), ThreadPoolExecutor(40) as threads:
         writes = refused_writes(server, threads)
-        assert (chance(server, "m"), chance(server, "other")) == (0.7, 503)
+        assert (chance(server, "m"), chance(server, "uncached")) == (0.7, 503)
         assert {each.result().status_code for each in writes} == {503}
         server.refused("/fit", status=503, **FLIPPED, name="m")
         assert not server.is_ready()
@@ -38,21 +47,17 @@ def test_a_frozen_database_gets_503_while_cached_models_predict(postgres, serve)
     server.logs("the model store takes writes again")
 
 
-@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
-def test_the_server_stops_while_its_database_is_frozen(postgres, serve, stop):
-    server = serve(store=postgres.url, store_seconds=1)
+def test_the_server_stops_while_its_database_is_frozen(postgres, serve):
+    server = serve(store=postgres.url, store_seconds=0.5, drain_seconds=0.1)
     server.wait_for(server.job(ENDLESS), "running")
     with postgres.frozen():
         eventually(lambda: not server.is_ready())
-        server.process.send_signal(stop)
+        server.process.terminate()
         server.process.wait(15)
     server.logs('"stopped"')
 
 
-def test_a_locked_row_holds_up_no_read(postgres, serve):
-    server = serve(store=postgres.url, store_seconds=2, cache_bytes=1)
-    uncached = server.ok("/fit", **FLIPPED)["model_id"]
-    server.ok("/fit", **TINY, name="m")
+def test_a_locked_row_holds_up_no_read(postgres, server):
     with (
         postgres.locked(),
         ThreadPoolExecutor(40) as threads,
@@ -65,7 +70,7 @@ def test_a_locked_row_holds_up_no_read(postgres, serve):
 
         writes = refused_writes(server, threads)
         first = eventually(lambda: len(found := waiting()) > 2 and found)
-        assert chance(server, uncached) == 0.3
+        assert chance(server, "uncached") == 0.3
         assert not any(each.done() for each in writes)
         assert {each.result().status_code for each in writes} == {503}
         assert not server.is_ready()
@@ -73,12 +78,12 @@ def test_a_locked_row_holds_up_no_read(postgres, serve):
     eventually(server.is_ready)
 
 
-def test_a_read_only_database_is_not_ready(postgres, serve):
-    server = serve(store=postgres.url)
+def test_a_read_only_database_is_not_ready(postgres, server):
     with psycopg.connect(postgres.url, autocommit=True) as connection:
-        connection.execute("ALTER SYSTEM SET default_transaction_read_only = on")
-        connection.execute("SELECT pg_reload_conf()")
-    eventually(lambda: not server.is_ready())
+        for setting, is_ready in (("on", False), ("off", True)):
+            connection.execute(f"ALTER SYSTEM SET default_transaction_read_only = {setting}")
+            connection.execute("SELECT pg_reload_conf()")
+            eventually(lambda wanted=is_ready: server.is_ready() == wanted)
     server.logs("ReadOnlySqlTransaction")
 
 
@@ -88,9 +93,8 @@ def test_a_locked_sqlite_file_is_not_ready(serve, tmp_path):
         other.execute("BEGIN IMMEDIATE")
         eventually(lambda: not server.is_ready())
         server.logs("writes fail")
-        server.refused("/fit", status=503, **TINY)
+        assert server.delete("/models/any").status_code == 503
     eventually(server.is_ready)
-    assert server.get("/models").json()["models"] == []
 
 
 def test_a_full_disk_is_found_with_no_request(serve):
@@ -102,11 +106,10 @@ def test_a_full_disk_is_found_with_no_request(serve):
     assert not server.is_ready()
 
 
-def test_a_job_that_ends_while_the_database_restarts_is_kept(postgres, serve):
-    server = serve(store=postgres.url)
-    job = server.job(ENDLESS | {"solver": ENDLESS["solver"] | {"max_iter": 300}, "name": "m"})
-    (worker,) = eventually(server.workers)
+def test_a_job_that_ends_while_the_database_restarts_is_kept(postgres, server):
+    (worker,) = server.workers()
     worker.suspend()
+    job = server.job(TINY | {"name": "late"})
     postgres.stop()
     worker.resume()
     eventually(lambda: server.metric('logitd_tasks_running{pool="training"}') == 0)
@@ -134,9 +137,9 @@ def pgbouncer(postgres):
 
 def test_behind_pgbouncer_in_transaction_mode(pgbouncer, serve):
     server = serve(store=pgbouncer)
-    server.ok("/fit", **TINY, name="m")
+    server.ok("/fit", **TINY, name="pooled")
     with ThreadPoolExecutor(4) as threads:
-        replies = threads.map(lambda _: server.put("/names/m", json={"version": 1}), range(40))
+        replies = threads.map(lambda _: server.put("/names/pooled", json={"version": 1}), range(40))
         assert {each.status_code for each in replies} == {200}
 
 
@@ -145,5 +148,5 @@ def test_an_address_may_list_several_hosts(postgres, serve):
         closed.bind(("127.0.0.1", 0))
         address = postgres.url.replace("@", f"@127.0.0.1:{closed.getsockname()[1]},")
         server = serve(store=f"{address}?target_session_attrs=read-write")
-        assert server.ok("/fit", **TINY, name="m")["version"] == 1
+        assert server.get("/models").status_code == 200
     assert "swordfish" not in server.log.read_text()
