@@ -7,9 +7,12 @@ import psycopg
 import sqlalchemy as sa
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.errors import _WaitTimeout
+from sqlalchemy.pool import ConnectionPoolEntry
 
 from logitd.service.storage.deadline import seconds_left
+from logitd.service.storage.schema import DOCUMENT_BYTES
 
+_LARGE_DOCUMENT_BYTES = 2**20
 _PATIENCE = {"connect_timeout": 2, "tcp_user_timeout": 10_000, "keepalives_idle": 5}
 # The server's own limits free its locks and its connection once a replica has given up or frozen.
 # They are set for each transaction, since PgBouncer may run the next on another connection.
@@ -50,10 +53,15 @@ def postgres_engine(address: str, seconds: float) -> tuple[sa.Engine, str]:
         # Prepared statements don't outlast a transaction behind PgBouncer.
         creator=lambda: Impatient.connect(prepare_threshold=None, **options),
         pool_pre_ping=True,
-        # A connection keeps a buffer as large as its largest document, so few should be in use.
-        pool_use_lifo=True,
         hide_parameters=True,
     )
     sa.event.listen(engine, "begin", limit)
+    sa.event.listen(engine, "checkin", _close_if_swollen)
     shown = (f"{key}={given[key]}" for key in ("host", "port", "dbname") if key in given)
     return engine, f"PostgreSQL ({' '.join(shown)})"
+
+
+def _close_if_swollen(_: object, entry: ConnectionPoolEntry) -> None:
+    """libpq never shrinks its buffers, so each connection would keep a large document's size."""
+    if entry.info.pop(DOCUMENT_BYTES, 0) > _LARGE_DOCUMENT_BYTES:
+        entry.invalidate()

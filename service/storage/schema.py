@@ -3,6 +3,8 @@
 import sqlalchemy as sa
 
 SCHEMA_VERSION = 1
+#: In a connection's `info`: the size of the document that it has just carried.
+DOCUMENT_BYTES = "document_bytes"
 metadata = sa.MetaData()
 _serial = sa.BigInteger().with_variant(sa.Integer, "sqlite")
 

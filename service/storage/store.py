@@ -19,7 +19,7 @@ from logitd.service.storage.identity import (
     unsaved_identity,
 )
 from logitd.service.storage.models import NewModel
-from logitd.service.storage.schema import changes, jobs, models, names, state
+from logitd.service.storage.schema import DOCUMENT_BYTES, changes, jobs, models, names, state
 
 _IDENTITY = [models.c[field] for field in Identity.model_fields]
 _REFERENCE = re.compile(rf"({NAME_PATTERN.strip('^$')})(?:@([1-9][0-9]{{0,8}}))?")
@@ -53,6 +53,7 @@ class Store:
                 "feature_count": len(new.model.scoring.inputs),
                 "document": new.document,
             }
+            connection.info[DOCUMENT_BYTES] = len(new.document)
             connection.execute(models.insert(), row)
         return identity
 
@@ -88,6 +89,7 @@ class Store:
             found = connection.scalar(
                 sa.select(models.c.document).where(models.c.model_id == model_id)
             )
+            connection.info[DOCUMENT_BYTES] = len(found or b"")
         if found is None:
             raise not_found(model_id or "")
         return bytes(found)

@@ -41,5 +41,5 @@ class MemoryWatch:
             largest.kill(out_of_memory())
             return
         excess -= self.transfers.drop_stalled(excess)
-        if largest and self.transfers.drop_uploads(excess) < excess:
+        if self.transfers.drop_uploads(excess) < excess and largest:
             largest.kill(no_memory())

@@ -114,7 +114,7 @@ def test_unfinished_uploads_stay_within_the_limit_and_give_way(serve, held):
     eventually(lambda: not server.workers())
     for _ in range(400):
         held(server.connect(UNFINISHED))
-    assert 140 * MIB < server.metric(HELD) <= 150 * MIB
+    assert 100 * MIB < server.metric(HELD) <= 150 * MIB
     assert server.process.memory_info().rss < before + 70 * MIB
     assert server.ok("/predict", model_id="m", X=[[1]])["probabilities"] == pytest.approx([0.7])
     eventually(lambda: takes_upload(server, 30 * MIB), 10)

@@ -103,3 +103,18 @@ def test_a_write_that_was_refused_as_late_is_not_committed(tmp_path, small):
             asyncio.run(database.call("write", slow_save, Store(database)))
         assert ended.wait(10)
         assert Store(database).named_versions() == set()
+
+
+def test_a_connection_that_has_carried_a_large_document_is_closed(postgres, small):
+    def backend():
+        with database.transaction() as connection:
+            return connection.exec_driver_sql("SELECT pg_backend_pid()").scalar()
+
+    with closing(Database(postgres.url, 0)) as database:
+        store, first = Store(database), backend()
+        store.document(store.save(small).model_id)
+        assert backend() == first
+        large = store.save(replace(small, document=b" " * 2**21)).model_id
+        second = backend()
+        store.document(large)
+        assert len({first, second, backend()}) == 3

@@ -1,5 +1,6 @@
 import resource
 import shutil
+import signal
 import socket
 import sqlite3
 import subprocess
@@ -47,12 +48,14 @@ def test_a_frozen_database_gets_503_while_cached_models_predict(postgres, server
     server.logs("the model store takes writes again")
 
 
-def test_the_server_stops_while_its_database_is_frozen(postgres, serve):
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
+def test_the_server_stops_while_its_database_is_frozen(postgres, serve, stop):
+    """After SIGINT, Python waits for every thread, so none may be stuck on the store."""
     server = serve(store=postgres.url, store_seconds=0.5, drain_seconds=0.1)
     server.wait_for(server.job(ENDLESS), "running")
     with postgres.frozen():
         eventually(lambda: not server.is_ready())
-        server.process.terminate()
+        server.process.send_signal(stop)
         server.process.wait(15)
     server.logs('"stopped"')
 
