@@ -111,18 +111,19 @@ def _binary_loads(server: servers.Server, data: Data) -> dict[str, Load]:
 def _one_record(server: servers.Server, data: Data) -> None:
     frame = categorical(5_000, 14, [5] * 6)
     server.call("/fit?target=y&name=table", arrow_stream(frame), ARROW)
+    server.call("/fit?target=y&name=shaped&shapes=auto", arrow_stream(frame), ARROW)
     record = frame.drop(columns="y")[:1].to_dict("records")
     loads = {
         "record": Load(server, "/predict", _json({"model_id": "table", "data": record})),
         "the matrix form": Load(server, "/predict", _json({"model_id": "m", "X": data.X[:1]})),
+        "shapes": Load(server, "/predict", _json({"model_id": "shaped", "data": record})),
     }
+    rates = _rates(loads)
     _versus(
-        "/predict, one record with 6 categories in 20",
-        _rates(loads),
-        "record",
-        "the matrix form",
-        0.77,
+        "/predict, one record with 6 categories in 20", rates, "record", "the matrix form", 0.77
     )
+    rates["the linear model"] = rates["record"]
+    _versus("The same, with learned shapes", rates, "shapes", "the linear model", 0.7)
 
 
 def _start_and_idle(intercept: float, slopes: list[float]) -> None:

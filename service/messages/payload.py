@@ -1,7 +1,7 @@
 """A request as it arrived, and the media types that requests and replies come in."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from logitd.readers.frame import Buffer
@@ -26,10 +26,10 @@ class Payload:
     headers: dict[str, str]
     query: str
     body: Buffer
+    media_type: str = field(init=False)
 
-    @property
-    def media_type(self) -> str:
-        return self.headers.get("content-type", "").partition(";")[0].strip().lower()
+    def __post_init__(self) -> None:
+        self.media_type = _bare_type(self.headers.get("content-type", ""))
 
     @property
     def is_json(self) -> bool:
@@ -37,10 +37,38 @@ class Payload:
 
 
 @lru_cache(64)
+def _bare_type(content_type: str) -> str:
+    return content_type.partition(";")[0].strip().lower()
+
+
+def type_parameter(media_type: str, name: str) -> str | None:
+    """The value of a parameter, such as the charset in `text/csv; charset=utf-8`."""
+    for parameter in media_type.split(";")[1:]:
+        key, _, value = parameter.partition("=")
+        if key.strip().lower() == name:
+            return value.strip(' "')
+    return None
+
+
+@lru_cache(64)
 def preferred(accept: str, offered: tuple[str, ...]) -> str:
     """The offered type that an Accept header ranks highest, or else the first."""
-    ranks = {}
-    for position, item in enumerate(accept.lower().replace(" ", "").split(",")):
-        quality = re.search(r";q=(0(\.\d+)?)", item)
-        ranks[item.partition(";")[0]] = (float(quality[1]) if quality else 1, -position)
-    return max(offered, key=lambda each: ranks.get(each, (0.0001, 0)))
+    ranges = {
+        item.partition(";")[0].strip(): (_quality(item), -position)
+        for position, item in enumerate(accept.lower().split(","))
+    }
+
+    def rank(media_type: str) -> tuple[float, int, int]:
+        """The most specific range that covers a type gives its quality."""
+        for vagueness, name in enumerate([media_type, f"{media_type.partition('/')[0]}/*", "*/*"]):
+            if name in ranges:
+                quality, earliness = ranges[name]
+                return (quality, -vagueness, earliness) if quality else (-1, 0, 0)
+        return 0, 0, 0
+
+    return max(offered, key=rank)
+
+
+def _quality(item: str) -> float:
+    stated = type_parameter(item, "q") or ""
+    return float(stated) if re.fullmatch(r"0|0?\.[0-9]+|0\.", stated) else 1

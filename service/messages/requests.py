@@ -18,7 +18,7 @@ from logitd.core.arrays import Floats
 from logitd.core.option_types import Count, Names, Number
 from logitd.core.options import PredictOptions
 from logitd.core.schema import Scalar, Strict
-from logitd.readers.lists import JsonTable
+from logitd.readers.lists import JsonTable, json_table
 from logitd.readers.options import TableOptions, TrainingOptions, ValidationOptions
 from logitd.service.storage.identity import NAME_PATTERN
 
@@ -47,23 +47,6 @@ Matrix = Annotated[
 ]
 
 
-def _as_table(value: Any) -> Any:
-    """Checks the shape alone. Cells are checked when their column is typed."""
-    if isinstance(value, dict) and value:
-        for name, column in value.items():
-            if not isinstance(column, list):
-                raise ValueError(f"column {name[:60]!r} is no list. Send one record as [{{...}}]")
-            if len(column) != (rows := len(next(iter(value.values())))):
-                raise ValueError(f"column {name[:60]!r} has {len(column)} rows, the first {rows}")
-    elif isinstance(value, list) and value:
-        if set(map(type, value)) != {dict}:
-            row = next(i for i, record in enumerate(value) if not isinstance(record, dict))
-            raise ValueError(f"row {row} is no object. Rows of numbers go in X")
-    else:
-        raise ValueError("give a list of records, or an object of columns, with at least one row")
-    return value
-
-
 def _not_an_id(name: str) -> str:
     if len(name) == ID_DIGITS and set(name) <= set("0123456789abcdef"):
         raise ValueError("this could be taken for a model id")
@@ -79,7 +62,7 @@ class DataFields(TableOptions):
     data: (
         Annotated[
             JsonTable,
-            PlainValidator(_as_table, list[dict[str, Cell]] | dict[str, list[Cell]]),
+            PlainValidator(json_table, list[dict[str, Cell]] | dict[str, list[Cell]]),
         ]
         | None
     ) = Field(None, description="A list of records, or an object of columns")

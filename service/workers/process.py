@@ -18,8 +18,11 @@ from logitd.core import progress
 from logitd.core.data.partitions import use_threads
 from logitd.service.refusals import as_refusal
 from logitd.service.settings import Settings
-from logitd.service.telemetry.logs import configure_logging, request_id
+from logitd.service.telemetry.logs import configure_logging, flush_log, request_id
 from logitd.service.workers.context import Context, Kind
+
+# Mapping all pages at once is quicker than a fault for each, and shows them to the memory watch.
+_MAPPING = mmap.MAP_SHARED | getattr(mmap, "MAP_POPULATE", 0)
 
 
 def _serve(server: "Connection[Any, Any]") -> None:
@@ -30,7 +33,7 @@ def _serve(server: "Connection[Any, Any]") -> None:
         request_id.set(identifier)
         if body_follows:
             descriptor = recv_handle(server)
-            payload.body = mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ)
+            payload.body = mmap.mmap(descriptor, 0, _MAPPING, mmap.PROT_READ)
             os.close(descriptor)
         server.send(_outcome(task, Context(payload, settings, server, time.monotonic())))
         del task, payload
@@ -41,7 +44,10 @@ def _outcome(task: Callable[[Context], object], context: Context) -> tuple[Kind,
         with progress.reported_to(context.report):
             return "done", task(context)
     except Exception as error:
-        return "refused", as_refusal(error)
+        refused = as_refusal(error)
+        if refused.status == 500:
+            flush_log()  # The server may end this process as soon as it has the answer.
+        return "refused", refused
 
 
 def _end_with_server() -> None:

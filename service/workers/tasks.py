@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from threading import Thread
 from typing import TypeVar
 
@@ -9,11 +10,14 @@ from pydantic import JsonValue, ValidationError
 
 from logitd.core.data.reading import TrainingData
 from logitd.core.evaluation.crossval import CrossValidation, cross_validate
+from logitd.core.model.effects import effects_of
 from logitd.core.model.migration import opened
 from logitd.core.model.train import train
 from logitd.readers.assembly import training_data
 from logitd.service.messages.columns import column_list
-from logitd.service.messages.parsing import parse, read_object
+from logitd.service.messages.idempotency import keyed_id
+from logitd.service.messages.json_body import read_object
+from logitd.service.messages.parsing import check_nesting, parse
 from logitd.service.messages.requests import CvRequest, DataFields, FitRequest, TrainingFields
 from logitd.service.messages.tables import check_form, frame_of
 from logitd.service.refusals import worded
@@ -71,6 +75,12 @@ def fit(context: Context) -> NewModel:
     return NewModel.of(model, request.name, save=request.save)
 
 
+def keyed_fit(context: Context, key: str, earlier: list[str]) -> NewModel | str:
+    """For a request with an Idempotency-Key. A retry gives the id of the model that is there."""
+    model_id = keyed_id(context.payload, key, earlier)
+    return model_id if earlier else replace(fit(context), model_id=model_id)
+
+
 def _cross_validated(context: Context) -> CrossValidation:
     with _opened(context, CvRequest) as (request, data):
         return cross_validate(data, request, context.settings.limits)
@@ -94,6 +104,7 @@ def import_model(context: Context, name: str | None) -> NewModel:
         model = opened(read_object(context.payload.body), context.settings.limits)
     except ValidationError as error:
         raise worded(error.errors(include_url=False), "body") from None
+    check_nesting(model.report.options, context.settings.max_nesting)
     return NewModel.of(model, name)
 
 
@@ -102,6 +113,10 @@ def columns(context: Context) -> bytes:
     check_form(request, file)
     limits = context.settings.limits
     return column_list(frame_of(request, file, limits), request, limits).model_dump_json().encode()
+
+
+def model_effects(context: Context, reference: str) -> bytes:
+    return effects_of(context.model(reference).model).model_dump_json().encode()
 
 
 def model_report(context: Context, reference: str, plot: str | None) -> bytes:

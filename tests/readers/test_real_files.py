@@ -376,3 +376,10 @@ def test_long_names_and_levels_meet_their_limit(api):
     assert "shorten the levels" in api.refused(
         "/fit", data=crossed, y=y * 10, interactions=[["a", "b"]]
     )
+
+
+@pytest.mark.parametrize("orient", ["columns", "records"])
+def test_pandas_json_is_read_as_a_file_and_as_data(api, orient):
+    text, expected = TABLE.to_json(orient=orient), fit(api, TABLE)["coefficients"]
+    assert fit(api, text)["coefficients"] == pytest.approx(expected)
+    assert fit(api, None, data=json.loads(text))["coefficients"] == pytest.approx(expected)

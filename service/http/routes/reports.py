@@ -11,7 +11,6 @@ from logitd.service.http.routes.responses import html, json, svg
 from logitd.service.http.runtime import runtime_of, while_connected
 from logitd.service.report.names import EffectPlot, ModelPlot
 from logitd.service.workers import tasks
-from logitd.service.workers.effects_task import model_effects_task
 
 router = APIRouter(tags=["Models"], responses=refusals())
 
@@ -39,7 +38,7 @@ async def model_plot(
 @router.get("/models/{model_id}/effects", responses={200: reply("The effects", Effects)})
 async def model_effects(request: Request, model_id: Reference) -> Response:
     """What each column, and each pair, adds to the logit, bin by bin."""
-    task = partial(model_effects_task, reference=model_id)
+    task = partial(tasks.model_effects, reference=model_id)
     return json(await while_connected(request, runtime_of(request).scoring.submit(task)))
 
 

@@ -16,9 +16,9 @@ from logitd.core.data.spelling import spelled
 from logitd.core.errors import InputError, TooLargeError, quoted
 from logitd.core.limits import Limits
 from logitd.readers.cells import is_number, is_text
+from logitd.readers.formats import format_of
 from logitd.readers.frame import Buffer, Frame, RawColumn
 
-ARROW_FILE = b"ARROW1"
 # A compressed buffer begins with its length, and the magic number of an LZ4, a Zstandard or a
 # skippable frame. These lack their last four bits, which may vary.
 _FRAME_MARKS = (0x184D220, 0xFD2FB52, 0x184D2A5)
@@ -186,7 +186,7 @@ def read_arrow(file: Buffer, limits: Limits) -> Frame:
 
 
 def _batches(file: Buffer) -> tuple[pa.Schema, Iterable[pa.RecordBatch]]:
-    if bytes(file[:6]) != ARROW_FILE:
+    if format_of(file) != "arrow_file":
         stream = pa.ipc.open_stream(pa.py_buffer(file))
         return stream.schema, stream
     opened = pa.ipc.open_file(pa.py_buffer(file))
@@ -195,7 +195,7 @@ def _batches(file: Buffer) -> tuple[pa.Schema, Iterable[pa.RecordBatch]]:
 
 def arrow_rows_if_plain(file: Buffer) -> float:
     """The rows in an uncompressed Arrow stream. Infinite for all else, whose cost is unknown."""
-    if file[:4] == b"\xff" * 4:
+    if format_of(file) == "arrow_stream":
         with suppress(InputError), damage_named("the Arrow data"):
             messages = pa.ipc.MessageReader.open_stream(pa.py_buffer(file))
             bodies = [each.body for each in islice(messages, _MOST_QUICK_MESSAGES)]

@@ -1,9 +1,10 @@
-"""A file as a Frame. Its format is told by its first bytes, not by its name."""
+"""A file as a Frame."""
 
 from collections.abc import Sequence
 
 from logitd.core.limits import Limits
-from logitd.readers.columnar import ARROW_FILE, read_arrow, read_parquet
+from logitd.readers.columnar import read_arrow, read_parquet
+from logitd.readers.formats import format_of
 from logitd.readers.frame import Buffer, Frame
 from logitd.readers.options import TableOptions
 
@@ -15,17 +16,17 @@ def file_frame(
     file: Buffer, options: TableOptions, limits: Limits, wanted: Sequence[str] = ()
 ) -> Frame:
     """`wanted` are the columns that a model needs."""
-    start = bytes(file[:8])
-    if start.startswith(b"PAR1"):
+    form = format_of(file)
+    if form == "parquet":
         options.refuse_those_not_for("Parquet")
         return read_parquet(file, limits)
-    if start.startswith((b"\xff\xff\xff\xff", ARROW_FILE)):
+    if form in ("arrow_stream", "arrow_file"):
         options.refuse_those_not_for("Arrow")
         return read_arrow(file, limits)
     if wanted and options.target is None:
         # A sheet's header is the row that has the target. Any other known name does as well.
         options = options.model_copy(update={"target": wanted[0]})
-    if start.startswith(b"PK\x03\x04"):
+    if form == "workbook":
         from logitd.readers.workbook import read_workbook
 
         options.refuse_those_not_for("a workbook", allowed=_SHEET_FIELDS | {"sheet"})

@@ -50,7 +50,7 @@ class TableOptions(FileOptions):
     )
 
     gaps: Scalars = Field(
-        [], max_length=100, description="More values that mean a gap in a feature"
+        default_factory=list, max_length=100, description="More values that mean a gap in a feature"
     )
 
     def roles(self) -> GivenRoles:
