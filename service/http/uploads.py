@@ -9,7 +9,7 @@ from starlette.types import Message
 
 from logitd.service.refusals import Refusal, refusal
 from logitd.service.settings import Settings
-from logitd.service.workers.transfers import Transfer, Transfers, no_memory
+from logitd.service.workers.transfers import STEP_BYTES, Transfer, Transfers, no_memory
 from logitd.service.workers.upload import SMALL_BODY, Upload
 
 _COMPRESSED = ("gzip", "x-gzip", "deflate")
@@ -34,7 +34,7 @@ async def receive(
         raise refusal(415, "unsupported_media_type", cause, "header", "content-encoding")
     declared = int(state["headers"].get("content-length", 0))
     _check_size(declared, transfers, settings)
-    if declared > SMALL_BODY and not transfers.has_room(declared):
+    if declared > STEP_BYTES and not transfers.has_room(declared):
         raise no_memory()
     first = await request.receive()
     is_whole = encoding == "identity" and not first.get("more_body", True)

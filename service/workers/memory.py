@@ -25,11 +25,14 @@ class MemoryWatch:
     async def look(self) -> None:
         """What is missed least goes first: idle workers, then transfers, then the largest task."""
         if not self.busy and not self.transfers.used:
+            self.transfers.allow(self.limit)
             return
         own, in_files = self._server.memory_info().rss, self.transfers.in_files()
         at_rest = own - (self.transfers.used - in_files)
         sizes = {each: each.memory() for each in self.busy | self.idle if not each.verdict}
         excess = own + in_files + sum(sizes.values()) - self._ceiling
+        spare = sum(sizes[worker] for worker in self.idle & sizes.keys())
+        self.transfers.allow(spare - excess - _HEADROOM_BYTES // 4)
         for worker in self.idle & sizes.keys():
             if excess > 0:
                 excess -= sizes.pop(worker)

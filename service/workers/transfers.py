@@ -30,14 +30,20 @@ class Transfer:
 class Transfers:
     def __init__(self, limit: int) -> None:
         self.limit, self.used = limit, 0
+        #: Less than `limit` while the server and its workers need the memory.
+        self.allowed = limit
         self._held: set[Transfer] = set()
 
     def in_files(self) -> int:
         return sum(each.size for each in self._held if each.in_file)
 
+    def allow(self, free: int) -> None:
+        """Refusing a new upload costs far less than taking it in and dropping another."""
+        self.allowed = min(max(self.used + free, self.limit // 8), self.limit)
+
     def has_room(self, size: int, asker: Transfer | None = None) -> bool:
         """Makes the room, if stalled transfers have it."""
-        excess = self.used + size - self.limit
+        excess = self.used + size - self.allowed
         return excess <= 0 or self.drop_stalled(excess, asker) >= excess
 
     def drop_stalled(self, wanted: int, spared: Transfer | None = None) -> int:
