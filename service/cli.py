@@ -1,6 +1,7 @@
 """The `logitd` command."""
 
 import argparse
+import gc
 import multiprocessing
 import os
 import resource
@@ -98,8 +99,12 @@ def _copy_store(command: str, store: str, file: Path) -> None:
 
 def _app(settings: Settings) -> ASGIApp:
     """Runs in each server process, which is where NumPy first loads."""
+    # Loading makes hardly any garbage, and looking for it would take a sixth of the start.
+    gc.disable()
     from logitd.service.app import create_app
 
+    gc.freeze()
+    gc.enable()
     configure_logging()
     if parent := multiprocessing.parent_process():
         threading.Thread(target=_stop_after, args=[parent], daemon=True).start()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -57,7 +57,7 @@ class Table:
     ) -> "Table":
         if not texts:
             return cls(names, numbers, np.empty((0, len(numbers)), np.intp), {})
-        levels = {name: cast("Sequence[str]", each.levels) for name, each in texts.items()}
+        levels: dict[str, Any] = {name: each.levels for name, each in texts.items()}
         return cls(names, numbers, np.array([each.codes for each in texts.values()]), levels)
 
     def __len__(self) -> int:

@@ -45,7 +45,7 @@ class Design:
         slopes = coef[1 : self.head] / self.scale
         return self.linear(coef[0] - self.centre @ slopes, slopes, coef)
 
-    def linear(self, constant: float, slopes: Floats, coef: Floats) -> Floats:
+    def linear(self, constant: float | Floats, slopes: Floats, coef: Floats) -> Floats:
         """With `slopes` for `dense` as it stands, and `coef` for the factors' columns."""
         result = dot(self.dense, slopes)
         result += constant

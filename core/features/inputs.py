@@ -76,10 +76,11 @@ class CategoryInput(Strict):
         return MISSING if re.match(GAP_WORDS, level) else class_key(level)
 
     def codes(self, found: Sequence[str]) -> list[int]:
-        """The code of each found level, then that of a gap. Letter case counts only if it must."""
+        """The code of a gap, then that of each found level. Letter case counts only if it must."""
         exact, loose = self._codes
-        codes = [exact[k] if k in exact else loose.get(self._key(k), UNKNOWN) for k in found]
-        codes.append(exact.get(MISSING, UNKNOWN) if self.gap_is_level else UNKNOWN)
+        codes = [exact.get(MISSING, UNKNOWN) if self.gap_is_level else UNKNOWN]
+        for level in found:
+            codes.append(exact[level] if level in exact else loose.get(self._key(level), UNKNOWN))
         return codes
 
 
@@ -159,9 +160,8 @@ class Inputs:
         lookup: list[int] = []
         starts = []
         for category, found in zip(self.categories.values(), table.levels.values(), strict=True):
-            *codes, gap = category.codes(found)
             starts.append(len(lookup) - GAP)
-            lookup += [gap, *codes]
+            lookup += category.codes(found)
         return np.array(lookup, np.intp).take(table.codes + np.array(starts, np.intp)[:, None])
 
 

@@ -33,6 +33,8 @@ class Layout:
         self._dense = _joined(self._place(is_factor=False), axis=1)
         self.head = self.width
         self._coded = _joined(self._place(is_factor=True), axis=0)
+        #: How many numbers the design stores for each row.
+        self.row_cells = self.head - 1 + len(self.factors)
         listed = compress(self.spans, (term.is_listed for term in terms))
         #: The column of each of `names`.
         self.columns = np.array(
@@ -60,11 +62,6 @@ class Layout:
     def __reduce__(self) -> tuple[type["Layout"], tuple[Inputs, Sequence[Term], bool]]:
         """A layout travels to workers, and its encoders are closures, which can't."""
         return Layout, (self.inputs, self.terms, self.intercept)
-
-    @property
-    def row_cells(self) -> int:
-        """How many numbers the design stores for each row."""
-        return self.head - 1 + len(self.factors)
 
     @cached_property
     def names(self) -> list[str]:

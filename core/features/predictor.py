@@ -81,7 +81,7 @@ class Predictor:
         logits = self._logits(values)
         if offset is not None:
             logits += offset
-        if not math.isfinite(logits @ logits):
+        if not math.isfinite(logits.dot(logits)):
             found += _unbounded(logits, offset)
         if not found:
             return Scored(logits, values, found)
@@ -94,9 +94,9 @@ class Predictor:
         return Scored(logits, values, found, withheld & ~np.isnan(logits))
 
     @cached_property
-    def _unscaled(self) -> tuple[float, Floats]:
+    def _unscaled(self) -> tuple[Floats, Floats]:
         coef = self.scaling.unscaled(self.coef)
-        return coef[0], coef[1 : self.layout.head]
+        return np.array(coef[0]), coef[1 : self.layout.head]
 
     @cached_property
     def _rows_at_once(self) -> int:

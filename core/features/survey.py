@@ -145,7 +145,7 @@ def _category(
         notices.append(Notice(code="single_level", message=message))
     if name in options.reference:
         wanted = spelled(options.reference[name])
-        code = CategoryInput(name=name, levels=levels).codes([wanted])[0]
+        code = CategoryInput(name=name, levels=levels).codes([wanted])[1]
         if code < 0:
             message = (
                 f"{quoted(name)} has no level {quoted(wanted)}; its levels are {listed(levels)}"

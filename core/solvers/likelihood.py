@@ -11,9 +11,13 @@ from logitd.core.features.blocks import Block, logits
 SATURATED = 700.0
 
 
+# A Python number would be made an array in every call, which takes as long as one row's arithmetic.
+_ONE, _SATURATED = np.array(1.0), np.array(SATURATED, float)
+
+
 def probability(logit: Floats) -> Floats:
-    odds_against: Floats = np.exp(np.minimum(-logit, SATURATED))
-    return 1 / (1 + odds_against)
+    chances: Floats = np.reciprocal(_ONE + np.exp(np.minimum(-logit, _SATURATED)))
+    return chances
 
 
 def log_odds(chance: float) -> float:

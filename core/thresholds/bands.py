@@ -1,6 +1,7 @@
 """Three-way labels, and the band that follows from costs."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -13,11 +14,17 @@ Label = Literal["negative", "undecided", "positive"]
 LABELS: tuple[Label, ...] = ("negative", "undecided", "positive")
 
 
+@lru_cache(256)
+def _cuts(up: float | None, down: float | None) -> tuple[Floats, Floats]:
+    """As arrays, which compare faster than Python's numbers."""
+    return np.array(np.inf if up is None else up), np.array(-np.inf if down is None else down)
+
+
 def label_codes(band: Band, probabilities: Floats, withheld: Mask | None = None) -> Ints:
     """Each row's index into LABELS. An unscored or withheld row is undecided."""
-    up = np.inf if band.up is None else band.up
-    down = -np.inf if band.down is None else band.down
-    codes: Ints = np.add(probabilities >= up, ~(probabilities < down), dtype=np.intp)
+    up, down = _cuts(band.up, band.down)
+    codes: Ints = (probabilities >= up).astype(np.intp)
+    codes += (~(probabilities < down)).astype(np.intp)
     if withheld is not None:
         codes[withheld] = LABELS.index("undecided")
     return codes

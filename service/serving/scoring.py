@@ -90,7 +90,7 @@ def _as_json(
     reply: dict[str, Any] = {
         "model_id": stored.identity.model_id,
         "probabilities": prediction.probabilities,
-        "labels": LABEL_NAMES[prediction.labels].tolist(),
+        "labels": LABEL_NAMES.take(prediction.labels).tolist(),
         **stored.constants,
         "unscored": prediction.unscored,
         "withheld": prediction.withheld,

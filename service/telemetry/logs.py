@@ -48,14 +48,15 @@ def configure_logging() -> None:
 
 def log_request(identifier: str, method: str, route: str, status: int, seconds: float) -> None:
     """Written directly: through `logging`, the line would cost as much as a prediction."""
+    # round() goes through decimal text, which takes longer than the rest of the line.
     line = {
-        "time": round(time.time(), 3),
+        "time": int(time.time() * 1000) / 1000,
         "level": "info",
         "request_id": identifier,
         "method": method,
         "route": route,
         "status": status,
-        "ms": round(seconds * 1000, 2),
+        "ms": int(seconds * 100_000) / 100,
     }
     _writer.add(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE))
 

@@ -1,5 +1,6 @@
 """/predict. Small requests are answered on the spot, and the rest in a worker."""
 
+from dataclasses import replace
 from functools import partial
 
 from fastapi import APIRouter, Request, Response
@@ -28,15 +29,16 @@ _QUICK_TYPES = {
 async def _answer_if_quick(
     runtime: Runtime, payload: Payload, read_task: scoring.TaskReader
 ) -> Reply | None:
-    def read() -> scoring.ScoringTask:
-        return read_task(Payload(payload.headers, payload.query, payload.body), runtime.settings)
-
-    task = read()
+    body = payload.body
+    task = read_task(payload, runtime.settings)
+    # Parsing lets go of the body, which may be needed again.
+    payload.body = body
     reference = task.request.model_id
     if not (stored := runtime.registry.cache.get(reference)):
         # Parsed rows take many times their bytes, so they don't wait for the store.
         del task
-        stored, task = await runtime.registry.find(reference), read()
+        stored = await runtime.registry.find(reference)
+        task = read_task(replace(payload), runtime.settings)
     return scoring.answer(task, stored, runtime.settings) if task.is_quick(stored) else None
 
 

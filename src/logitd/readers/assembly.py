@@ -174,9 +174,7 @@ class Assembler:
         if (plan.model or frame.is_matrix) and (
             numbers := frame.typed_numbers(numeric)
         ) is not None:
-            return Table.of(
-                plan.names, numbers, {name: levels_of(frame, i) for name, i in texts.items()}
-            )
+            return Table.of(plan.names, numbers, levels_of(frame, texts) if texts else None)
         from logitd.readers.typed_columns import refuse_faults, table_of
 
         self.columns = self.typer.features()

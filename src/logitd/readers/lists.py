@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from logitd.core.arrays import Floats
-from logitd.core.data.spelling import folded, level_of
+from logitd.core.data.spelling import folded, level_of, spelled
 from logitd.core.data.table import Coded
 from logitd.core.errors import InputError, quoted
 from logitd.readers.frame import Frame, RawColumn
 
 JsonTable = list[dict[str, Any]] | dict[str, list[Any]]
 _NUMBERS = {int, float, NoneType}
+_FIRST = np.zeros(1, np.intp)
 
 
 def matrix_frame(matrix: Floats, names: list[str]) -> Frame:
@@ -25,7 +26,7 @@ def matrix_frame(matrix: Floats, names: list[str]) -> Frame:
         return RawColumn(pa.chunked_array([matrix[:, position]]))
 
     def typed_numbers(positions: Sequence[int]) -> Floats:
-        return matrix if list(positions) == list(range(len(names))) else matrix[:, positions]
+        return matrix if positions == range(len(names)) else matrix[:, positions]
 
     return Frame(names, len(matrix), load, typed_numbers=typed_numbers, is_matrix=True)
 
@@ -84,8 +85,16 @@ def refuse_nested(name: str, values: Sequence[Any]) -> None:
         raise InputError(f"column {quoted(name)} has a list or an object in row {row}", "data")
 
 
-def levels_of(frame: Frame, position: int) -> Coded:
-    """A column as levels, whatever it holds."""
+def levels_of(frame: Frame, positions: dict[str, int]) -> dict[str, Coded]:
+    """Columns as levels, whatever they hold."""
+    # One record is the commonest request, and has no distinct values to find.
+    cells = frame.cells(list(positions.values())) if frame.rows == 1 and frame.cells else []
+    if set(map(type, cells)) == {str} and all(levels := list(map(spelled, cells))):
+        return {name: Coded(_FIRST, [each]) for name, each in zip(positions, levels, strict=True)}
+    return {name: _levels(frame, position) for name, position in positions.items()}
+
+
+def _levels(frame: Frame, position: int) -> Coded:
     name = frame.names[position]
     if frame.cells is None:
         from logitd.readers.cells import Cells

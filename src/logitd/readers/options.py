@@ -55,6 +55,8 @@ class TableOptions(FileOptions):
 
     def roles(self) -> GivenRoles:
         given = self.__dict__
+        if self.target is None and self.__pydantic_fields_set__.isdisjoint(ROLES):
+            return {}
         roles = {name: given[name] for name in ROLES if given.get(name) is not None}
         if self.target is not None:
             roles["y"] = self.target
