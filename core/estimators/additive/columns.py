@@ -74,19 +74,20 @@ class Binned:
     def cells(self, tables: Sequence[tuple[Axis, ...]]) -> list[Ints]:
         """Each row's cell in each table."""
         known = {} if self.known_cells is None else self.known_cells
+        return [self._cell(axes, known) for axes in tables]
 
-        def cell(axes: tuple[Axis, ...]) -> Ints:
-            if axes not in known:
-                if len(axes) == 2:
-                    known[axes] = cell(axes[:1]) * axes[1].size + cell(axes[1:])
-                elif not axes:
-                    known[axes] = np.zeros(self.codes.shape[1], np.intp)
-                else:
-                    codes, groups = self.codes[axes[0].column], axes[0].groups
-                    known[axes] = codes.astype(np.intp) if groups is None else groups.take(codes)
-            return known[axes]
-
-        return [cell(axes) for axes in tables]
+    # As a closure that calls itself, it would keep `known` until the next garbage collection.
+    def _cell(self, axes: tuple[Axis, ...], known: dict[tuple[Axis, ...], Ints]) -> Ints:
+        if axes not in known:
+            if len(axes) == 2:
+                first, second = self._cell(axes[:1], known), self._cell(axes[1:], known)
+                known[axes] = first * axes[1].size + second
+            elif not axes:
+                known[axes] = np.zeros(self.codes.shape[1], np.intp)
+            else:
+                codes, groups = self.codes[axes[0].column], axes[0].groups
+                known[axes] = codes.astype(np.intp) if groups is None else groups.take(codes)
+        return known[axes]
 
 
 @dataclass

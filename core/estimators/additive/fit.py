@@ -94,6 +94,8 @@ def fit_additive(survey: Survey, shapes: Shapes) -> AdditiveFit:
         float(np.linalg.norm(learner.objective.gradient(last.point))),
         float(learner.steering.freedom(learner.objective.l2).sum()),
     )
+    # It refers back to the learner, which would keep the binned rows until a garbage collection.
+    del learner.objective
     return AdditiveFit(
         survey, Predictor(layout, Scaling.identity(layout.width), coef), estimate, counts
     )

@@ -1,4 +1,6 @@
+import gc
 import json
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -111,6 +113,21 @@ def test_large_data_with_rare_events_is_learned_on_a_sample_and_finished_on_all_
     chances = probabilities(model, x)
     assert np.sqrt(np.mean((logit(chances) - true) ** 2)) < 0.1
     assert chances.mean() == pytest.approx(events.mean(), rel=2e-3)
+
+
+def test_passes_over_the_rows_leave_no_arrays_to_the_garbage_collector():
+    """Workers collect rarely, so what each pass left would add up to many times the data."""
+    rows, events = draw(130_000)
+    gc.disable()
+    tracemalloc.start()
+    try:
+        fit(rows, events, shapes="auto")
+        before = tracemalloc.get_traced_memory()[0]
+        gc.collect()
+        assert before - tracemalloc.get_traced_memory()[0] < rows["a"].nbytes
+    finally:
+        tracemalloc.stop()
+        gc.enable()
 
 
 def test_noise_and_useless_levels_cost_next_to_nothing():
