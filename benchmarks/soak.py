@@ -124,7 +124,8 @@ def _soak(target: Target, seconds: float) -> bool:
     print(f"peak memory: {peak.result() / _MIB:.0f} MiB of {_MEMORY_LIMIT / _MIB:.0f}")
     print(f"one-row /predict: p99 {p99 * 1e3:.1f} ms, worst {max(times) * 1e3:.0f} ms", end="; ")
     print(f"{failures} of {len(times):,} failed")
-    is_sound = not (statuses[500] or job_errors[500] or lost or failures)
+    # The fits are tiny, so none may be called too large.
+    is_sound = not (statuses[500] or job_errors[500] or job_errors[413] or lost or failures)
     return is_sound and peak.result() <= _MEMORY_LIMIT and p99 < _P99_TARGET_SECONDS
 
 

@@ -29,7 +29,8 @@ class LogWriter:
 
     def add(self, line: bytes) -> None:
         if self._waiting.qsize() < _MOST_WAITING:
-            self._waiting.put(line)
+            # This also makes a copy of the right size: orjson's own result takes 4 kB.
+            self._waiting.put(line + b"\n")
         else:
             self._dropped += 1
 

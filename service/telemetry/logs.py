@@ -26,7 +26,7 @@ class _Lines(logging.Handler):
         }
         if record.exc_info and (error := record.exc_info[1]):
             line["traceback"] = _place_of(error)
-        _writer.add(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE))
+        _writer.add(orjson.dumps(line))
 
     def flush(self) -> None:
         flush_log()
@@ -58,7 +58,7 @@ def log_request(identifier: str, method: str, route: str, status: int, seconds: 
         "status": status,
         "ms": int(seconds * 100_000) / 100,
     }
-    _writer.add(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE))
+    _writer.add(orjson.dumps(line))
 
 
 def log_fault(error: BaseException) -> None:

@@ -1,14 +1,19 @@
 """The watch on all the memory that a server process answers for."""
 
+import time
+
 import psutil
 
 from logitd.service.refusals import out_of_memory
+from logitd.service.workers import heap
 from logitd.service.workers.transfers import Transfers, no_memory
 from logitd.service.workers.worker import Worker
 
 WATCH_SECONDS = 0.025
 # About what a worker can add between two looks.
 _HEADROOM_BYTES = 64 * 2**20
+# Giving memory back takes some milliseconds.
+_TRIM_SECONDS = 1
 
 
 class MemoryWatch:
@@ -21,14 +26,26 @@ class MemoryWatch:
         self.busy: set[Worker] = set()
         self.idle: set[Worker] = set()
         self._server = psutil.Process()
+        self._at_start, self._trimmed_at = self._server.memory_info().rss, 0.0
+        heap.share_among_threads()
+
+    def _own_memory(self) -> int:
+        """The server's, less what it can give back if it has grown by an eighth of the limit."""
+        size, now = self._server.memory_info().rss, time.monotonic()
+        if size - self._at_start < self.limit / 8 or now - self._trimmed_at < _TRIM_SECONDS:
+            return size
+        heap.trim()
+        self._trimmed_at = now
+        return self._server.memory_info().rss
 
     async def look(self) -> None:
         """What is missed least goes first: idle workers, then transfers, then the largest task."""
         if not self.busy and not self.transfers.used:
             self.transfers.allow(self.limit)
             return
-        own, in_files = self._server.memory_info().rss, self.transfers.in_files()
-        at_rest = own - (self.transfers.used - in_files)
+        own, in_files = self._own_memory(), self.transfers.in_files()
+        # A task is to blame only if it would not fit beside a fresh server with a full cache.
+        at_rest = min(own - (self.transfers.used - in_files), self._at_start + self.limit // 4)
         sizes = {each: each.memory() for each in self.busy | self.idle if not each.verdict}
         excess = own + in_files + sum(sizes.values()) - self._ceiling
         spare = sum(sizes[worker] for worker in self.idle & sizes.keys())
