@@ -109,6 +109,9 @@ class Connection(HttpToolsProtocol):
 
     def on_response_complete(self) -> None:
         self.waiting_since = self.loop.time()
+        if self._answering and self._answering.body:
+            # A refused upload's first chunk would stay for as long as its connection does.
+            self._answering.body = bytearray()
         if self.pipeline:
             super().on_response_complete()
         else:

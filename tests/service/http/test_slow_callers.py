@@ -122,6 +122,19 @@ def test_unfinished_uploads_stay_within_the_limit_and_give_way(serve, held):
     eventually(lambda: server.send("/fit", **TINY).is_success, 10)
 
 
+def test_refused_uploads_hold_no_memory_and_a_small_fit_follows_them(serve, held):
+    server = serve(max_memory_bytes=300 * MIB)
+    before, too_large = server.process.memory_info().rss, post_head("/fit", 200 * MIB)
+    for _ in range(10):
+        # Each body's first chunk is then read together with its head.
+        server.process.suspend()
+        callers = [held(server.connect(too_large + b" " * 100_000)) for _ in range(70)]
+        server.process.resume()
+        assert {caller.recv(12) for caller in callers} == {b"HTTP/1.1 413"}
+    assert server.process.memory_info().rss < before + 35 * MIB
+    server.ok("/fit", **TINY)
+
+
 def large_model(server, size):
     """The request for an export of about that size."""
     document = server.get(f"/models/{server.ok('/fit', **TINY)['model_id']}/export").json()
