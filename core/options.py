@@ -72,7 +72,9 @@ class ByError(Strict):
 
     max_error: ErrorTargets
     confidence: OpenShare = 0.9
-    calibration_share: OpenShare | None = Field(None, description="0.3 if left out")
+    calibration_share: OpenShare | None = Field(
+        None, description="If left out, 0.3 in a fit and 0.7 in a revision"
+    )
     up: Share | None = Field(None, description="The certified `up` is not below this")
     down: Share | None = Field(None, description="The certified `down` is not above this")
 
@@ -89,6 +91,15 @@ Thresholds = Annotated[
     | Annotated[ByError, Tag("<max_error>")],
     choice(_threshold_kind, "give an object with up and down, with costs, or with max_error"),
 ]
+
+
+def _check_share(share: float | None, thresholds: Thresholds | None) -> None:
+    if share is None:
+        return
+    if not isinstance(thresholds, ByError):
+        raise ValueError("`calibration_share` needs thresholds with `max_error`")
+    if thresholds.calibration_share is not None:
+        raise ValueError("give `calibration_share` once: in `thresholds` or beside it")
 
 
 class Auto(Strict):
@@ -267,11 +278,7 @@ class FitOptions(Strict):
                 raise ValueError(
                     f"the interaction of {listed(names)} also needs that of {listed(min(absent))}"
                 )
-        if self.calibration_share is not None:
-            if not isinstance(self.thresholds, ByError):
-                raise ValueError("`calibration_share` needs thresholds with `max_error`")
-            if self.thresholds.calibration_share is not None:
-                raise ValueError("give `calibration_share` once: in `thresholds` or beside it")
+        _check_share(self.calibration_share, self.thresholds)
         return self
 
     @model_validator(mode="after")
@@ -306,9 +313,42 @@ class CvOptions(FitOptions):
     predictions: StrictBool = Field(False, description="Return each row's held-out result")
 
 
-class PredictOptions(Strict):
+class Explain(Strict):
+    top: Annotated[Count, Field(ge=1)] = Field(4, description="The most reasons for a row")
+    toward: Literal["positive", "negative"] | None = Field(
+        None, description="List only what pushed the row toward this label"
+    )
+
+
+class LabellingOptions(Strict):
     thresholds: Band | None = Field(None, description="Instead of the model's own")
     outside: Outside | None = Field(None, description="Instead of the model's own")
     weight_kind: WeightKind | None = Field(None, description="As in /fit")
+
+
+class PredictOptions(LabellingOptions):
     interval: OpenShare | None = Field(None, description="The confidence of each row's interval")
-    explain: Annotated[Count, Field(ge=1)] | None = Field(None, description="Reasons for each row")
+    explain: (
+        Annotated[
+            Annotated[Count, Field(ge=1), Tag("<name>")] | Annotated[Explain, Tag("<object>")],
+            choice(name_or_object, "give a number or an object"),
+        ]
+        | None
+    ) = Field(None, description="Reasons for each row: how many, or an object")
+
+
+class ReviseOptions(Strict):
+    thresholds: Thresholds | None = Field(None, description="`max_error` needs fresh labelled rows")
+    recalibrate: Literal["intercept", "slope"] | None = Field(
+        None, description="Refit the intercept, or that and one slope for the whole logit"
+    )
+    calibration_share: OpenShare | None = Field(
+        None, description="The share of the rows that certifies `max_error`; 0.7 if left out"
+    )
+    weight_kind: WeightKind | None = Field(None, description="As in /fit")
+    seed: Seed = Field(0, description="Decides the split of the rows")
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        _check_share(self.calibration_share, self.thresholds)
+        return self

@@ -17,6 +17,7 @@ from logitd.service.http.middleware import RequestMiddleware
 from logitd.service.http.routes import (
     inference_protocol,
     jobs,
+    lifecycle,
     models,
     operations,
     predict,
@@ -31,7 +32,16 @@ from logitd.service.storage.errors import StorageError
 
 _ROUTERS = [
     each.router
-    for each in (training, predict, models, reports, jobs, inference_protocol, operations)
+    for each in (
+        training,
+        predict,
+        models,
+        reports,
+        lifecycle,
+        jobs,
+        inference_protocol,
+        operations,
+    )
 ]
 
 

@@ -103,12 +103,14 @@ def _app(settings: Settings) -> ASGIApp:
     gc.disable()
     from logitd.service.app import create_app
 
+    app = create_app(settings)
+    # A full collection would otherwise walk every loaded module, and stall all callers meanwhile.
     gc.freeze()
     gc.enable()
     configure_logging()
     if parent := multiprocessing.parent_process():
         threading.Thread(target=_stop_after, args=[parent], daemon=True).start()
-    return create_app(settings)
+    return app
 
 
 def _stop_after(parent: BaseProcess) -> None:

@@ -51,8 +51,25 @@ def test_the_credit_script(api):
     assert set(re.findall(r"(?m)^(\w+)  risk", output)) == {"accept", "review", "reject"}
 
 
+def test_the_script_of_a_model_in_service(api):
+    output = run("in_service.py", api)
+    assert re.findall(r"(?m)^moved: .*|^version \d \w+", output) == [
+        "moved: income",
+        "version 1 broken",
+        "version 2 holds",
+    ]
+
+
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/api.md", "docs/tables.md", "docs/decisions.md", "docs/shapes.md"]
+    "page",
+    [
+        "docs/in-service.md",
+        "README.md",
+        "docs/api.md",
+        "docs/tables.md",
+        "docs/decisions.md",
+        "docs/shapes.md",
+    ],
 )
 def test_the_curl_commands_in_the_docs_work_when_pasted(api, page):
     commands = re.findall(r"(?m)^curl .*(?:\n .*)*", (ROOT / page).read_text())

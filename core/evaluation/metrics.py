@@ -1,7 +1,8 @@
 """The one set of metrics, from tallies that add up over parts and folds."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -10,6 +11,7 @@ from logitd.core.arrays import Floats, Mask, finite, ratio
 from logitd.core.data.rows import Rows, X
 from logitd.core.data.spelling import plain
 from logitd.core.evaluation.ranking import BINNED, EXACT, Ranking
+from logitd.core.evaluation.reliability import calibration_line
 from logitd.core.inference.wald import Z_95
 from logitd.core.options import Band
 from logitd.core.schema import Tolerant, Whole
@@ -21,6 +23,13 @@ class LabelCounts(Tolerant):
     positive: Whole | float
     negative: Whole | float
     undecided: Whole | float
+
+
+def label_counts(counts: Sequence[float]) -> LabelCounts:
+    """`counts` are in the order of LABELS."""
+    return LabelCounts(
+        **{label: plain(float(count)) for label, count in zip(LABELS, counts, strict=True)}
+    )
 
 
 class Confusion(Tolerant):
@@ -92,18 +101,23 @@ def tally(
     return Tally(confusion, sums, unscored_rows, withheld_rows, held, scores)
 
 
-def metrics_of(total: Tally, ranking: Ranking) -> Metrics:
-    counts, (scored, right_at_half, loss, squared_error) = total.confusion, total.sums
+def label_metrics(counts: Floats) -> dict[str, Any]:
+    """The metrics that depend on the thresholds, from a Tally's `confusion`."""
     rows, decided, right = counts.sum(), counts[:, ::2].sum(), counts[0, 0] + counts[1, 2]
-    negative, positive = (
-        LabelCounts(**dict(zip(LABELS, map(plain, row), strict=True))) for row in counts.tolist()
-    )
+    negative, positive = map(label_counts, counts.tolist())
+    return {
+        "accuracy": ratio(right, rows),
+        "coverage": ratio(decided, rows),
+        "decided_accuracy": ratio(right, decided),
+        "confusion": Confusion(positive=positive, negative=negative),
+    }
+
+
+def metrics_of(total: Tally, ranking: Ranking) -> Metrics:
+    scored, right_at_half, loss, squared_error = total.sums
     return Metrics(
-        accuracy=ratio(right, rows),
-        coverage=ratio(decided, rows),
-        decided_accuracy=ratio(right, decided),
-        binary_accuracy=ratio(right_at_half, rows),
-        confusion=Confusion(positive=positive, negative=negative),
+        **label_metrics(total.confusion),
+        binary_accuracy=ratio(right_at_half, total.confusion.sum()),
         auc=finite(ranking.auc()),
         log_loss=ratio(loss, scored),
         brier=ratio(squared_error, scored),
@@ -113,7 +127,8 @@ def metrics_of(total: Tally, ranking: Ranking) -> Metrics:
 def held_out_metrics(total: Tally, ranking: Ranking, *, independent: bool = True) -> Metrics:
     """Adds what means something only on unseen rows. DeLong's interval needs independent ones."""
     metrics = metrics_of(total, ranking)
-    intercept, slope = ranking.calibration()
+    line = calibration_line(ranking)
+    intercept, slope = line.coef if line else (math.nan, math.nan)
     reach = Z_95 * ranking.auc_error() if independent else math.nan
     interval = None
     if metrics.auc is not None and math.isfinite(reach):

@@ -18,7 +18,7 @@ Weights = Annotated[list[Weight], Field(max_length=2_000)]
 
 # Whole percents, and finer toward both ends, where the decisions that matter are made.
 _TAIL = np.array([0.0001, 0.0002, 0.0005, 0.001, 0.002, 0.005])
-_CUTS = np.concatenate([[0], _TAIL, np.arange(1, 100) / 100, (1 - _TAIL[::-1]).round(4), [1]])
+CUTS = np.concatenate([[0], _TAIL, np.arange(1, 100) / 100, (1 - _TAIL[::-1]).round(4), [1]])
 _GRID = 40
 
 
@@ -85,7 +85,7 @@ def scores_of(ranking: Ranking) -> Scores | None:
     observed = np.array([expected, np.diff(running[1, tenths])]) / np.diff(weight[tenths])
     low, high = np.clip(ranking.logits[[0, -1]], -20, 20)
     return Scores(
-        by_probability=histogram(_CUTS, ranking.probabilities),
+        by_probability=histogram(CUTS, ranking.probabilities),
         by_logit=histogram(np.linspace(low - 0.01, high + 0.01, 51), ranking.logits),
         roc=rates.T.tolist(),
         calibration=observed.T.tolist(),
@@ -96,7 +96,7 @@ def coverage_curve(
     ranking: Ranking, withheld: list[Ranking], all_weight: float
 ) -> list[CurvePoint]:
     """Error against coverage, as a band about 0.5 widens. `all_weight` counts unscored rows."""
-    downs = _CUTS[(_CUTS > 0) & (_CUTS <= 0.5)][::-1]
+    downs = CUTS[(CUTS > 0) & (CUTS <= 0.5)][::-1]
     ups = (1 - downs).round(4)
 
     def beyond(rows: Ranking) -> Floats:

@@ -8,18 +8,17 @@ from typing import Literal
 import numpy as np
 
 from logitd.core.arrays import Floats
-from logitd.core.data.partitions import InMemory, cuts
-from logitd.core.data.rows import Rows
-from logitd.core.features.design import Design
-from logitd.core.solvers.descent import descend, likelihood_objective
 from logitd.core.solvers.likelihood import probability
-from logitd.core.solvers.loop import Run
-from logitd.core.solvers.problem import Problem
 
 #: Logits are rounded to a grid. The exact one keeps equal rows tied whatever a product's
 #: rounding does; the binned one bounds the size of a ranking, however many rows it counts.
 EXACT = 2.0**-38
 BINNED = 2.0**-10
+
+
+def grid_steps(logit: Floats, grid: float) -> Floats:
+    reach = 8e6 if grid == EXACT else 50
+    return np.asarray(np.rint(np.clip(logit, -reach, reach) / grid))
 
 
 @dataclass
@@ -32,8 +31,7 @@ class Ranking:
 
     @classmethod
     def of(cls, logit: Floats, sign: Floats, weights: Floats | None, grid: float) -> "Ranking":
-        reach = 8e6 if grid == EXACT else 50
-        steps = np.rint(np.clip(logit, -reach, reach) / grid)
+        steps = grid_steps(logit, grid)
         if weights is not None:
             return cls._sorted(steps * grid, weights * (sign < 0), weights * (sign > 0))
         # With the class in the lowest bit a plain sort does, at a third of an argsort's cost.
@@ -78,6 +76,9 @@ class Ranking:
             kind="stable",  # Which merges two sorted runs in one sweep.
         )
 
+    def binned(self) -> "Ranking":
+        return self._grouped(grid_steps(self.logits, BINNED) * BINNED, self.negative, self.positive)
+
     def divided(self, by: float) -> "Ranking":
         return Ranking(self.logits, self.negative / by, self.positive / by)
 
@@ -102,40 +103,24 @@ class Ranking:
         ordered = self.positive @ self.running[0, :-1] + self.positive @ self.negative / 2
         return min(float(ordered / pairs), 1.0) if pairs > 0 else math.nan
 
+    def placements(self) -> Floats:
+        """At each logit, the share of the other class that a negative row, and a positive one,
+        is ranked rightly against."""
+        below = (self.running[:, :-1] + self.running[:, 1:]) / (2 * self.running[:, -1:])
+        return np.array([1 - below[1], below[0]])
+
+    def is_separated(self) -> bool:
+        """Whether one cut parts the classes, or one is absent."""
+        negative, positive = np.flatnonzero(self.negative > 0), np.flatnonzero(self.positive > 0)
+        if not len(negative) or not len(positive):
+            return True
+        return bool(negative[-1] <= positive[0] or positive[-1] <= negative[0])
+
     def auc_error(self) -> float:
         """DeLong's standard error."""
         auc, (negatives, positives) = self.auc(), self.running[:, -1]
         if min(negatives, positives) <= 1:
             return math.nan
-        beaten = (self.running[0, :-1] + self.negative / 2) / negatives - auc
-        beating = 1 - auc - (self.running[1, :-1] + self.positive / 2) / positives
+        beating, beaten = self.placements() - auc
         variance = self.positive @ beaten**2 / (positives * (positives - 1))
         return math.sqrt(variance + self.negative @ beating**2 / (negatives * (negatives - 1)))
-
-    def calibration(self) -> tuple[float, float]:
-        """The intercept and slope of a logistic fit of the outcome on the logit."""
-        negative, positive = np.flatnonzero(self.negative > 0), np.flatnonzero(self.positive > 0)
-        if not len(negative) or not len(positive):
-            return math.nan, math.nan
-        if negative[-1] <= positive[0] or positive[-1] <= negative[0]:
-            return math.nan, math.nan  # Separated.
-        blocks = [
-            Rows(_line(self.logits[rows]), np.full(len(rows), sign), weights[rows], None, {}, 0)
-            for sign, weights, found in (
-                (-1.0, self.negative, negative),
-                (1.0, self.positive, positive),
-            )
-            for rows in (found[part] for part in cuts(len(found), 1))
-        ]
-        problem = Problem.of(InMemory(blocks), np.arange(2))
-        objective = likelihood_objective(problem)
-        start = objective.evaluate(np.array([0.0, 1.0]), with_curvature=True)
-        if not start.loss < problem.event_rate_loss():
-            start = objective.evaluate(problem.plain_start(), with_curvature=True)
-        last = Run(descend(objective, start, 1e-12)).until(200)
-        intercept, slope = last.finished if last.reached else (math.nan, math.nan)
-        return float(intercept), float(slope)
-
-
-def _line(logits: Floats) -> Design:
-    return Design(logits[:, None], np.zeros(1), np.ones(1), np.empty((0, len(logits)), np.intp), ())

@@ -1,7 +1,6 @@
 """How the training rows lie in each column's bins. A model keeps these counts, and never rows."""
 
 from collections.abc import Mapping
-from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -13,17 +12,21 @@ from logitd.core.data.spelling import plain
 from logitd.core.data.table import Table
 from logitd.core.data.thinning import Thinning
 from logitd.core.features.bins import Ranges
-from logitd.core.features.edges import range_means, roundest
+from logitd.core.features.deciles import (
+    ROWS_FOR_EDGES,
+    decile_codes,
+    decile_edges,
+    edge_table,
+    in_order,
+)
+from logitd.core.features.edges import range_means
 from logitd.core.features.layout import Layout
 from logitd.core.features.survey import Survey
 from logitd.core.schema import Tolerant, Weight, Whole
 
-_BINS = 10
-# Edges come from so many rows, and numbers are counted in so many cells; more would slow a fit.
-_ROWS_FOR_EDGES = 1_000
+# Numbers are counted in so many cells; more would slow a fit.
 _COUNTED_CELLS = 1_000_000
 _COUNTED_PAIRS = 100
-_CELLS_IN_CACHE = 50_000
 
 
 class BinCounts(Tolerant):
@@ -57,6 +60,7 @@ def count_bins(survey: Survey, layout: Layout) -> list[BinCounts]:
     tables = [[name] for name in inputs.names] + pairs
     thinning = Thinning.of(survey.parts, _COUNTED_CELLS // max(len(ranges), 1), survey.options.seed)
     sets = [bins for bins, _ in ranges.values()]
+    edges = edge_table([bins.edges for bins in sets])
 
     def count(rows: Rows[Table]) -> tuple[Array, ...]:
         sample = rows if thinning.keeps_all else thinning.standing_for_all(thinning.kept(rows))
@@ -66,7 +70,7 @@ def count_bins(survey: Survey, layout: Layout) -> list[BinCounts]:
             if sample is rows
             else dict(zip(levels, inputs.read(sample.x).codes, strict=True))
         )
-        codes = codes | dict(zip(ranges, _range_codes(sample.x.numbers, sets), strict=True))
+        codes = codes | dict(zip(ranges, _range_codes(sample.x.numbers, edges, sets), strict=True))
         sampled, whole = _Counter(sample, codes, sizes), _Counter(rows, levels, sizes)
         return rows.class_weights(), *(
             (whole if levels.keys() >= set(names) else sampled)(names) for names in tables
@@ -115,49 +119,21 @@ class _Counter:
 
 def _ranges(survey: Survey) -> dict[str, tuple[Ranges, list[float]]]:
     """Round edges near each number's deciles, and its mean between them."""
-    stride, numbers = 1 + survey.census.rows // _ROWS_FOR_EDGES, survey.inputs.numbers
-    sample = np.sort(
-        np.concatenate(survey.parts.each(lambda rows: rows.x.numbers[::stride].T.copy()), axis=1)
+    stride, numbers = 1 + survey.census.rows // ROWS_FOR_EDGES, survey.inputs.numbers
+    sample = np.concatenate(
+        survey.parts.each(lambda rows: rows.x.numbers[::stride].T.copy()), axis=1
     )
-    known = [column[: column.searchsorted(np.inf)] for column in sample]
-    spans = [_near_deciles(column) for column in known]
-    # One call for all columns, since its cost is mostly fixed.
-    found = iter(roundest(*np.concatenate([np.empty((2, 0)), *spans], axis=1)).tolist())
-    ranges = {}
-    for (name, number), column, span in zip(numbers.items(), known, spans, strict=True):
-        edges = sorted(set(islice(found, span.shape[1])))
+    known, ranges = in_order(sample), {}
+    for (name, number), column, edges in zip(
+        numbers.items(), known, decile_edges(known), strict=True
+    ):
         bins = Ranges(column=name, edges=edges, has_gaps=number.fill is not None)
         ranges[name] = bins, range_means(edges, column, np.ones(len(column))).tolist()
     return ranges
 
 
-def _near_deciles(ordered: Floats) -> Floats:
-    """The ends of the stretches in which edges may lie. Few values each get a bin."""
-    steps, reach = (ordered[1:] > ordered[:-1]).nonzero()[0], 0
-    if len(steps) >= _BINS:
-        deciles = np.arange(1, _BINS) * len(ordered) // _BINS
-        steps, reach = steps.take(steps.searchsorted(deciles), mode="clip"), len(ordered) // 50
-    return (
-        ordered.take([steps - reach, steps + 1 + reach], mode="clip")
-        if len(steps)
-        else np.empty((2, 0))
-    )
-
-
-def _range_codes(numbers: Floats, sets: list[Ranges]) -> Array:
-    """One row for each number. With so few edges, comparing with each is faster than a search."""
-    edges = np.full((_BINS - 1, len(sets), 1), np.inf)
-    for at, bins in enumerate(sets):
-        edges[: len(bins.edges), at, 0] = bins.edges
-    codes: Array = np.zeros(numbers.shape[::-1], np.uint8)
-    step = max(_CELLS_IN_CACHE // max(len(sets), 1), 256)
-    for start in range(0, len(numbers), step):
-        stretch, own = (
-            np.ascontiguousarray(numbers[start : start + step].T),
-            codes[:, start : start + step],
-        )
-        for edge in edges:
-            own += (stretch >= edge).view(np.uint8)
+def _range_codes(numbers: Floats, edges: Floats, sets: list[Ranges]) -> Array:
+    codes = decile_codes(numbers, edges)
     for at, bins in enumerate(sets):
         if bins.has_gaps:
             codes[at, np.isnan(numbers[:, at])] = len(bins.edges) + 1

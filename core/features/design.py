@@ -164,3 +164,9 @@ class Design:
 
 def changed_columns(basis: Floats) -> Ints:
     return np.flatnonzero((np.count_nonzero(basis, axis=0) > 1) | (basis.diagonal() != 1))
+
+
+def plain_design(columns: Floats) -> Design:
+    """Ones, and these columns as they stand."""
+    rows, width = columns.shape
+    return Design(columns, np.zeros(width), np.ones(width), np.empty((0, rows), np.intp), ())

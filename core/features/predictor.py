@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from logitd.core.arrays import Floats, Mask
+from logitd.core.arrays import Floats, Ints, Mask
 from logitd.core.data.table import Doubt, Table
 from logitd.core.features.design import Design
 from logitd.core.features.inputs import GAP_REASON, Values
@@ -42,6 +42,10 @@ class Scored:
     doubts: list[Doubt]
     #: The rows that have a logit, but get no label. None if there is no doubt.
     withheld: Mask | None = None
+
+    def at(self, rows: Ints) -> tuple[Floats, Mask | None]:
+        """Those rows' logits, and which of them are withheld."""
+        return self.logits[rows], None if self.withheld is None else self.withheld[rows]
 
     def reasons(self, *, scorable: bool) -> list[RowReason]:
         """The first doubt about each unscored row, or about each withheld one."""

@@ -45,16 +45,23 @@ class Model(Tolerant):
             **{name: getattr(self.report, name) for name in Findings.model_fields},
         )
 
+    def noting(self, **fields: object) -> Self:
+        """With these fields of its report set."""
+        return self.model_copy(update={"report": self.report.model_copy(update=fields)})
+
     def check(self, limits: Limits) -> None:
         """Refuse a document from outside that would not score as its report says."""
         self.scoring.check(limits)
         if self.checksum != self.scoring.checksum():
             message = "`scoring` was changed after its export, so the report would not describe it"
             raise InputError(f"{message}. Import it unchanged, or fit it again", "checksum")
-        predictor, stated = self.scoring.predictor, self.report.coefficients
-        layout = predictor.layout
-        actual = predictor.scaling.unscaled(predictor.coef)[layout.columns]
+        layout, stated = self.scoring.layout, self.report.coefficients
+        if self.report.baseline:
+            self.report.baseline.check(layout.inputs)
         if stated.keys() != set(layout.names) or not np.allclose(
-            [stated[name] or 0 for name in layout.names], actual, rtol=1e-9, atol=1e-300
+            [stated[name] or 0 for name in layout.names],
+            self.scoring.coefficients(),
+            rtol=1e-9,
+            atol=1e-300,
         ):
             raise InputError("the reported coefficients are not those that would score", "report")

@@ -110,11 +110,11 @@ def _from_format_1(old: _Format1, limits: Limits | None) -> Model:
         classes=old.summary.classes,
         thresholds=old.summary.thresholds,
     )
-    findings = dict(old.summary)
+    findings = dict(old.summary) | {"options": old.options}
     if old.summary.certificate and old.options.get("groups") is not None:
         # Format 1 certified on one row of each group.
         findings["certificate"] = old.summary.certificate.model_copy(update={"unit": "group"})
-    return Model.of(scoring, Report(**findings, plane=old.plane, options=old.options))
+    return Model.of(scoring, Report(**findings, plane=old.plane))
 
 
 def _inputs(old: _Format1) -> Iterator[Input]:

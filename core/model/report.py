@@ -4,15 +4,17 @@ import math
 from typing import Any, Literal
 
 import numpy as np
-from pydantic import Field, JsonValue
+from pydantic import Field
 
 from logitd.core.arrays import Floats, finite, with_nulls
 from logitd.core.data.outcome import TrainingRows
+from logitd.core.data.provenance import DataRecord, Provenance
 from logitd.core.data.reading import LeftOut
 from logitd.core.estimators.additive.fit import AdditiveEstimate, AdditiveFit
 from logitd.core.estimators.estimate import Estimate, EstimatorName, PenaltyPath
 from logitd.core.estimators.fit import Fit
 from logitd.core.estimators.linear import LinearFit
+from logitd.core.evaluation.baseline import Baseline, BaselineSource, baseline_of
 from logitd.core.evaluation.metrics import Metrics, Tally, metrics_of, tally
 from logitd.core.evaluation.plot_data import Plane, Scores, plane_of, scores_of
 from logitd.core.features.bin_counts import BinCounts, count_bins
@@ -51,7 +53,7 @@ class PenaltyUsed(Tolerant):
     path: PenaltyPath | None = Field(description='Where the strength was "cv"')
 
 
-class Findings(Tolerant):
+class Findings(Provenance):
     """What a fit found. None of it affects a score."""
 
     estimator: EstimatorName | str
@@ -60,7 +62,10 @@ class Findings(Tolerant):
     term_tests: dict[str, TermTest] | None
     statistics: Statistics
     convergence: Convergence
-    metrics: Metrics = Field(description="On the training rows")
+    metrics: Metrics
+    measured_on: BaselineSource = Field(
+        "training", description="The rows behind `metrics` and `scores`"
+    )
     left_out: list[LeftOut] = Field([], description="Columns that were not taken for features")
     aliased: list[str]
     separation: SeparatedColumns | None
@@ -75,14 +80,20 @@ class Report(Findings):
 
     plane: Plane | None
     bins: list[BinCounts] = Field([], description="How the training rows lay")
-    options: dict[str, JsonValue] = Field(description="The request's fields, without its data")
+    baseline: Baseline | None = Field(None, description="Null for a model of format 1")
+    recalibrated_on: list[str] = Field(
+        [], description="The hash of each revision's data that moved the scores"
+    )
+
+    def has_learned_from(self, data: DataRecord | None) -> bool:
+        hashes = [*self.recalibrated_on, self.data and self.data.sha256]
+        return data is not None and data.sha256 in hashes
 
 
 def report_of(
     data: TrainingRows,
     thresholded: Thresholded,
     covariance: Floats | None,
-    provenance: dict[str, JsonValue],
 ) -> Report:
     fit, band = thresholded.fit, thresholded.band
     problem, total = fit.estimate.problem, _tally(fit, band)
@@ -109,7 +120,9 @@ def report_of(
         ],
         scores=scores_of(ranking),
         plane=plane_of(fit.survey),
-        options=provenance,
+        baseline=baseline_of(
+            data.parts, fit.predictor, fit.estimate.parameters, fit.survey.options.seed
+        ),
     )
 
 

@@ -5,6 +5,7 @@ import hashlib
 import json
 from contextlib import suppress
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 from pydantic import Field
@@ -63,6 +64,10 @@ class Scoring(Strict):
             scaling.centre[span], scaling.scale[span] = fitted.centre or 0, fitted.scale or 1
         return Predictor(layout, scaling, coef)
 
+    def coefficients(self) -> Floats:
+        """In the columns' own units, one for each of the layout's names."""
+        return self.predictor.scaling.unscaled(self.predictor.coef)[self.layout.columns]
+
     @cached_property
     def covariance_matrix(self) -> Floats | None:
         """Over the design's columns."""
@@ -95,6 +100,12 @@ class Scoring(Strict):
         if not self.basis:
             return self.covariance_matrix[np.ix_(columns, columns)]
         return self._basis_matrix[columns] @ self.covariance_matrix @ self._basis_matrix[columns].T
+
+    def changed(self, **fields: Any) -> Self:
+        """Unlike `model_copy`, it keeps nothing that was worked out from the old fields."""
+        return type(self)(
+            **{name: getattr(self, name) for name in type(self).model_fields} | fields
+        )
 
     def checksum(self) -> str:
         """Fields at their defaults are left out, so that adding one changes no checksum."""

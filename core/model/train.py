@@ -1,7 +1,6 @@
 """Train a model: fit it, set its thresholds, and report on both."""
 
 import numpy as np
-from pydantic import JsonValue
 
 from logitd.core import progress
 from logitd.core.data.outcome import training_rows
@@ -17,13 +16,7 @@ from logitd.core.thresholds.calibration import fit_with_thresholds
 
 
 @np.errstate(all="ignore")
-def train(
-    data: TrainingData,
-    options: FitOptions,
-    limits: Limits,
-    provenance: dict[str, JsonValue] | None = None,
-) -> Model:
-    """`provenance` is kept in the report."""
+def train(data: TrainingData, options: FitOptions, limits: Limits) -> Model:
     training = training_rows(data, options)
     solved = 0.1 if options.ci == "profile" else 0.9
     with progress.stage(0, solved):
@@ -36,7 +29,7 @@ def train(
         covariance, scaling = covariance_of(fit), fit.estimate.scaling
         means = scaling.gradient_out_of_basis(problem.means)
     with progress.stage(solved, 1):
-        report = report_of(training, thresholded, covariance, provenance or {})
+        report = report_of(training, thresholded, covariance)
     offset = (data.reading.offset or Offset(column=None)) if problem.has_offset else None
     scoring = Scoring(
         inputs=layout.inputs.all,

@@ -11,7 +11,7 @@ from logitd.core.arrays import Floats, Ints, without
 from logitd.core.data.partitions import Partitions
 from logitd.core.data.rows import Rows, X
 from logitd.core.features.blocks import Block
-from logitd.core.features.design import Design
+from logitd.core.features.design import plain_design
 from logitd.core.features.scaling import Scaling
 from logitd.core.solvers.likelihood import Sums, block_sums
 
@@ -121,9 +121,6 @@ def baseline_problem(parts: Partitions[Rows[X]]) -> Problem:
     """The rows, with an intercept and nothing else."""
 
     def only_ones(rows: Rows[X]) -> Block:
-        none = np.empty(0)
-        return rows.with_features(
-            Design(np.empty((len(rows), 0)), none, none, np.empty((0, len(rows)), np.intp), ())
-        )
+        return rows.with_features(plain_design(np.empty((len(rows), 0))))
 
     return Problem.of(parts.derive(only_ones), np.array([0]))

@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 
 from logitd.core import progress
-from logitd.core.arrays import Array
+from logitd.core.arrays import Array, Floats, Mask
 from logitd.core.data.dealing import Fold
 from logitd.core.data.partitions import Partitions
-from logitd.core.data.rows import Rows, key_names
+from logitd.core.data.rows import Rows, X, key_names
 from logitd.core.data.splits import calibration_split, folds_of
 from logitd.core.data.table import Table
 from logitd.core.errors import InputError, blamed_on
@@ -39,11 +39,7 @@ class Thresholded:
 
     def notices(self) -> Iterator[Notice]:
         yield from fit_notices(self.fit)
-        for name in ("positive", "negative"):
-            side = getattr(self.certificate, name, None)
-            if side and side.target and not side.certified:
-                message = f"no row will be labelled {name}: {side.reason}"
-                yield Notice(code=f"{name}_not_certified", message=message)
+        yield from self.certificate.notices() if self.certificate else ()
 
 
 def fit_with_thresholds(
@@ -52,7 +48,7 @@ def fit_with_thresholds(
     wish = options.thresholds
     if not isinstance(wish, ByError):
         return Thresholded(fit(parts, options, limits), fixed_band(wish))
-    _refuse_dependent_rows(parts)
+    refuse_dependent_rows(parts)
     share = wish.calibration_share or options.calibration_share or _CALIBRATION_SHARE
     split = calibration_split(parts, share, options.seed)
     training, calibration = parts.derive(split.training), parts.derive(split.held_out)
@@ -68,7 +64,7 @@ def fit_with_thresholds(
     return Thresholded(served, band, certificate, set_aside)
 
 
-def _refuse_dependent_rows(parts: Partitions[Rows[Table]]) -> None:
+def refuse_dependent_rows(parts: Partitions[Rows[Table]]) -> None:
     """The certificate counts rows, or groups of them, as independent draws."""
 
     def uncountable(rows: Rows[Table]) -> int:
@@ -90,25 +86,34 @@ def _splits_a_cluster(parts: Partitions[Rows[Table]]) -> bool:
     return len(np.unique(pairs, axis=0)) > len(np.unique(pairs[:, 0]))
 
 
-def _evidence(
-    scored: list[tuple[Partitions[Rows[Table]], Predictor]], options: FitOptions
-) -> Evidence:
-    """Each set of rows, as its predictor scores it. A withheld row gets no label at any cut."""
+def evidence_columns(rows: Rows[X], logits: Floats, withheld: Mask | None) -> tuple[Array, ...]:
+    """A withheld row gets no label at any cut."""
+    chances = probability(logits)
+    if withheld is not None:
+        chances[withheld] = np.nan
+    return chances, rows.sign > 0, rows.counts, rows.keys.get("groups", np.empty(0))
 
-    def columns(predictor: Predictor, rows: Rows[Table]) -> tuple[Array, ...]:
-        found = predictor.score(rows.x, rows.offset, options.outside)
-        chances = probability(found.logits)
-        if found.withheld is not None:
-            chances[found.withheld] = np.nan
-        return chances, rows.sign > 0, rows.counts, rows.keys.get("groups", np.empty(0))
 
-    pieces = [each for parts, by in scored for each in parts.each(partial(columns, by))]
+def joined_evidence(pieces: list[tuple[Array, ...]], seed: int) -> Evidence:
     chances, positive, counts, groups = map(np.concatenate, zip(*pieces, strict=True))
     if not len(groups):
         return Evidence(chances, positive, counts)
     ids, numbers = np.unique(groups, return_inverse=True)
-    shuffled = np.random.default_rng(options.seed).permutation(len(ids))
+    shuffled = np.random.default_rng(seed).permutation(len(ids))
     return Evidence(chances, positive, counts, shuffled[numbers])
+
+
+def _evidence(
+    scored: list[tuple[Partitions[Rows[Table]], Predictor]], options: FitOptions
+) -> Evidence:
+    """Each set of rows, as its predictor scores it."""
+
+    def columns(predictor: Predictor, rows: Rows[Table]) -> tuple[Array, ...]:
+        found = predictor.score(rows.x, rows.offset, options.outside)
+        return evidence_columns(rows, found.logits, found.withheld)
+
+    pieces = [each for parts, by in scored for each in parts.each(partial(columns, by))]
+    return joined_evidence(pieces, options.seed)
 
 
 def _out_of_fold(

@@ -5,6 +5,7 @@ order, up to the first failure, which needs no correction for the number of test
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import Literal
@@ -14,7 +15,7 @@ from pydantic import Field
 
 from logitd.core.arrays import Floats, quantiles
 from logitd.core.options import Band, ByError
-from logitd.core.schema import Tolerant, Whole
+from logitd.core.schema import Notice, Tolerant, Whole
 from logitd.core.thresholds.risk_tests import BettingTest, BinomialTest, Evidence, RiskTest
 
 _GRID = 200
@@ -41,6 +42,12 @@ class Certificate(Tolerant):
     largest_group: Whole | None = Field(None, description="It holds for groups up to this size")
     positive: Side
     negative: Side
+
+    def notices(self) -> Iterator[Notice]:
+        for name, side in (("positive", self.positive), ("negative", self.negative)):
+            if side.target and not side.certified:
+                message = f"no row will be labelled {name}: {side.reason}"
+                yield Notice(code=f"{name}_not_certified", message=message)
 
 
 @dataclass(frozen=True)

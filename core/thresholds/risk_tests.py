@@ -43,6 +43,14 @@ class Evidence:
         )
 
 
+def is_rate_below(errors: Floats, rows: Floats, target: float, level: float) -> Mask:
+    from scipy.special import betaincc  # Slow to load, and only certificates need it.
+
+    # The binomial distribution function, for counts of any size.
+    chance = betaincc(errors + 1, np.maximum(rows - errors, 1e-300), target)
+    return np.asarray((chance <= level) & (errors < rows))
+
+
 @dataclass(frozen=True)
 class BinomialTest:
     """The exact test, for independent rows."""
@@ -59,14 +67,7 @@ class BinomialTest:
 
     def verdicts(self, training: Evidence, calibration: Evidence, cuts: Floats) -> Iterable[bool]:
         rows, errors = calibration.count(cuts, label_is_positive=self.label_is_positive)
-        return list(self._passes(errors, rows).tolist())
-
-    def _passes(self, errors: Floats, rows: Floats) -> Mask:
-        from scipy.special import betaincc  # Slow to load, and only certificates need it.
-
-        # The binomial distribution function, for counts of any size.
-        chance = betaincc(errors + 1, np.maximum(rows - errors, 1e-300), self.target)
-        return np.asarray((chance <= self.level) & (errors < rows))
+        return list(is_rate_below(errors, rows, self.target, self.level).tolist())
 
     def rows_needed(self, seen: Sequence[Evidence], cut: float) -> float | None:
         """About how many calibration rows would pass, at the error rate seen so far."""
@@ -75,7 +76,9 @@ class BinomialTest:
         ]
         rows, errors = np.sum(found, axis=0).ravel()
         sizes = np.unique(np.geomspace(1, 1e9, 1_000).round())
-        enough = sizes[self._passes(np.round(sizes * errors / max(rows, 1)), sizes)]
+        enough = sizes[
+            is_rate_below(np.round(sizes * errors / max(rows, 1)), sizes, self.target, self.level)
+        ]
         if not errors < self.target * rows or not len(enough):
             return None
         return float(enough[0] * sum(each.counts.sum() for each in seen) / rows)

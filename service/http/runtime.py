@@ -1,7 +1,6 @@
 """What a server process holds while it runs, and how a route hands work to it."""
 
 import asyncio
-import gc
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -12,7 +11,9 @@ from starlette.requests import Request
 
 from logitd.service.http import uploads
 from logitd.service.messages.payload import Payload
+from logitd.service.serving.drift_watch import EXPIRE_SECONDS, SAVE_SECONDS, DriftWatch
 from logitd.service.settings import Settings
+from logitd.service.storage.count_store import CountStore
 from logitd.service.storage.database import Database
 from logitd.service.storage.job_store import JobStore
 from logitd.service.storage.registry import Registry
@@ -38,6 +39,7 @@ class Runtime:
     registry: Registry
     jobs: Jobs
     memory: MemoryWatch
+    drift: DriftWatch
     #: For fits. Predictions and reports have a pool of their own, and never wait behind one.
     training: Pool
     scoring: Pool
@@ -99,21 +101,23 @@ async def running(settings: Settings) -> AsyncIterator[Runtime]:
     registry = Registry(Store(database), min(settings.cache_bytes, memory.limit // 4))
     training, scoring = (Pool(settings, memory, registry.find) for _ in range(2))
     jobs = Jobs(JobStore(database), registry.health)
-    runtime = Runtime(settings, registry, jobs, memory, training, scoring)
+    drift = DriftWatch(CountStore(database))
+    runtime = Runtime(settings, registry, jobs, memory, drift, training, scoring)
     watches = [
         asyncio.create_task(watch)
         for watch in (
             registry.watch_store(),
             repeat(memory.look, WATCH_SECONDS),
             repeat(runtime.measure, _MEASURE_SECONDS),
+            repeat(drift.save, SAVE_SECONDS),
+            repeat(drift.expire, EXPIRE_SECONDS),
         )
     ]
-    # A full collection would otherwise walk every loaded module, and stall all callers meanwhile.
-    gc.freeze()
     try:
         yield runtime
     finally:
         await jobs.drain(settings.drain_seconds)
+        await drift.save_if_quick()
         for watch in watches:
             watch.cancel()
         await asyncio.wait(watches)

@@ -70,7 +70,7 @@ class Sender:
 def _has_room(scope: Scope, size: int) -> bool:
     """A model that has been saved is acknowledged anyhow, and a lone reply may be of any size."""
     transfers: Transfers = scope["state"]["runtime"].memory.transfers
-    has_saved = scope["method"] == "POST" and scope["path"].endswith(("/fit", "/models"))
+    has_saved = scope["method"] == "POST" and scope["path"].endswith(("/fit", "/models", "/revise"))
     return transfers.has_room(min(size, transfers.limit)) or has_saved
 
 

@@ -17,18 +17,18 @@ def id_prefix(key: str) -> str:
     return hashlib.sha256(key.encode()).hexdigest()[:_HALF]
 
 
-def keyed_id(payload: Payload, key: str, earlier: list[str]) -> str:
+def keyed_id(payload: Payload, route: str, key: str, earlier: list[str]) -> str:
     """`earlier` are the ids of the stored models that the key has made."""
-    model_id = id_prefix(key) + _fingerprint(payload)
+    model_id = id_prefix(key) + _fingerprint(payload, route)
     if earlier and model_id not in earlier:
         message = f"this Idempotency-Key made the model {earlier[0]} from another request"
         raise refusal(422, "key_reused", f"{message}: send a new key", "header", "idempotency-key")
     return model_id
 
 
-def _fingerprint(payload: Payload) -> str:
+def _fingerprint(payload: Payload, route: str) -> str:
     """A multipart boundary is left out, since clients draw a new one for each try."""
-    digest, start = hashlib.sha256(f"{payload.query}\n".encode()), 0
+    digest, start = hashlib.sha256(f"{route}?{payload.query}\n".encode()), 0
     boundary = type_parameter(payload.headers.get("content-type", ""), "boundary")
     mark = f"--{boundary}".encode("latin-1")
     with memoryview(payload.body) as body:

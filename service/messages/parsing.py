@@ -17,6 +17,7 @@ from logitd.readers.formats import format_of
 from logitd.readers.frame import Buffer
 from logitd.service.messages.json_body import read_object
 from logitd.service.messages.payload import FILE_TYPES, Payload, type_parameter
+from logitd.service.messages.requests import LONGEST_DATA_NAME
 from logitd.service.refusals import refusal, worded
 
 R = TypeVar("R", bound=BaseModel)
@@ -30,9 +31,13 @@ _TEXT_FIELDS = {
     "positive",
     "negative",
     "separator",
+    "description",
+    "data_name",
+    "by",
+    "against",
 }
 _LIST_OR_NAME_FIELDS = ROLES.keys() - {"y"}
-_NAME_LIST_FIELDS = {"features", "exclude", "categorical", "gaps"}
+_NAME_LIST_FIELDS = {"features", "exclude", "categorical", "gaps", "keep"}
 _PER_ROW_FIELDS = {"X", "y", "data", *_LIST_OR_NAME_FIELDS}
 _MOST_FORM_FIELDS = 10_000
 # Wording an error takes far longer than sending the few bytes that cause it.
@@ -46,7 +51,9 @@ def parse(payload: Payload, schema: type[R], max_nesting: int) -> tuple[R, Buffe
     if payload.is_json:
         fields = read_object(payload.body)
     elif payload.media_type == "multipart/form-data":
-        file, file_type = _read_multipart(payload, form)
+        file, file_type, file_name = _read_multipart(payload, form)
+        if file_name and "data_name" in schema.model_fields and "data_name" not in dict(form):
+            fields["data_name"] = file_name[:LONGEST_DATA_NAME]
     elif payload.media_type in FILE_TYPES:
         file = payload.body
     else:
@@ -115,8 +122,10 @@ def _form_value(name: str, text: str) -> Any:
     return text
 
 
-def _read_multipart(payload: Payload, form: list[tuple[str, str]]) -> tuple[Buffer | None, str]:
-    """The file and its type. Fields are added to `form`, but for a web form's empty ones."""
+def _read_multipart(
+    payload: Payload, form: list[tuple[str, str]]
+) -> tuple[Buffer | None, str, str]:
+    """The file, its type and its name. Fields go into `form`, but for a web form's empty ones."""
     from python_multipart import create_form_parser
     from python_multipart.multipart import Field, File
 
@@ -146,5 +155,6 @@ def _read_multipart(payload: Payload, form: list[tuple[str, str]]) -> tuple[Buff
     if b"--" not in bytes(payload.body[-8:]):
         raise InputError("the multipart body is cut short")
     if files and isinstance(held := files[0].file_object, io.BytesIO):
-        return held.getvalue(), files[0].content_type or ""
-    return None, ""
+        name = (files[0].file_name or b"").decode(errors="replace")
+        return held.getvalue(), files[0].content_type or "", name
+    return None, "", ""

@@ -1,14 +1,17 @@
 """The replies that are not `core`'s own."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
 from logitd.core.data.outcome import Classes
+from logitd.core.data.provenance import ModelRecord
 from logitd.core.evaluation.crossval import CrossValidation
+from logitd.core.evaluation.drift import Drift
 from logitd.core.evaluation.metrics import Metrics
 from logitd.core.features.predictor import RowReason
 from logitd.core.model.document import Summary
+from logitd.core.model.evaluate import Evaluation
 from logitd.core.options import Band
 from logitd.core.schema import Notice, Strict
 from logitd.core.thresholds.bands import Label
@@ -29,10 +32,13 @@ class ModelList(Strict):
 class Reason(Strict):
     feature: str
     contribution: float = Field(description="To the logit, against the training average")
+    value: float | str | None = Field(description="The row's own. Null for a gap")
 
 
 class PredictReply(Strict):
     model_id: str
+    name: str | None
+    version: int | None
     probabilities: list[float | None]
     labels: list[Label]
     classes: Classes
@@ -46,6 +52,15 @@ class PredictReply(Strict):
     metrics: Metrics | None = None
     intervals: list[tuple[float, float] | None] | None = None
     reasons: list[list[Reason] | None] | None = None
+    kept: dict[str, list[Any]] | None = None
+
+
+class LiveDrift(Drift, ModelRecord):
+    since: str = Field(description="The first day counted, in UTC")
+    latest: Drift | None = Field(
+        description="Over the last 100 rows or more, so a sudden change shows"
+    )
+    warnings: list[Notice]
 
 
 class JobStarted(Strict):
@@ -63,7 +78,7 @@ class JobError(Strict):
 class Job(JobStarted):
     status: JobStatus
     progress: float
-    result: FitReply | CrossValidation | None
+    result: FitReply | CrossValidation | Evaluation | None
     error: JobError | None
 
 

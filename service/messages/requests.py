@@ -15,15 +15,17 @@ from pydantic import (
 from pydantic_core import core_schema
 
 from logitd.core.arrays import Floats
+from logitd.core.data.provenance import LONGEST_DESCRIPTION
 from logitd.core.option_types import Count, Names, Number
-from logitd.core.options import PredictOptions
+from logitd.core.options import LabellingOptions, PredictOptions, ReviseOptions
 from logitd.core.schema import Scalar, Strict
 from logitd.readers.lists import JsonTable, json_table
-from logitd.readers.options import TableOptions, TrainingOptions, ValidationOptions
+from logitd.readers.options import Scalars, TableOptions, TrainingOptions, ValidationOptions
 from logitd.service.storage.identity import NAME_PATTERN
 
 Cell = Scalar | None
 ID_DIGITS = 32
+LONGEST_DATA_NAME = 255
 
 
 def _as_matrix(value: Any, validate: core_schema.ValidatorFunctionWrapHandler) -> Floats:
@@ -68,18 +70,55 @@ class DataFields(TableOptions):
     ) = Field(None, description="A list of records, or an object of columns")
 
 
-class TrainingFields(DataFields, TrainingOptions):
+class RecordedData(DataFields):
+    data_name: Annotated[StrictStr, Field(max_length=LONGEST_DATA_NAME)] | None = Field(
+        None, description="What to call the rows. By default, the uploaded file's name"
+    )
+
+
+class TrainingFields(RecordedData, TrainingOptions):
     source: StrictStr | None = Field(None, description="Parquet below the server's data root")
 
 
-class FitRequest(TrainingFields):
+class Saving(Strict):
     name: Name | None = Field(None, description="Makes this model the name's next version")
-    save: StrictBool = Field(True, description="false fits and keeps nothing")
+    save: StrictBool = Field(True, description="false keeps nothing")
+    promote: StrictBool = Field(
+        True, description="false leaves the bare name on the version that it serves"
+    )
+    description: Annotated[StrictStr, Field(max_length=LONGEST_DESCRIPTION)] | None = Field(
+        None, description="Free text, kept with the model"
+    )
 
     @model_validator(mode="after")
     def _named_is_saved(self) -> Self:
         if self.name is not None and not self.save:
             raise ValueError("a model with a `name` is saved: leave out `name` or `save`")
+        return self
+
+
+class FitRequest(TrainingFields, Saving):
+    pass
+
+
+class NewRows(RecordedData):
+    groups: StrictStr | Scalars | None = Field(
+        None, description="Subjects: a list, or a column's name. By default, the fit's column"
+    )
+
+
+class EvaluateRequest(NewRows, LabellingOptions):
+    by: StrictStr | None = Field(None, description="A column, such as a month, to give results by")
+    against: StrictStr | None = Field(None, description="Another model, to compare with")
+
+
+class ReviseRequest(NewRows, ReviseOptions, Saving):
+    time: StrictStr | Scalars | None = Field(None, description="The latest rows then certify")
+
+    @model_validator(mode="after")
+    def _changes_something(self) -> Self:
+        if self.thresholds is None and self.recalibrate is None and self.description is None:
+            raise ValueError("give `thresholds`, `recalibrate` or `description`")
         return self
 
 
@@ -89,6 +128,9 @@ class CvRequest(TrainingFields, ValidationOptions):
 
 class PredictRequest(DataFields, PredictOptions):
     model_id: StrictStr = Field(description="An id, a name, or name@version")
+    keep: Annotated[Names, Field(max_length=100)] | None = Field(
+        None, description="Columns to hand back as they came, such as an id"
+    )
 
 
 class Pin(Strict):

@@ -2,8 +2,10 @@
 
 import io
 import warnings
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -49,9 +51,45 @@ class Plot:
 
 
 def shown(value: object, longest: int = _LONGEST_LABEL) -> str:
-    """Text that XML can hold and a plot has room for."""
+    """Text that XML can hold and a plot has room for. Names differ most at their ends."""
     text = "".join(each if each.isprintable() else " " for each in str(value))
-    return text if len(text) <= longest else text[: longest - 1] + "…"
+    head = (longest - 1) // 2
+    return text if len(text) <= longest else f"{text[:head]}…{text[head + 1 - longest :]}"
+
+
+def told_apart(names: Sequence[object], longest: int = _LONGEST_LABEL) -> list[str]:
+    """Short names, of which no two are the same. Those that would be show where they differ."""
+    texts, alike = [shown(name, longest) for name in names], defaultdict(list)
+    for at, text in enumerate(texts):
+        alike[text].append(at)
+    for places in (each for each in alike.values() if len(each) > 1):
+        full = [str(names[at]) for at in places]
+        start = max(_shared_letters(full) - 6, 0)
+        for at, text in zip(places, full, strict=True):
+            texts[at] = shown(
+                "…" * bool(start)
+                + text[start : start + longest - 2]
+                + "…" * (len(text) > start + longest - 2),
+                longest,
+            )
+    repeats = Counter(texts)
+    return [
+        text if repeats[text] == 1 else f"{text[: longest - 5]} ({at + 1})"
+        for at, text in enumerate(texts)
+    ]
+
+
+def _shared_letters(texts: list[str]) -> int:
+    return len(list(takewhile(lambda letters: len(set(letters)) == 1, zip(*texts, strict=False))))
+
+
+def name_rows(axes: Axes, names: Sequence[object], top: float = 0.97, right: float = 0.96) -> None:
+    """Label the rows from the bottom up, and make room for the labels."""
+    size = 8 if len(names) <= 20 else 160 / len(names) + 1
+    axes.set_yticks(range(len(names)), told_apart(names), fontsize=size)
+    axes.set_ylim(-0.7, len(names) - 0.3)
+    margin = label_margin(axes)
+    axes.set_position((margin, 0.14, right - margin, top - 0.14))
 
 
 def legend_above(axes: Axes) -> None:

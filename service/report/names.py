@@ -17,7 +17,18 @@ ModelPlot = Literal[
 ]
 
 
-CvPlot = Literal["folds", "coverage", "scores", "confusion", "roc", "calibration"]
+JobPlot = Literal[
+    "folds",
+    "coverage",
+    "scores",
+    "confusion",
+    "roc",
+    "calibration",
+    "drift",
+    "gains",
+    "net_benefit",
+    "groups",
+]
 
 
 #: A model's effects are drawn as effect_1, effect_2 and so on, the most important first.

@@ -1,35 +1,20 @@
 """Self-contained HTML reports, and their plots one by one."""
 
-import base64
-
 import jinja2
 
 from logitd.core.errors import listed
 from logitd.core.evaluation.crossval import CrossValidation
 from logitd.core.model.document import Model
 from logitd.core.model.effects import effects_of
+from logitd.core.model.evaluate import Evaluation
 from logitd.service.refusals import refusal
 from logitd.service.report.canvas import Plot
 from logitd.service.report.cv_plots import cv_plots
 from logitd.service.report.effect_plots import effect_plots
+from logitd.service.report.evaluation_plots import evaluation_plots, shift_plots
+from logitd.service.report.formats import FILTERS
 from logitd.service.report.model_plots import model_plots
 from logitd.service.storage.models import StoredModel
-
-_ESTIMATORS = {
-    "mle": "Maximum likelihood",
-    "mle_shrunk": "Maximum likelihood, with levels of one class shrunk",
-    "firth": "Firth's penalised likelihood",
-    "firth_flic": "Firth's penalised likelihood, with the intercept refitted",
-    "additive": "Learned shapes",
-    "elastic_net": "Elastic net",
-}
-
-
-def _number(value: float | None) -> str:
-    if value is None:
-        return "–"
-    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.4g}"
-
 
 _templates = jinja2.Environment(
     loader=jinja2.PackageLoader("logitd.service.report"),
@@ -37,13 +22,7 @@ _templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters.update(
-    number=_number,
-    percent=lambda share: "–" if share is None else f"{share:.1%}",
-    sentence=lambda text: text[:1].upper() + text[1:] + ".",
-    base64=lambda text: base64.b64encode(text.encode()).decode(),
-    estimator=lambda name: _ESTIMATORS.get(name, name),
-)
+_templates.filters.update(FILTERS)
 
 
 def model_report(stored: StoredModel) -> bytes:
@@ -61,6 +40,17 @@ def model_report(stored: StoredModel) -> bytes:
 
 def cv_report(result: CrossValidation) -> bytes:
     return _templates.get_template("cv.html").render(result=result, plots=cv_plots(result)).encode()
+
+
+def evaluation_report(result: Evaluation) -> bytes:
+    page = _templates.get_template("evaluation.html")
+    return page.render(
+        result=result, plots=evaluation_plots(result), shifts=shift_plots(result.drift)
+    ).encode()
+
+
+def evaluation_plot(result: Evaluation, name: str) -> bytes:
+    return _one_of(evaluation_plots(result), name)
 
 
 def model_plot(model: Model, name: str) -> bytes:

@@ -17,17 +17,15 @@ from logitd.core.model.predict import Prediction
 from logitd.core.model.scoring import Scoring
 from logitd.core.option_types import Count
 from logitd.core.options import Outside
-from logitd.core.schema import Notice
 from logitd.core.thresholds.bands import LABELS
 from logitd.service.messages.json_body import read_object
 from logitd.service.messages.parsing import validated
 from logitd.service.messages.payload import Payload
 from logitd.service.messages.requests import PredictRequest
-from logitd.service.serving.reply import Reply
+from logitd.service.serving.reply import Answer, Reply
 from logitd.service.serving.scoring import LABEL_NAMES, ScoringTask
 from logitd.service.serving.tensors import is_number_matrix, offset_name, row_fields, tensor_array
 from logitd.service.settings import Settings
-from logitd.service.storage.models import StoredModel
 
 HEADER_LENGTH = "inference-header-content-length"
 _OUTPUTS = {"probability": "FP64", "label": "BYTES", "reason": "BYTES"}
@@ -147,13 +145,8 @@ def read_task(payload: Payload, settings: Settings, reference: str) -> ScoringTa
     return _TensorTask(options, None, partial(_write, request), arrays)
 
 
-def _write(
-    infer: InferRequest,
-    request: PredictRequest,
-    stored: StoredModel,
-    prediction: Prediction,
-    _: list[Notice],
-) -> Reply:
+def _write(infer: InferRequest, answer: Answer) -> Reply:
+    prediction, identity = answer.prediction, answer.stored.identity
     by_default = infer.parameters is not None and infer.parameters.binary_data_output
     asked: dict[str, bool | None] = {
         each.name: each.parameters.binary_data if each.parameters else None
@@ -172,10 +165,9 @@ def _write(
         else:
             output["data"] = _output(name, prediction)
         outputs.append(output)
-    version = stored.identity.version
     known = {
-        "model_name": request.model_id.partition("@")[0],
-        "model_version": version and str(version),
+        "model_name": identity.name or identity.model_id,
+        "model_version": identity.version and str(identity.version),
         "id": infer.id,
     }
     header = orjson.dumps(

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import orjson
+import pydantic_core
 
-from logitd.core.model.predict import Prediction, predict
+from logitd.core.evaluation.slots import Seen
+from logitd.core.model.predict import predict
+from logitd.core.model.reasons import Reasons
 from logitd.core.model.scoring import Scoring
-from logitd.core.schema import Notice
 from logitd.core.thresholds.bands import LABELS
 from logitd.readers.assembly import scoring_data
 from logitd.readers.frame import Buffer
@@ -17,20 +18,21 @@ from logitd.service.messages.parsing import parse
 from logitd.service.messages.payload import ARROW, Payload, preferred
 from logitd.service.messages.requests import PredictRequest
 from logitd.service.messages.tables import check_form, frame_of
-from logitd.service.serving.reply import Reply
+from logitd.service.serving.reply import Answer, Reply
 from logitd.service.settings import Settings
 from logitd.service.storage.models import StoredModel
 
 LABEL_NAMES = np.array(LABELS, object)
 # What the server takes on itself: a few milliseconds of work.
 _QUICK_CELLS = 100_000
+_REASONS_AT_ONCE = 200
 
 
 @dataclass(slots=True)
 class ScoringTask:
     request: PredictRequest
     file: Buffer | None
-    write: Callable[[PredictRequest, StoredModel, Prediction, list[Notice]], Reply]
+    write: Callable[[Answer], Reply]
 
     def request_for(self, model: Scoring) -> PredictRequest:
         """With its rows. A protocol may need the model to tell what they mean."""
@@ -52,6 +54,8 @@ class ScoringTask:
 
     def is_quick(self, stored: StoredModel) -> bool:
         request, layout = self.request, stored.model.scoring.layout
+        if request.keep and self.file is not None:
+            return False  # An Arrow dictionary can repeat one long text for every row.
         cells = layout.row_cells + 1
         cells *= 1 + 10 * bool(request.explain) + 5 * self.has_loose_cells()
         return self.rows() * cells + bool(request.interval) * layout.width**2 <= _QUICK_CELLS
@@ -61,16 +65,16 @@ class ScoringTask:
 TaskReader = Callable[[Payload, Settings], ScoringTask]
 
 
-def answer(task: ScoringTask, stored: StoredModel, settings: Settings) -> Reply:
+def answer(task: ScoringTask, stored: StoredModel, settings: Settings) -> tuple[Reply, Seen]:
     model, limits = stored.model.scoring, settings.limits
     request = task.request_for(model)
     frame = frame_of(request, task.file, limits, model.layout.inputs.names)
     data = scoring_data(frame, model, request, limits)
     prediction = predict(model, data, request)
-    reply = task.write(request, stored, prediction, frame.notices)
+    reply = task.write(Answer(request, stored, frame, prediction))
     reply.name, reply.version = stored.identity.name, stored.identity.version
     reply.counts = np.bincount(prediction.labels, minlength=3).tolist()
-    return reply
+    return reply, prediction.seen
 
 
 def read_task(payload: Payload, settings: Settings) -> ScoringTask:
@@ -84,24 +88,11 @@ def read_task(payload: Payload, settings: Settings) -> ScoringTask:
     return ScoringTask(request, file, tabular.as_arrow if wanted == ARROW else tabular.as_csv)
 
 
-def _as_json(
-    request: PredictRequest, stored: StoredModel, prediction: Prediction, notices: list[Notice]
-) -> Reply:
-    reply: dict[str, Any] = {
-        "model_id": stored.identity.model_id,
-        "probabilities": prediction.probabilities,
-        "labels": LABEL_NAMES.take(prediction.labels).tolist(),
-        **stored.constants,
-        "unscored": prediction.unscored,
-        "withheld": prediction.withheld,
-        "warnings": notices,
-    }
-    if request.thresholds is not None:
-        reply |= {"thresholds": request.thresholds, "certificate": None}
-    if request.outside not in (None, stored.model.scoring.outside):
-        reply["certificate"] = None
-    if prediction.metrics is not None:
-        reply["metrics"] = prediction.metrics
+def _as_json(answer: Answer) -> Reply:
+    prediction, reply = answer.prediction, answer.heading()
+    reply["probabilities"] = prediction.probabilities
+    reply["labels"] = LABEL_NAMES.take(prediction.labels).tolist()
+    reply["unscored"], reply["withheld"] = prediction.unscored, prediction.withheld
     if (intervals := prediction.intervals) is not None:
         known = np.isfinite(intervals.sum(axis=1))
         reply["intervals"] = (
@@ -110,5 +101,24 @@ def _as_json(
             else [p if k else None for p, k in zip(intervals, known, strict=True)]
         )
     if prediction.reasons is not None:
-        reply["reasons"] = prediction.reasons
+        reply["reasons"] = _reasons_as_json(prediction.reasons)
+    if answer.request.keep:
+        reply["kept"] = _kept_as_json(answer)
     return Reply(orjson.dumps(reply, vars, orjson.OPT_SERIALIZE_NUMPY), "application/json")
+
+
+def _reasons_as_json(reasons: Reasons) -> orjson.Fragment:
+    """A stretch of rows at a time, so that few of them are Python objects at once."""
+    stretches = (
+        orjson.dumps(reasons.of_rows(slice(start, start + _REASONS_AT_ONCE)))[1:-1]
+        for start in range(0, len(reasons.counts), _REASONS_AT_ONCE)
+    )
+    return orjson.Fragment(b"[%b]" % b",".join(stretches))
+
+
+def _kept_as_json(answer: Answer) -> orjson.Fragment:
+    """Pydantic writes integers of any length, and dates and decimals too."""
+    kept = {name: answer.frame.as_sent(at) for name, at in answer.kept_positions().items()}
+    return orjson.Fragment(
+        pydantic_core.to_json(kept, bytes_mode="base64", inf_nan_mode="null", fallback=str)
+    )

@@ -1,74 +1,74 @@
 """Predictions as CSV or Arrow: one row for each row that was sent."""
 
-import re
-from collections.abc import Callable
+from collections.abc import Collection
 
+import orjson
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
-from logitd.core.model.predict import Prediction
-from logitd.core.schema import Notice
-from logitd.core.thresholds.bands import LABELS
+from logitd.core.errors import InputError, quoted
+from logitd.readers.cells import is_text
+from logitd.readers.prediction_table import prediction_columns
 from logitd.service.messages.payload import ARROW
-from logitd.service.messages.requests import PredictRequest
-from logitd.service.serving.reply import Reply
-from logitd.service.storage.models import StoredModel
+from logitd.service.serving.reply import Answer, Reply
+from logitd.service.storage.identity import Identity
 
-_LABELS = pa.array(LABELS)
 # Where a spreadsheet splits at semicolons or tabs, the quotes around a cell don't hold it together.
-_FORMULA_START = re.compile(r'(?:^|(?<=[;\t\r\n]))(?=[ "]*[=+\-@])|^(?=[\t\r])')
+_FORMULA_START = r'(^|[;\t\r\n])([ "]*[=+\-@])|^([\t\r])'
+_PLAIN_NUMBER = r"^[+\-]?[\d.,]+([eE][+\-]?\d+)?$"
 
 
-def _table(prediction: Prediction, text: Callable[[str], str]) -> pa.Table:
-    rows = len(prediction.labels)
-    columns = {
-        "probability": pa.array(prediction.probabilities, from_pandas=True),
-        "label": _LABELS.take(prediction.labels),
-    }
-    if prediction.intervals is not None:
-        columns["low"], columns["high"] = (
-            pa.array(end, from_pandas=True) for end in prediction.intervals.T
-        )
-    reasons = prediction.reasons or []
-    for rank in range(max((len(each or []) for each in reasons), default=0)):
-        names = [text(each[rank]["feature"]) if each else None for each in reasons]
-        columns[f"reason_{rank + 1}"] = pa.array(names, pa.string())
-        columns[f"contribution_{rank + 1}"] = pa.array(
-            [each and each[rank]["contribution"] for each in reasons]
-        )
-    for name, found in (("unscored", prediction.unscored), ("withheld", prediction.withheld)):
-        why = {each.row: text(each.text()) for each in found}
-        columns[name] = (
-            pa.array(map(why.get, range(rows)), pa.string()) if why else pa.nulls(rows, pa.string())
-        )
-    return pa.table(columns)
+def _table(answer: Answer) -> pa.Table:
+    results = prediction_columns(answer.prediction)
+    kept = {name: answer.frame.load(at).as_sent() for name, at in answer.kept_positions().items()}
+    if taken := kept.keys() & results.keys():
+        message = f"the reply has a column {quoted(min(taken))} of its own"
+        raise InputError(f"{message}: rename yours, or ask for JSON", "keep")
+    return pa.table(kept | results)
 
 
-def _inert(text: str) -> str:
+def inert(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """A spreadsheet would run text that begins like a formula."""
-    return _FORMULA_START.sub("'", text)
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if not is_text(column.type) and "binary" not in str(column.type):
+        return column
+    text = column.cast(pa.large_string())
+    marked = pc.replace_substring_regex(text, _FORMULA_START, r"\1'\2\3")
+    return pc.if_else(pc.match_substring_regex(text, _PLAIN_NUMBER), text, marked)
 
 
-def _reply(sink: pa.BufferOutputStream, media_type: str, stored: StoredModel) -> Reply:
-    return Reply(
-        sink.getvalue().to_pybytes(), media_type, {"x-model-id": str(stored.identity.model_id)}
-    )
+def csv_of(table: pa.Table, own: Collection[str] = ()) -> bytes:
+    """`own` are the columns that hold no text of a caller's."""
+    sink, names = pa.BufferOutputStream(), table.column_names
+    columns = [
+        each if name in own else inert(each)
+        for name, each in zip(names, table.columns, strict=True)
+    ]
+    is_plain = all(name.isidentifier() for name in names)
+    header = names if is_plain else inert(pa.chunked_array([names])).to_pylist()
+    options = pyarrow.csv.WriteOptions(quoting_header="none" if is_plain else "needed")
+    pyarrow.csv.write_csv(pa.table(columns, header), sink, options)
+    return bytes(sink.getvalue().to_pybytes())
 
 
-def as_csv(
-    _: PredictRequest, stored: StoredModel, prediction: Prediction, __: list[Notice]
-) -> Reply:
-    sink = pa.BufferOutputStream()
-    pyarrow.csv.write_csv(
-        _table(prediction, _inert), sink, pyarrow.csv.WriteOptions(quoting_header="none")
-    )
-    return _reply(sink, "text/csv", stored)
+def _headers(identity: Identity) -> dict[str, str]:
+    fields = {"id": identity.model_id, "name": identity.name, "version": identity.version}
+    return {f"x-model-{key}": str(value) for key, value in fields.items() if value is not None}
 
 
-def as_arrow(
-    _: PredictRequest, stored: StoredModel, prediction: Prediction, __: list[Notice]
-) -> Reply:
-    sink, table = pa.BufferOutputStream(), _table(prediction, str)
+def as_csv(answer: Answer) -> Reply:
+    try:
+        content = csv_of(_table(answer), own={"label"})
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        raise InputError("a kept column can't be written as CSV: ask for Arrow", "keep") from None
+    return Reply(content, "text/csv", _headers(answer.stored.identity))
+
+
+def as_arrow(answer: Answer) -> Reply:
+    heading = {"logitd": orjson.dumps(answer.heading(), vars)}
+    sink, table = pa.BufferOutputStream(), _table(answer).replace_schema_metadata(heading)
     with pa.ipc.new_stream(sink, table.schema) as writer:
         writer.write_table(table)
-    return _reply(sink, ARROW, stored)
+    return Reply(sink.getvalue().to_pybytes(), ARROW, _headers(answer.stored.identity))

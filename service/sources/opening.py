@@ -1,11 +1,13 @@
 """A request's `source` as Partitions."""
 
 from collections.abc import Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import replace
 
 import pyarrow as pa
 
+from logitd.core.data.provenance import DataRecord
 from logitd.core.data.reading import TrainingData
 from logitd.core.data.roles import KEYS
 from logitd.core.errors import InputError
@@ -15,6 +17,7 @@ from logitd.readers.cells import is_text
 from logitd.readers.frame import Frame, RawColumn
 from logitd.readers.not_features import EMPTY
 from logitd.readers.plan import Plan, training_plan
+from logitd.service.messages.records import record_files
 from logitd.service.messages.requests import TrainingFields
 from logitd.service.refusals import refusal
 from logitd.service.settings import Settings
@@ -24,19 +27,22 @@ from logitd.service.sources.streamed import Streamed
 
 
 @contextmanager
-def open_source(source: str, request: TrainingFields, settings: Settings) -> Iterator[TrainingData]:
+def open_source(
+    source: str, request: TrainingFields, settings: Settings
+) -> Iterator[tuple[TrainingData, Future[DataRecord]]]:
     if settings.data_root is None:
         raise InputError(
             "`source` is off: the operator turns it on with LOGITD_DATA_ROOT", "source"
         )
     _refuse_what_needs_all_rows(request)
     root = settings.data_root.resolve()
-    schema, pieces = list_pieces(root, find_files(root, source))
+    schema, pieces = list_pieces(root, files := find_files(root, source))
     plan = training_plan(Frame(schema.names, 0, lambda _: RawColumn(None)), request)
     settings.limits.check_columns(len(plan.names))
     read, first = _reader(PieceReader(schema, plan, settings.limits, request.gaps), pieces[0])
+    record = record_files(request.data_name or source, files)
     if settings.dask_scheduler is None:
-        yield described(Streamed(pieces, read), first, request)
+        yield described(Streamed(pieces, read), first, request), record
         return
     try:
         from logitd.service.sources.cluster import on_cluster
@@ -44,7 +50,7 @@ def open_source(source: str, request: TrainingFields, settings: Settings) -> Ite
         message = "LOGITD_DASK_SCHEDULER is set, but logitd was installed without its `dask` extra"
         raise refusal(503, "cluster_unavailable", message) from None
     with on_cluster(settings.dask_scheduler, pieces, read) as parts:
-        yield described(parts, first, request)
+        yield described(parts, first, request), record
 
 
 def _reader(read: PieceReader, piece: Piece) -> tuple[PieceReader, Assembler]:

@@ -1,17 +1,28 @@
-"""A store's models and names, copied to one SQLite file and back. Jobs are left out."""
+"""A store's models and names, copied to one SQLite file and back. Jobs and counts are not."""
 
 import sqlite3
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import cast
 
 import sqlalchemy as sa
 from sqlalchemy.exc import DBAPIError
 
 from logitd.service.storage.database import Database, sqlite_path
 from logitd.service.storage.errors import BackupError
-from logitd.service.storage.schema import SCHEMA_VERSION, changes, metadata, models, names, state
+from logitd.service.storage.schema import (
+    SCHEMA_VERSION,
+    changes,
+    daily_counts,
+    metadata,
+    models,
+    names,
+    pins,
+    state,
+    watches,
+)
 from logitd.service.storage.store import revision_of
 
 # No caller waits for these commands, and a large store takes a while.
@@ -43,11 +54,7 @@ def back_up(address: str, file: Path) -> int:
 
 def restore(address: str, file: Path) -> int:
     """Replace the store's models and names, in one transaction. Gives the number of models."""
-    with _file(file, mode="ro") as source:
-        if source.scalar(sa.select(state.c.schema_version)) != SCHEMA_VERSION:
-            raise BackupError(f"{file} is from a later logitd: upgrade this one")
-        if source.exec_driver_sql("PRAGMA quick_check").scalar() != "ok":
-            raise BackupError(f"{file} is damaged")
+    with _up_to_date(file) as source:
         if path := sqlite_path(address):
             if path == file.resolve():
                 raise BackupError(f"{file} is the store itself")
@@ -55,16 +62,46 @@ def restore(address: str, file: Path) -> int:
         with _store(address) as target:
             # The gap in the revisions makes any replica that is running empty its cache.
             target.execute(state.update().values(revision=state.c.revision + 2))
-            for table in (changes, models, names):
+            for table in (changes, models, names, pins):
                 target.execute(table.delete())
             target.execute(changes.insert().values(revision=revision_of(target)))
-            return _copy(source, target)
+            count = _copy(source, target)
+            for table in (watches, daily_counts):
+                target.execute(
+                    table.delete().where(table.c.model_id.not_in(sa.select(models.c.model_id)))
+                )
+            return count
+
+
+@contextmanager
+def _up_to_date(file: Path) -> Iterator[sa.Connection]:
+    """A backup of an earlier schema is migrated in a copy."""
+    with _file(file, mode="ro") as source:
+        found = source.scalar(sa.select(state.c.schema_version))
+        if found is None or found > SCHEMA_VERSION:
+            raise BackupError(f"{file} is from a later logitd: upgrade this one")
+        if source.exec_driver_sql("PRAGMA quick_check").scalar() != "ok":
+            raise BackupError(f"{file} is damaged")
+        if found == SCHEMA_VERSION:
+            yield source
+            return
+        with tempfile.TemporaryDirectory() as folder:
+            with closing(sqlite3.connect(copy := Path(folder, "backup"))) as target:
+                cast(sqlite3.Connection, source.connection.driver_connection).backup(target)
+            with _store(str(copy)) as migrated:
+                yield migrated
 
 
 def _copy(source: sa.Connection, target: sa.Connection) -> int:
     """One model at a time, in their order. The target numbers their positions itself."""
     for name in source.execute(sa.select(names)).mappings().all():
         target.execute(names.insert(), dict(name))
+    for pin in (
+        source.execute(sa.select(pins.c.name, pins.c.version, pins.c.at).order_by(pins.c.position))
+        .mappings()
+        .all()
+    ):
+        target.execute(pins.insert(), dict(pin))
     columns = [column for column in models.c if column is not models.c.position]
     positions = source.scalars(sa.select(models.c.position).order_by(models.c.position)).all()
     for position in positions:

@@ -21,10 +21,10 @@ from logitd.service.storage.schema import SCHEMA_VERSION, metadata, state
 
 T = TypeVar("T")
 #: Each kind of call has threads of its own, so that stuck writes hold up no reads or heartbeats.
-Lane = Literal["read", "write", "job", "watch", "export"]
+Lane = Literal["read", "write", "job", "watch", "export", "counts"]
 # Together they stay within the 15 connections of SQLAlchemy's pool. Exports take turns, because
 # reading a document takes several times its size.
-_THREADS: dict[Lane, int] = {"read": 4, "write": 3, "job": 2, "watch": 2, "export": 1}
+_THREADS: dict[Lane, int] = {"read": 4, "write": 3, "job": 2, "watch": 2, "export": 1, "counts": 1}
 _TOO_SLOW = "no answer within store_seconds"
 
 
@@ -57,9 +57,10 @@ class Database:
             connection.exec_driver_sql(
                 "SELECT pg_advisory_xact_lock(1096)" if is_postgres else "BEGIN IMMEDIATE"
             )
-            metadata.create_all(connection)
-            found = connection.scalar(sa.select(state.c.schema_version))
+            exists = sa.inspect(connection).has_table(state.name)
+            found = connection.scalar(sa.select(state.c.schema_version)) if exists else None
             if found is None:
+                metadata.create_all(connection)
                 connection.execute(
                     state.insert().values(id=1, schema_version=SCHEMA_VERSION, revision=0)
                 )
@@ -67,6 +68,10 @@ class Database:
                 raise CannotOpenError(
                     f"the store has schema {found}, from a later logitd: upgrade this one"
                 )
+            elif found < SCHEMA_VERSION:
+                from logitd.service.storage.migrations import upgrade  # Alembic is slow to load.
+
+                upgrade(connection, found)
 
     async def call(self, lane: Lane, work: Callable[..., T], *arguments: object) -> T:
         """Run blocking work on the store. Its wait for a thread counts towards the deadline."""

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 from pydantic import Field
 
+from logitd.core.data.provenance import ModelRecord
 from logitd.core.estimators.estimate import EstimatorName
 from logitd.core.schema import Strict
 
@@ -16,19 +17,33 @@ class Identity(Strict):
     version: int | None
     created_at: str
 
+    def record(self) -> ModelRecord:
+        return ModelRecord(model_id=self.model_id, name=self.name, version=self.version)
+
 
 class Listed(Identity):
     estimator: EstimatorName | str
     rows: int
     feature_count: int
+    description: str | None
+
+
+class PinRecord(Strict):
+    version: int | None = Field(description="Null where the name was unpinned")
+    at: str | None = Field(description="Null for a pin that logitd 1.0.0 made")
 
 
 class Versions(Strict):
     name: str
     pinned: int | None
+    serving: int | None = Field(description="The version that the bare name means")
     versions: list[int]
+    history: list[PinRecord] = Field(description="Its pins, the earliest first")
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
 def unsaved_identity() -> Identity:
-    now = datetime.now(UTC).isoformat(timespec="milliseconds")
-    return Identity(model_id=None, name=None, version=None, created_at=now)
+    return Identity(model_id=None, name=None, version=None, created_at=now())

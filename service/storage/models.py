@@ -1,9 +1,13 @@
 """A model on its way to the store, and one that has come from it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
+from logitd.core.arrays import Floats
+from logitd.core.evaluation.baseline import Baseline
+from logitd.core.evaluation.slots import Seen, SlotCounter
 from logitd.core.model.document import Model
 from logitd.service.storage.identity import Identity
 
@@ -22,13 +26,24 @@ class NewModel:
     summary: bytes
     name: str | None = None
     save: bool = True
+    promote: bool = True
     #: Chosen ahead where saving may be tried more than once. Else the store draws one.
     model_id: str | None = None
 
     @classmethod
-    def of(cls, model: Model, name: str | None, *, save: bool = True) -> "NewModel":
+    def of(
+        cls, model: Model, name: str | None, *, save: bool = True, promote: bool = True
+    ) -> "NewModel":
         document = model.model_dump_json().encode() if save else b""
-        return cls(model, document, model.summary.model_dump_json().encode(), name, save)
+        return cls(model, document, model.summary.model_dump_json().encode(), name, save, promote)
+
+
+class Counted(NamedTuple):
+    """Some rows that a model has scored, in its baseline's bins."""
+
+    model_id: str
+    baseline: Baseline
+    counts: Floats
 
 
 @dataclass
@@ -45,4 +60,18 @@ class StoredModel:
     @cached_property
     def constants(self) -> dict[str, Any]:
         """The fields that each of its predictions repeats."""
-        return self.model.summary.model_dump(include={"classes", "thresholds", "certificate"})
+        fields = self.model.summary.model_dump(include={"classes", "thresholds", "certificate"})
+        return self.identity.record().model_dump() | fields
+
+    @cached_property
+    def _counter(self) -> SlotCounter | None:
+        baseline = self.model.report.baseline
+        return baseline.counter(self.model.scoring.layout.inputs) if baseline else None
+
+    def counted(self, batches: Sequence[Seen]) -> Counted | None:
+        """None if the model has no baseline."""
+        if not (baseline := self.model.report.baseline) or not self._counter:
+            return None
+        return Counted(
+            str(self.identity.model_id), baseline, self._counter.count(Seen.joined(batches))
+        )

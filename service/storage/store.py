@@ -4,6 +4,7 @@ import os
 import re
 import time
 import uuid
+from contextlib import suppress
 from typing import Any
 
 import sqlalchemy as sa
@@ -15,16 +16,29 @@ from logitd.service.storage.identity import (
     NAME_PATTERN,
     Identity,
     Listed,
+    PinRecord,
     Versions,
+    now,
     unsaved_identity,
 )
 from logitd.service.storage.models import NewModel
-from logitd.service.storage.schema import DOCUMENT_BYTES, changes, jobs, models, names, state
+from logitd.service.storage.schema import (
+    DOCUMENT_BYTES,
+    changes,
+    daily_counts,
+    jobs,
+    models,
+    names,
+    pins,
+    state,
+    watches,
+)
 
 _IDENTITY = [models.c[field] for field in Identity.model_fields]
 _REFERENCE = re.compile(rf"({NAME_PATTERN.strip('^$')})(?:@([1-9][0-9]{{0,8}}))?")
 #: A replica that falls further behind than this empties its cache instead.
 KEPT_CHANGES = 1_000
+_KEPT_PINS = 1_000
 # No caller can ask for this job, whose id is not alphanumeric.
 _PROBE = "write-probe"
 
@@ -41,7 +55,7 @@ class Store:
         """None if a model has that id already, so that saving can be tried again."""
         report, model_id = new.model.report, new.model_id or uuid.uuid4().hex
         with self._transaction() as connection:
-            _lock(connection)
+            lock_store(connection)
             if connection.scalar(sa.select(models.c.position).where(models.c.model_id == model_id)):
                 return None
             version = None if new.name is None else _next_version(connection, new.name)
@@ -52,6 +66,8 @@ class Store:
                 "rows": report.statistics.rows,
                 "feature_count": len(new.model.scoring.inputs),
                 "document": new.document,
+                "description": report.description and report.description.replace("\0", " "),
+                "promoted": new.promote,
             }
             connection.info[DOCUMENT_BYTES] = len(new.document)
             connection.execute(models.insert(), row)
@@ -80,7 +96,7 @@ class Store:
             "outcome": os.urandom(size),
         }
         with self._transaction() as connection:
-            _lock(connection)
+            lock_store(connection)
             connection.execute(jobs.delete().where(jobs.c.job_id == _PROBE))
             connection.execute(jobs.insert().values(job_id=_PROBE, **row))
 
@@ -101,30 +117,46 @@ class Store:
             if found.name and _pinned(connection, found.name) == found.version:
                 message = f"{found.name}@{found.version} is pinned: first pin another, or null"
                 raise PinnedError(message)
-            connection.execute(models.delete().where(models.c.model_id == found.model_id))
+            for table in (models, watches, daily_counts):
+                connection.execute(table.delete().where(table.c.model_id == found.model_id))
             connection.execute(
                 changes.insert().values(revision=revision, name=found.name, deleted=found.model_id)
             )
 
     def pin(self, name: str, version: int | None) -> None:
+        """The version is promoted too. With None, that is the latest."""
         with self._transaction() as connection:
-            revision = _next_revision(connection)
-            if _resolve(connection, name if version is None else f"{name}@{version}").name != name:
-                raise not_found(name)
+            revision, own = _next_revision(connection), _versions(connection, name)
+            if version not in (None, *own):
+                raise not_found(f"{name}@{version}")
+            chosen = (models.c.name == name) & (models.c.version == (version or own[-1]))
+            connection.execute(models.update().where(chosen).values(promoted=True))
             connection.execute(names.update().where(names.c.name == name).values(pinned=version))
             connection.execute(changes.insert().values(revision=revision, name=name))
+            connection.execute(pins.insert().values(name=name, version=version, at=now()))
+            oldest = (
+                sa.select(pins.c.position)
+                .where(pins.c.name == name)
+                .order_by(pins.c.position.desc())
+            )
+            connection.execute(pins.delete().where(pins.c.position.in_(oldest.offset(_KEPT_PINS))))
 
     def versions(self, name: str) -> Versions:
         with self._transaction() as connection:
-            if _resolve(connection, name).name != name:
-                raise not_found(name)
-            query = (
-                sa.select(models.c.version).where(models.c.name == name).order_by(models.c.version)
+            own, serving = _versions(connection, name), None
+            with suppress(NoModelError):
+                serving = _resolve(connection, name).version
+            history = (
+                sa.select(pins.c.version, pins.c.at)
+                .where(pins.c.name == name)
+                .order_by(pins.c.position)
             )
             return Versions(
                 name=name,
                 pinned=_pinned(connection, name),
-                versions=list(connection.scalars(query)),
+                serving=serving,
+                versions=own,
+                history=[PinRecord(**each) for each in connection.execute(history).mappings()],
             )
 
     def page(
@@ -160,7 +192,7 @@ def revision_of(connection: sa.Connection) -> int:
     return int(connection.execute(sa.select(state.c.revision)).scalar_one())
 
 
-def _lock(connection: sa.Connection) -> None:
+def lock_store(connection: sa.Connection) -> None:
     """Makes other writers wait until this transaction ends."""
     connection.execute(state.update().values(revision=state.c.revision))
 
@@ -184,6 +216,13 @@ def _next_version(connection: sa.Connection, name: str) -> int:
     return int(last + 1)
 
 
+def _versions(connection: sa.Connection, name: str) -> list[int]:
+    query = sa.select(models.c.version).where(models.c.name == name).order_by(models.c.version)
+    if not re.fullmatch(NAME_PATTERN, name) or not (found := list(connection.scalars(query))):
+        raise not_found(name)
+    return found
+
+
 def _pinned(connection: sa.Connection, name: str) -> int | None:
     pinned: int | None = connection.scalar(sa.select(names.c.pinned).where(names.c.name == name))
     return pinned
@@ -195,9 +234,15 @@ def _resolve(connection: sa.Connection, reference: str) -> Identity:
     name, version = parts[1], int(parts[2]) if parts[2] else _pinned(connection, parts[1])
     named: Any = models.c.name == name
     wanted = (
-        named & (models.c.version == version) if version else named | (models.c.model_id == name)
+        named & (models.c.version == version)
+        if version
+        else (named & models.c.promoted) | (models.c.model_id == name)
     )
     query = sa.select(*_IDENTITY).where(wanted).order_by(models.c.version.desc()).limit(1)
     if (row := connection.execute(query).mappings().first()) is None:
+        if not version and connection.scalar(sa.select(models.c.version).where(named).limit(1)):
+            raise NoModelError(
+                f"no version of {name} has been promoted: pin one, or ask for name@version"
+            )
         raise not_found(reference)
     return Identity.model_validate(dict(row))

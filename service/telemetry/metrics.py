@@ -95,6 +95,9 @@ class Snapshot:
                 _LABELS.remove_by_labels({"name": name, "version": version})
                 _label_series.cache_clear()
 
+    def add(self, families: Iterable[prometheus.Metric]) -> None:
+        self._families += families
+
     def collect(self) -> list[prometheus.Metric]:
         return self._families
 

@@ -1,16 +1,21 @@
 """The long work, as it runs in a worker process."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import replace
 from threading import Thread
 from typing import TypeVar
 
-from pydantic import JsonValue, ValidationError
+import orjson
+from pydantic import ValidationError
 
+from logitd.core.data.provenance import DataRecord
 from logitd.core.data.reading import TrainingData
+from logitd.core.errors import InputError
 from logitd.core.evaluation.crossval import CrossValidation, cross_validate
 from logitd.core.model.effects import effects_of
+from logitd.core.model.evaluate import Evaluation
 from logitd.core.model.migration import opened
 from logitd.core.model.train import train
 from logitd.readers.assembly import training_data
@@ -18,28 +23,32 @@ from logitd.service.messages.columns import column_list
 from logitd.service.messages.idempotency import keyed_id
 from logitd.service.messages.json_body import read_object
 from logitd.service.messages.parsing import check_nesting, parse
+from logitd.service.messages.records import options_of, record_rows
 from logitd.service.messages.requests import CvRequest, DataFields, FitRequest, TrainingFields
 from logitd.service.messages.tables import check_form, frame_of
-from logitd.service.refusals import worded
+from logitd.service.refusals import refusal, worded
 from logitd.service.serving.reply import Reply
 from logitd.service.serving.scoring import TaskReader, answer
-from logitd.service.storage.models import NewModel
+from logitd.service.storage.models import Counted, NewModel
 from logitd.service.workers.context import Context
 
 R = TypeVar("R", bound=TrainingFields)
 
 
 @contextmanager
-def _opened(context: Context, schema: type[R]) -> Iterator[tuple[R, TrainingData]]:
+def _opened(
+    context: Context, schema: type[R]
+) -> Iterator[tuple[R, TrainingData, Future[DataRecord]]]:
     settings = context.settings
     request, file = parse(context.payload, schema, settings.max_nesting)
     check_form(request, file, request.source)
     if request.source is not None:
         from logitd.service.sources.opening import open_source
 
-        with open_source(request.source, request, settings) as data:
-            yield request, data
+        with open_source(request.source, request, settings) as (data, record):
+            yield request, data, record
         return
+    record = record_rows(request, file)
     data = training_data(frame_of(request, file, settings.limits), request, settings.limits)
     # The raw rows are no longer needed, and may be most of the memory in use.
     request = request.model_copy(update={"data": None, "y": None})
@@ -48,41 +57,30 @@ def _opened(context: Context, schema: type[R]) -> Iterator[tuple[R, TrainingData
     del file
     if upload[0] is not None:
         Thread(target=upload.clear).start()
-    yield request, data
-
-
-def _provenance(request: TrainingFields) -> dict[str, JsonValue]:
-    """The fields that were given, with each list of row values left as a mere mark."""
-    listed = {role for role, given in request.roles().items() if isinstance(given, list)}
-    unwanted = {
-        "X",
-        "y",
-        "data",
-        "name",
-        "save",
-        *listed,
-        *(["covariance"] * ("cluster" in listed)),
-    }
-    fields = request.model_dump(
-        mode="json", exclude=unwanted, exclude_unset=True, serialize_as_any=True
-    )
-    return fields | {role: ["…"] for role in listed - {"y"}}
+    yield request, data, record
 
 
 def fit(context: Context) -> NewModel:
-    with _opened(context, FitRequest) as (request, data):
-        model = train(data, request, context.settings.limits, _provenance(request))
-    return NewModel.of(model, request.name, save=request.save)
+    with _opened(context, FitRequest) as (request, data, record):
+        if not request.promote and request.name is None:
+            raise InputError("`promote` is about a name's versions: give `name`", "promote")
+        model = train(data, request, context.settings.limits)
+    model = model.noting(
+        description=request.description, options=options_of(request), data=record.result()
+    )
+    return NewModel.of(model, request.name, save=request.save, promote=request.promote)
 
 
-def keyed_fit(context: Context, key: str, earlier: list[str]) -> NewModel | str:
+def keyed(
+    context: Context, task: Callable[[Context], NewModel], route: str, key: str, earlier: list[str]
+) -> NewModel | str:
     """For a request with an Idempotency-Key. A retry gives the id of the model that is there."""
-    model_id = keyed_id(context.payload, key, earlier)
-    return model_id if earlier else replace(fit(context), model_id=model_id)
+    model_id = keyed_id(context.payload, route, key, earlier)
+    return model_id if earlier else replace(task(context), model_id=model_id)
 
 
 def _cross_validated(context: Context) -> CrossValidation:
-    with _opened(context, CvRequest) as (request, data):
+    with _opened(context, CvRequest) as (request, data, _):
         return cross_validate(data, request, context.settings.limits)
 
 
@@ -99,13 +97,13 @@ def cv_report(context: Context) -> bytes:
     return pages.cv_report(_cross_validated(context))
 
 
-def import_model(context: Context, name: str | None) -> NewModel:
+def import_model(context: Context, name: str | None, promote: bool) -> NewModel:
     try:
         model = opened(read_object(context.payload.body), context.settings.limits)
     except ValidationError as error:
         raise worded(error.errors(include_url=False), "body") from None
     check_nesting(model.report.options, context.settings.max_nesting)
-    return NewModel.of(model, name)
+    return NewModel.of(model, name, promote=promote)
 
 
 def columns(context: Context) -> bytes:
@@ -129,10 +127,22 @@ def model_report(context: Context, reference: str, plot: str | None) -> bytes:
 def job_report(_: Context, result: bytes, plot: str | None) -> bytes:
     from logitd.service.report import pages
 
-    validation = CrossValidation.model_validate_json(result)
-    return pages.cv_report(validation) if plot is None else pages.cv_plot(validation, plot)
+    fields = orjson.loads(result)
+    if "fold_results" in fields:
+        validation = CrossValidation.model_validate(fields)
+        return pages.cv_report(validation) if plot is None else pages.cv_plot(validation, plot)
+    if "drift" in fields:
+        evaluation = Evaluation.model_validate(fields)
+        return (
+            pages.evaluation_report(evaluation)
+            if plot is None
+            else pages.evaluation_plot(evaluation, plot)
+        )
+    raise refusal(404, "not_found", "a model's report is at /models/{id}/report", "job_id")
 
 
-def predict(context: Context, read_task: TaskReader) -> Reply:
+def predict(context: Context, read_task: TaskReader) -> tuple[Reply, Counted | None]:
     task = read_task(context.payload, context.settings)
-    return answer(task, context.model(task.request.model_id), context.settings)
+    stored = context.model(task.request.model_id)
+    reply, seen = answer(task, stored, context.settings)
+    return reply, stored.counted([seen])

@@ -36,6 +36,16 @@ years <- transform(years, t2 = t^2, t3 = t^3, end = start + selfLR)
 close <- glm(vote ~ t + t2 + t3 + start + end, binomial, years)
 # The same space of columns, well conditioned, gives the intervals to full precision.
 same <- predict(glm(vote ~ poly(age, 3) + town + selfLR, binomial, d, control = exact), se.fit = TRUE)
+rival <- predict(glm(vote ~ age + selfLR, binomial, d[1:500, ], control = exact), late)
+paired <- roc.test(roc(late$vote, link$fit, quiet = TRUE), roc(late$vote, rival, quiet = TRUE), method = "delong")
+risk <- plogis(link$fit)
+logit <- link$fit
+knots <- quantile(logit, c(0.05, 0.35, 0.65, 0.95))
+smooth <- rms::lrm(late$vote ~ rms::rcs(logit, knots), eps = 1e-10)
+curve <- predict(smooth, data.frame(logit = quantile(logit, seq(0.005, 0.995, length.out = 50))), se.fit = TRUE)
+line <- glm(late$vote ~ logit, binomial, control = exact)
+with_shift <- glm(numeric, binomial, d[1:500, ], offset = shift, control = exact)
+own <- predict(with_shift, late) - late$shift
 
 cat(jsonlite::toJSON(digits = 12, auto_unbox = TRUE, pretty = TRUE, list(
   plain = summarised(plain),
@@ -63,6 +73,18 @@ cat(jsonlite::toJSON(digits = 12, auto_unbox = TRUE, pretty = TRUE, list(
   with_interactions = list(age = overall[1, 1], party = overall[3, 1]),
   close = c(summarised(close), list(
     intervals = plogis(same$fit + outer(same$se.fit, qnorm(c(0.025, 0.975))))[1:5, ])),
+  evaluation = list(
+    ks = suppressWarnings(unname(ks.test(logit[late$vote == 1], logit[late$vote == 0])$statistic)),
+    brier = unname(rms::val.prob(risk, late$vote, pl = FALSE)["Brier"]),
+    observed_over_expected = sum(late$vote) / sum(risk),
+    event_rate_ci = as.vector(prop.test(sum(late$vote), nrow(late), correct = FALSE)$conf.int),
+    calibration_ci = unname(confint.default(line)),
+    curve = unname(plogis(curve$linear.predictors + outer(curve$se.fit, qnorm(c(0.5, 0.025, 0.975))))),
+    difference = unname(-diff(paired$estimate)), z = unname(paired$statistic), p_value = paired$p.value,
+    new_intercept = unname(head(fitted(glm(late$vote ~ offset(logit), binomial, control = exact)))),
+    new_slope = unname(head(fitted(line))),
+    new_slope_with_offset = unname(head(fitted(glm(late$vote ~ own + offset(late$shift), binomial, control = exact))))
+  ),
   held_out = list(
     auc_ci = as.vector(ci.auc(late$vote, link$fit, method = "delong", quiet = TRUE)),
     calibration = coef(glm(late$vote ~ link$fit, binomial, control = exact)),

@@ -26,6 +26,12 @@ PREDICT: dict[str, Any] = {
         "explain": 2,
     },
 }
+_NEW = {"X": [[1], [2], [2.5], [3], [4], [5]], "y": [0, 1, 0, 1, 0, 1]}
+EVALUATE: dict[str, Any] = {"matrix, for the model `example`": _NEW}
+REVISE: dict[str, Any] = {
+    "other thresholds": {"thresholds": {"up": 0.8, "down": 0.2}},
+    "recalibration, for the model `example`": _NEW | {"recalibrate": "intercept"},
+}
 COLUMNS: dict[str, Any] = {"table": {"data": _COLUMNS}}
 INFER: dict[str, Any] = {
     "matrix": {"inputs": [{"name": "X", "datatype": "FP64", "shape": [2, 1], "data": [0.5, 5.5]}]}

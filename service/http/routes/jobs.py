@@ -9,7 +9,7 @@ from logitd.service.http.routes.responses import html, json, svg
 from logitd.service.http.runtime import runtime_of, while_connected
 from logitd.service.messages.replies import Job
 from logitd.service.refusals import refusal
-from logitd.service.report.names import CvPlot
+from logitd.service.report.names import JobPlot
 from logitd.service.workers import tasks
 
 router = APIRouter(tags=["Jobs"], responses=refusals())
@@ -28,9 +28,9 @@ async def cancel_job(request: Request, job_id: str) -> Response:
 @router.get(
     "/jobs/{job_id}/report",
     response_class=Response,
-    responses={200: reply("A /cv job's report", None, "text/html")},
+    responses={200: reply("The report of a /cv or an evaluation", None, "text/html")},
 )
-async def cv_report(request: Request, job_id: str) -> Response:
+async def job_report(request: Request, job_id: str) -> Response:
     return html(await _drawn(request, job_id, None))
 
 
@@ -39,15 +39,14 @@ async def cv_report(request: Request, job_id: str) -> Response:
     response_class=Response,
     responses={200: reply("One of that report's plots", None, "image/svg+xml")},
 )
-async def cv_plot(request: Request, job_id: str, plot: CvPlot) -> Response:
+async def job_plot(request: Request, job_id: str, plot: JobPlot) -> Response:
     return svg(await _drawn(request, job_id, plot))
 
 
 async def _drawn(request: Request, job_id: str, plot: str | None) -> bytes:
     runtime = runtime_of(request)
     status, _, result = await runtime.jobs.read(job_id)
-    if status != "done" or result is None or result.startswith(b'{"model_id"'):
-        message = "only a finished /cv job has a report; a model's is at /models/{id}/report"
-        raise refusal(404, "not_found", message, "job_id")
+    if status != "done" or result is None:
+        raise refusal(404, "not_found", "only a job that is done has a report", "job_id")
     task = partial(tasks.job_report, result=result, plot=plot)
     return await while_connected(request, runtime.scoring.submit(task))

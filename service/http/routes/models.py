@@ -41,10 +41,14 @@ async def list_models(
     responses={201: reply("The model", FitReply)},
     openapi_extra=body(Model),
 )
-async def import_model(request: Request, name: Name | None = None) -> Response:
+async def import_model(
+    request: Request, name: Name | None = None, promote: bool = True
+) -> Response:
     """Take in a document from `/models/{model_id}/export`. It gets a new id."""
     runtime = runtime_of(request)
-    new = await runtime.run_on_body(request, partial(tasks.import_model, name=name))
+    new = await runtime.run_on_body(
+        request, partial(tasks.import_model, name=name, promote=promote)
+    )
     return json((await runtime.registry.add(new)).reply(new.summary), 201)
 
 

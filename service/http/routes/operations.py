@@ -13,9 +13,10 @@ from logitd.service.http.runtime import runtime_of
 from logitd.service.messages.replies import Health
 from logitd.service.storage.errors import UnavailableError
 from logitd.service.telemetry import metrics
+from logitd.service.telemetry.drift_gauges import drift_gauges
 
 router = APIRouter(tags=["Operations"], responses=refusals())
-_SCRAPE_SECONDS = 1
+_SCRAPE_SECONDS = 3
 _PAGE = Path(__file__).parents[2] / "page"
 _PAGE_HEADERS = {
     "content-security-policy": (
@@ -50,10 +51,12 @@ async def prometheus_metrics(request: Request) -> Response:
     await runtime.measure()
     snapshot, registry = await asyncio.to_thread(metrics.Snapshot), runtime.registry
     # The store knows of deletions by any replica. Metrics matter most when it is down, though.
-    if (counted := snapshot.named_versions()) and registry.health.is_up:
+    if registry.health.is_up:
         with suppress(UnavailableError, TimeoutError):
             async with asyncio.timeout(_SCRAPE_SECONDS):
-                snapshot.forget(counted - await registry.read(registry.store.named_versions))
+                if counted := snapshot.named_versions():
+                    snapshot.forget(counted - await registry.read(registry.store.named_versions))
+                snapshot.add(drift_gauges(await runtime.drift.gauged()))
     return Response(await asyncio.to_thread(snapshot.text), media_type="text/plain; version=0.0.4")
 
 

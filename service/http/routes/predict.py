@@ -39,7 +39,11 @@ async def _answer_if_quick(
         del task
         stored = await runtime.registry.find(reference)
         task = read_task(replace(payload), runtime.settings)
-    return scoring.answer(task, stored, runtime.settings) if task.is_quick(stored) else None
+    if not task.is_quick(stored):
+        return None
+    result, seen = scoring.answer(task, stored, runtime.settings)
+    runtime.drift.see(stored, seen)
+    return result
 
 
 async def score(request: Request, read_task: scoring.TaskReader) -> Response:
@@ -52,7 +56,8 @@ async def score(request: Request, read_task: scoring.TaskReader) -> Response:
             task = partial(tasks.predict, read_task=read_task)
             # The pool releases the upload from here on.
             work, upload = runtime.scoring.submit(task, payload, upload), None
-            result = await while_connected(request, work)
+            result, counted = await while_connected(request, work)
+            runtime.drift.add(counted)
     finally:
         if upload:
             upload.release()

@@ -59,6 +59,11 @@ class Declarations:
 
     def column(self, name: str, values: pa.ChunkedArray, kind: pa.DataType) -> RawColumn:
         """`kind` is its type in the schema, which a reader may have stored otherwise."""
+        column = self._declared(name, values, kind)
+        column.original = lambda: values if values.type == kind else values.cast(kind)
+        return column
+
+    def _declared(self, name: str, values: pa.ChunkedArray, kind: pa.DataType) -> RawColumn:
         in_pandas = self._pandas[1].get(name, "")
         if getattr(kind, "extension_name", "") == "arrow.uuid" or kind == pa.binary(16):
             return RawColumn(_as_text(values), "id")

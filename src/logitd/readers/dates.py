@@ -28,6 +28,18 @@ _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 
 def seconds(texts: list[str]) -> Floats:
     """Each date as a number. All must share a spelling, and it must leave their order certain."""
+    return np.array([_seconds(each) for each in _moments(texts, "time")])
+
+
+def months(texts: list[str], option: str) -> list[str]:
+    return [f"{each.year:04}-{each.month:02}" for each in _moments(texts, option)]
+
+
+def _seconds(moment: datetime) -> float:
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def _moments(texts: list[str], option: str) -> list[datetime]:
     if (iso := _read_all(texts, datetime.fromisoformat)) is not None:
         return iso
     spaced = [re.sub(r"[-/., 年月日]+", " ", text).strip() for text in texts]
@@ -35,7 +47,8 @@ def seconds(texts: list[str]) -> Floats:
     days = (*_DAYS, "%y %m %d") if texts and "." not in texts[0][:8] else _DAYS
     tried = (_read_all(spaced, partial(_spelled, day)) for day in days)
     readings = [reading for reading in tried if reading is not None]
-    if readings and all((np.argsort(each) == np.argsort(readings[0])).all() for each in readings):
+    orders = [np.argsort([_seconds(each) for each in reading]) for reading in readings]
+    if readings and all((order == orders[0]).all() for order in orders):
         return readings[0]
     cause = (
         "could have the day, the month or the year first"
@@ -45,7 +58,7 @@ def seconds(texts: list[str]) -> Floats:
     message = (
         f"the times, such as {quoted(texts[0])}, {cause}: write them as 2024-01-31, or as numbers"
     )
-    raise InputError(message, "time")
+    raise InputError(message, option)
 
 
 def _spelled(day: str, text: str) -> datetime:
@@ -55,9 +68,8 @@ def _spelled(day: str, text: str) -> datetime:
     raise ValueError(text)
 
 
-def _read_all(texts: list[str], read: Callable[[str], datetime]) -> Floats | None:
+def _read_all(texts: list[str], read: Callable[[str], datetime]) -> list[datetime] | None:
     try:
-        moments = [read(text) for text in texts]
+        return [read(text) for text in texts]
     except ValueError:
         return None
-    return np.array([each.replace(tzinfo=each.tzinfo or UTC).timestamp() for each in moments])

@@ -32,6 +32,11 @@ class RawColumn:
     errors: Mask | None = None
     #: The levels of an ordered category.
     order: Sequence[str] = ()
+    #: Gives the column in its sender's own type, where `values` has another.
+    original: "Callable[[], pa.ChunkedArray] | None" = None
+
+    def as_sent(self) -> "pa.ChunkedArray":
+        return self.values if self.original is None else self.original()
 
     def take(self, rows: Ints) -> "RawColumn":
         numbers = None if self.numbers is None else self.numbers[rows]
@@ -86,6 +91,15 @@ class Frame:
         return replace(
             self, rows=len(rows), load=lambda at: self.load(at).take(rows), notices=notices
         )
+
+    def as_sent(self, position: int) -> list[Any]:
+        if self.cells:
+            return self.cells([position])
+        try:
+            return list(self.load(position).as_sent().to_pylist())
+        except (ValueError, OverflowError):
+            message = f"column {quoted(self.names[position])} has a value that JSON can't hold"
+            raise InputError(f"{message}: ask for Arrow", "keep") from None
 
     @cached_property
     def _positions(self) -> dict[str, list[int]]:

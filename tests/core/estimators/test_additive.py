@@ -82,7 +82,7 @@ def test_a_logit_is_the_baseline_plus_one_look_up_for_each_table():
 
 def test_reasons_add_up_and_the_reported_figures_are_those_of_the_stored_model():
     result = prediction(MODEL, X, y, explain=5)
-    sums = [sum(each["contribution"] for each in row) for row in result.reasons]
+    sums = result.reasons.contributions.sum(axis=1)
     assert_allclose(sums, logit(result.probabilities) - MODEL.scoring.intercept, atol=1e-9)
     assert MODEL.summary.metrics.log_loss == pytest.approx(log_loss(y, result.probabilities))
     assert MODEL.summary.statistics.null_deviance == pytest.approx(

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from logitd.service.report.names import CvPlot, ModelPlot
+from logitd.service.report.names import ModelPlot
 from tests.core.helpers import simulate
 from tests.servers import TINY
 
@@ -41,11 +41,7 @@ def test_the_cross_validation_report(api):
     assert "Error against coverage" in page.text
     job = api.job(REQUEST, "/cv")
     api.wait_for(job, "done")
-    assert (
-        api.get(f"{job}/report").text.count("<svg")
-        == page.text.count("<svg")
-        == len(get_args(CvPlot))
-    )
+    assert api.get(f"{job}/report").text.count("<svg") == page.text.count("<svg") == 6
     assert "rows decided" in texts(api.get(f"{job}/plots/coverage.svg"))
 
 

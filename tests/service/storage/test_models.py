@@ -1,6 +1,7 @@
 import copy
 import json
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import ANY
 
 import pytest
 
@@ -37,7 +38,9 @@ def test_names_versions_and_pins(api):
     assert api.put("/names/churn", json={"version": 1}).json() == {
         "name": "churn",
         "pinned": 1,
+        "serving": 1,
         "versions": [1, 2],
+        "history": [{"version": 1, "at": ANY}],
     }
     api.ok("/fit", **FLIPPED, name="churn")
     assert chance(api, "churn") == 0.7

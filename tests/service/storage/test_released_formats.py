@@ -3,11 +3,19 @@
 import json
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
 from numpy.testing import assert_allclose
 
+from logitd.service.storage.backup import restore
+from logitd.service.storage.database import Database
+from logitd.service.storage.postgres import postgres_engine
+from logitd.service.storage.schema import metadata
 from tests.service.storage.test_models import edited
 
 STORED = Path(__file__).parents[2] / "stored"
@@ -16,15 +24,70 @@ DOCUMENT, EXPECTED, KINDS = (
     for name in ("", "-predictions", "-kinds")
 )
 
+PINNED = {
+    "name": "loans",
+    "pinned": 1,
+    "serving": 1,
+    "versions": [1],
+    "history": [{"version": 1, "at": None}],
+}
+
+
+def schema_1(path):
+    with closing(sqlite3.connect(path)) as database:
+        database.executescript((STORED / "schema-1.sql").read_text())
+    return path
+
+
+def differences(address):
+    """Between a store's tables and today's."""
+    with closing(Database(address, 0)) as database, database.transaction() as connection:
+        return compare_metadata(MigrationContext.configure(connection), metadata)
+
+
+def test_a_migrated_store_has_the_tables_of_a_new_one(tmp_path):
+    assert differences(str(schema_1(tmp_path / "old.db"))) == []
+
+
+def test_a_backup_of_schema_1_restores_and_stays_as_it_was(serve, tmp_path):
+    backup = schema_1(tmp_path / "old.db")
+    before = backup.read_bytes()
+    assert restore(str(tmp_path / "new.db"), backup) == 1
+    assert serve(store=tmp_path / "new.db").get("/names/loans").json() == PINNED
+    assert backup.read_bytes() == before
+
+
+def test_two_replicas_migrate_postgresql_at_once(serve, postgres, tmp_path):
+    old, tables = sa.create_engine(f"sqlite:///{schema_1(tmp_path / 'old.db')}"), sa.MetaData()
+    tables.reflect(old)
+    for column in (column for table in tables.tables.values() for column in table.c):
+        column.type = column.type.as_generic()
+    new, _ = postgres_engine(postgres.url, 5)
+    with old.connect() as source, new.begin() as target:
+        tables.create_all(target)
+        for name in ("logitd_state", "logitd_models", "logitd_names"):
+            table = tables.tables[name]
+            columns = [each for each in table.c if each.name != "position"]
+            target.execute(
+                table.insert(),
+                [dict(row) for row in source.execute(sa.select(*columns)).mappings()],
+            )
+    new.dispose()
+    with ThreadPoolExecutor(2) as threads:
+        servers = list(threads.map(lambda _: serve(store=postgres.url), range(2)))
+    for server in servers:
+        assert server.get("/models/loans/export").json() == DOCUMENT
+        assert server.get("/names/loans").json() == PINNED
+    assert servers[0].ok("/models/loans/revise", description="migrated")["version"] == 2
+
 
 def test_two_replicas_open_a_store_of_schema_1_at_once(serve, tmp_path):
-    with sqlite3.connect(tmp_path / "old.db") as database:
-        database.executescript((STORED / "schema-1.sql").read_text())
+    schema_1(tmp_path / "old.db")
     with ThreadPoolExecutor(2) as threads:
         servers = list(threads.map(lambda _: serve(store=tmp_path / "old.db"), range(2)))
     for server in servers:
         assert server.get("/models/loans/export").json() == DOCUMENT
-        assert server.get("/names/loans").json() == {"name": "loans", "pinned": 1, "versions": [1]}
+        assert server.get("/names/loans").json() == PINNED
         assert server.get("/models/loans/report").status_code == 200
         for model in ("loans", server.post("/models", json=DOCUMENT).json()["model_id"]):
             result = server.ok("/predict", model_id=model, data=EXPECTED["data"], interval=0.95)

@@ -44,7 +44,13 @@ def test_a_frozen_database_gets_503_while_cached_models_predict(postgres, server
         assert not server.is_ready()
         assert server.metric("logitd_store_up") == 0
     eventually(server.is_ready)
-    assert server.get("/names/m").json() == {"name": "m", "pinned": None, "versions": [1]}
+    assert server.get("/names/m").json() == {
+        "name": "m",
+        "pinned": None,
+        "serving": 1,
+        "versions": [1],
+        "history": [],
+    }
     server.logs("the model store takes writes again")
 
 

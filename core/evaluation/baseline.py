@@ -1,0 +1,165 @@
+"""How a model's training rows lay, which is what drift is measured against."""
+
+from contextlib import suppress
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from logitd.core.arrays import Floats, Ints
+from logitd.core.data.partitions import Partitions
+from logitd.core.data.rows import Rows
+from logitd.core.data.table import Table
+from logitd.core.errors import InputError
+from logitd.core.evaluation.slots import (
+    BIN_SLOTS,
+    GAP_SLOT,
+    UNKNOWN_SLOT,
+    Seen,
+    SlotCounter,
+    independent_rows,
+    rounded_logits,
+)
+from logitd.core.features.bins import Bins, LevelGroups, Ranges
+from logitd.core.features.blocks import joined
+from logitd.core.features.deciles import DECILES, ROWS_FOR_EDGES, decile_edges, in_order
+from logitd.core.features.design import Design, plain_design
+from logitd.core.features.inputs import Inputs
+from logitd.core.features.predictor import Predictor
+from logitd.core.schema import Tolerant, Weight
+
+# A sample of so many cells tells a share as closely as an alarm needs it.
+_COUNTED_CELLS, _LEAST_ROWS = 400_000, 5_000
+# With fewer rows for each parameter, a model scores its training rows unlike any others.
+_ROWS_PER_PARAMETER = 10
+
+
+BaselineSource = Literal["training", "revision"]
+
+
+class Distribution(Tolerant):
+    bins: Bins
+    counts: list[Weight] = Field(max_length=BIN_SLOTS)
+    gaps: Weight
+    unknown: Weight
+    singles: list[Weight] = Field(
+        [], max_length=BIN_SLOTS, description="In each bin, the rows that are alone in their level"
+    )
+
+
+class Baseline(Tolerant):
+    """Counts alone, and never rows."""
+
+    source: BaselineSource = "training"
+    rows: Weight = Field(description="How many independent rows the counts are worth")
+    columns: list[Distribution] = Field(description="The numbers, and then the categories")
+    score: Distribution = Field(description="Of the logit")
+    tests_score: bool = Field(description="Whether new rows should score as these did")
+
+    @property
+    def distributions(self) -> list[Distribution]:
+        return [*self.columns, self.score]
+
+    def counts(self) -> Floats:
+        return np.array(
+            [
+                [*each.counts, *[0] * (BIN_SLOTS - len(each.counts)), each.gaps, each.unknown]
+                for each in self.distributions
+            ]
+        )
+
+    def counter(self, inputs: Inputs) -> SlotCounter:
+        return SlotCounter([each.bins for each in self.distributions], inputs)
+
+    def check(self, inputs: Inputs) -> None:
+        """Refuse one from outside that could not count this model's rows."""
+        wanted = [
+            *((name, Ranges) for name in inputs.numbers),
+            *((name, LevelGroups) for name in inputs.categories),
+            (self.score.bins.column, Ranges),
+        ]
+        found = [(each.bins.column, type(each.bins)) for each in self.distributions]
+        with suppress(KeyError):
+            if found == wanted and all(_fits(each, inputs) for each in self.distributions):
+                return
+        raise InputError("the baseline doesn't match the inputs", "report", "baseline")
+
+
+def _size(bins: Bins, inputs: Inputs) -> int:
+    return len(bins.edges) + 1 if isinstance(bins, Ranges) else bins.size(inputs)
+
+
+def _fits(distribution: Distribution, inputs: Inputs) -> bool:
+    most = DECILES if isinstance(distribution.bins, Ranges) else BIN_SLOTS
+    return len(distribution.counts) == _size(distribution.bins, inputs) <= most
+
+
+def baseline_of(
+    parts: Partitions[Rows[Table]], predictor: Predictor, parameters: float, seed: int
+) -> Baseline:
+    """Of all the rows that were offered, since new ones come with their gaps too."""
+    inputs, total = predictor.layout.inputs, parts.total(len)
+    chance = max(_COUNTED_CELLS // len(inputs.names), _LEAST_ROWS) / total
+
+    def sampled(rows: Rows[Table]) -> tuple[Rows[Design], Seen]:
+        if chance < 1:
+            random = np.random.default_rng([seed, rows.start])
+            drawn = random.choice(len(rows), random.binomial(len(rows), chance), replace=False)
+            rows = rows.take(np.sort(drawn))
+        scored = predictor.score(rows.x, rows.offset)
+        return rows.with_features(plain_design(np.empty((len(rows), 0)))), Seen.of(rows.x, scored)
+
+    pieces, batches = zip(*parts.each(sampled), strict=True)
+    sample, seen = joined(list(pieces)), Seen.joined(batches)
+    sets = _bins_for(seen, sample.repeats, inputs)
+    counts = SlotCounter(sets, inputs).count(seen, sample.weights)
+    are_counts = pieces[0].has_counts and chance >= 1
+    singles = {
+        bins.column: _singles(
+            bins, seen.codes[inputs.position[bins.column]], sample.repeats, are_counts=are_counts
+        )
+        for bins in sets
+        if isinstance(bins, LevelGroups)
+    }
+    *columns, score = (
+        Distribution(
+            bins=bins,
+            counts=own[: _size(bins, inputs)],
+            gaps=own[GAP_SLOT],
+            unknown=own[UNKNOWN_SLOT],
+            singles=singles.get(bins.column, []) if isinstance(bins, LevelGroups) else [],
+        )
+        for bins, own in zip(sets, counts.tolist(), strict=True)
+    )
+    return Baseline(
+        rows=independent_rows(sample.repeats, sample.keys.get("groups"), are_counts=are_counts),
+        columns=columns,
+        score=score,
+        tests_score=(sample.repeats.sum() if are_counts else total)
+        >= _ROWS_PER_PARAMETER * parameters,
+    )
+
+
+def _bins_for(seen: Seen, weights: Floats, inputs: Inputs) -> list[Bins]:
+    stride = 1 + len(weights) // ROWS_FOR_EDGES
+    columns = np.vstack([seen.numbers[::stride].T, rounded_logits(seen.logits[::stride])])
+    *edges, score_edges = decile_edges(in_order(columns))
+    sets: list[Bins] = [
+        Ranges(column=name, edges=own) for name, own in zip(inputs.numbers, edges, strict=True)
+    ]
+    for (name, category), codes in zip(inputs.categories.items(), seen.codes, strict=True):
+        groups = None
+        if len(category.levels) > BIN_SLOTS:
+            # Runs of levels in their own order. The commonest ones would partly be so by luck.
+            rows = np.bincount(np.maximum(codes, 0), weights, len(category.levels))
+            runs = np.minimum(BIN_SLOTS * (rows.cumsum() - rows / 2) // rows.sum(), BIN_SLOTS - 1)
+            groups = np.unique(runs, return_inverse=True)[1].tolist()
+        sets.append(LevelGroups(column=name, groups=groups))
+    return [*sets, Ranges(column="score", edges=score_edges)]
+
+
+def _singles(bins: LevelGroups, codes: Ints, weights: Floats, *, are_counts: bool) -> list[float]:
+    """About as many new rows will have a level that training lacked (Good and Turing)."""
+    sizes = np.bincount(codes + 1, weights if are_counts else None)
+    alone = np.flatnonzero((sizes == 1)[codes + 1] & (codes >= 0))
+    return list(np.bincount(bins.bins_of(codes[alone].astype(float)), weights[alone]).tolist())

@@ -1,0 +1,91 @@
+"""Why a row scores as it does: the inputs that move its logit furthest."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from logitd.core.arrays import Array, Floats, Ints
+from logitd.core.data.table import GAP, Table
+from logitd.core.features.inputs import Inputs, Values
+from logitd.core.features.predictor import Scored
+from logitd.core.model.scoring import Scoring
+from logitd.core.options import Explain
+
+# A contribution this small is rounding, and pushes no way.
+_NEGLIGIBLE = 1e-12
+# An unseen level may be of any length, and is repeated for each of its rows.
+_LONGEST_VALUE = 1_000
+
+
+@dataclass(slots=True)
+class Reasons:
+    """Each array has a row for each data row, with its reasons first and largest first."""
+
+    features: Array
+    contributions: Floats
+    values: Array
+    #: How many reasons each row has. -1 for an unscored row.
+    counts: Ints
+
+    def of_rows(self, rows: slice) -> list[list[dict[str, Any]] | None]:
+        columns = (each[rows].tolist() for each in (self.features, self.contributions, self.values))
+        return [
+            [
+                {"feature": names[at], "contribution": sizes[at], "value": values[at]}
+                for at in range(count)
+            ]
+            if count >= 0
+            else None
+            for count, names, sizes, values in zip(
+                self.counts[rows].tolist(), *columns, strict=True
+            )
+        ]
+
+
+def reasons_of(model: Scoring, table: Table, scored: Scored, wish: Explain) -> Reasons:
+    inputs, moves = model.layout.inputs, _contributions(model, scored.values)
+    pushes = (
+        np.abs(moves) if wish.toward is None else moves if wish.toward == "positive" else -moves
+    )
+    largest = np.argsort(-pushes, axis=1, kind="stable")[:, : wish.top]
+    counts = np.full(len(moves), largest.shape[1])
+    if wish.toward is not None:
+        counts = np.minimum(counts, np.count_nonzero(pushes > _NEGLIGIBLE, axis=1))
+    counts[np.isnan(scored.logits)] = -1
+    return Reasons(
+        np.array(inputs.names, object)[largest],
+        np.take_along_axis(moves, largest, axis=1),
+        _values(inputs, table, largest),
+        counts,
+    )
+
+
+def _contributions(model: Scoring, values: Values) -> Floats:
+    """How far each input moves each row's logit. An interaction is shared equally among its own."""
+    inputs = model.layout.inputs
+    moves = np.zeros((len(inputs.names), len(values.numbers)))
+    by_name = dict(zip(inputs.names, moves, strict=True))
+    for term, fitted in zip(model.terms, model.fitted, strict=True):
+        share = term.contribute(inputs, values, fitted) / len(term.columns)
+        for name in term.columns:
+            by_name[name] += share
+    return np.ascontiguousarray(moves.T)
+
+
+def _values(inputs: Inputs, table: Table, chosen: Ints) -> Array:
+    """Each row's own value of the chosen inputs, with None for a gap."""
+    values = np.full(chosen.shape, None, object)
+    positions = np.array([inputs.position[name] for name in inputs.names])[chosen]
+    is_number = np.array([name in inputs.numbers for name in inputs.names])[chosen]
+    numbers = table.numbers[np.nonzero(is_number)[0], positions[is_number]]
+    values[is_number] = np.where(np.isfinite(numbers), numbers.astype(object), None)
+    texts: list[str | None] = []
+    starts = np.zeros(len(table.levels), np.intp)
+    for at, levels in enumerate(table.levels.values()):
+        starts[at] = len(texts) - GAP
+        texts += [None, *(level[:_LONGEST_VALUE] for level in levels)]
+    columns = positions[~is_number]
+    codes = table.codes[columns, np.nonzero(~is_number)[0]]
+    values[~is_number] = np.array(texts, object)[codes + starts[columns]]
+    return values

@@ -1,0 +1,90 @@
+"""Work that may take long: answered when it ends, or as a job."""
+
+import uuid
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from functools import partial
+from typing import Annotated, TypeVar
+
+from fastapi import Header, Request, Response
+
+from logitd.service.http.openapi import reply
+from logitd.service.http.routes.responses import html, json
+from logitd.service.http.runtime import runtime_of, while_connected
+from logitd.service.messages.idempotency import id_prefix
+from logitd.service.messages.payload import preferred
+from logitd.service.messages.replies import JobStarted
+from logitd.service.storage.models import NewModel
+from logitd.service.telemetry import metrics
+from logitd.service.workers import tasks
+from logitd.service.workers.context import Context
+from logitd.service.workers.jobs import Progress
+
+T = TypeVar("T")
+Prefer = Annotated[str, Header(description="`respond-async` runs it as a job")]
+IdempotencyKey = Annotated[
+    str, Header(description="A retry with the same key gets the first try's model")
+]
+AS_JOB = reply("With `Prefer: respond-async`: the job to follow", JobStarted)
+
+
+def _wants_job(request: Request) -> bool:
+    """Read from all of the header's lines, where FastAPI gives a route only the first."""
+    return "respond-async" in request.scope["state"]["headers"].get("prefer", "").lower()
+
+
+async def _run(
+    request: Request,
+    task: Callable[[Context], T],
+    finish: Callable[[T], Awaitable[bytes]],
+) -> Response:
+    runtime, progress = runtime_of(request), Progress()
+    runtime.training.check_room()
+    work = runtime.training.submit(task, *await runtime.receive(request), progress)
+    if not _wants_job(request):
+        return json(await finish(await while_connected(request, work)))
+    job_id = await runtime.jobs.start(work, progress, finish)
+    headers = {
+        "location": f"{request.scope['root_path']}/jobs/{job_id}",
+        "preference-applied": "respond-async",
+    }
+    return json(JobStarted(job_id=job_id), 202, headers)
+
+
+async def _unchanged(content: bytes) -> bytes:
+    return content
+
+
+async def result_or_report(
+    request: Request, result: Callable[[Context], bytes], report: Callable[[Context], bytes]
+) -> Response:
+    """A job keeps its result, from which its report can be drawn later."""
+    wanted = preferred(
+        request.scope["state"]["headers"].get("accept", ""), ("application/json", "text/html")
+    )
+    if wanted == "text/html" and not _wants_job(request):
+        return html(bytes((await _run(request, report, _unchanged)).body))
+    return await _run(request, result, _unchanged)
+
+
+async def make_model(request: Request, task: Callable[[Context], NewModel], key: str) -> Response:
+    """`key` is the request's Idempotency-Key, if it has one."""
+    registry = runtime_of(request).registry
+    # A job may have to save its model twice, not knowing whether the first time went through.
+    model_id = uuid.uuid4().hex
+
+    async def keep(made: NewModel | str) -> bytes:
+        if isinstance(made, str):
+            return (await registry.find(made)).reply()
+        stored = await registry.add(replace(made, model_id=made.model_id or model_id))
+        if (report := made.model.report).revision is None:
+            metrics.count_fit(report.estimator, report.convergence.converged)
+        return stored.reply(made.summary if stored.model is made.model else None)
+
+    if not key:
+        return await _run(request, task, keep)
+    earlier = await registry.read(registry.store.ids_from, id_prefix(key))
+    route = request.scope["path"].removeprefix(request.scope["root_path"])
+    return await _run(
+        request, partial(tasks.keyed, task=task, route=route, key=key, earlier=earlier), keep
+    )

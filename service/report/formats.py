@@ -1,0 +1,84 @@
+"""Numbers as a report writes them. Rounding never changes a claim."""
+
+import base64
+import json
+import math
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+
+from logitd.core.data.provenance import ModelRecord
+from logitd.service.storage.identity import Identity
+
+_ESTIMATORS = {
+    "mle": "Maximum likelihood",
+    "mle_shrunk": "Maximum likelihood, with levels of one class shrunk",
+    "firth": "Firth's penalised likelihood",
+    "firth_flic": "Firth's penalised likelihood, with the intercept refitted",
+    "additive": "Learned shapes",
+    "elastic_net": "Elastic net",
+}
+
+_LONGEST_OPTION = 2_000
+ABSENT = "–"
+
+
+def number(value: float | None) -> str:
+    """Four digits, or as many more as keep it from reading as 1."""
+    if value is None:
+        return ABSENT
+    if 1e3 <= abs(value) < 1e12:
+        return f"{value:,.0f}"
+    texts = (f"{value:.{digits}g}" for digits in range(4, 18))
+    return next(text for text in texts if abs(float(text)) != 1 or abs(value) == 1)
+
+
+def percent(share: float | None) -> str:
+    """A share that was observed. Only none reads as 0%, and only all as 100%."""
+    if share is None:
+        return ABSENT
+    if share in (0, 1):
+        return f"{share:.0%}"
+    decimals = 1 + max(0, math.ceil(-math.log10(100 * min(abs(share), abs(1 - share)))))
+    return f"{share:.{1 if 0.001 <= share <= 0.999 else min(decimals, 14)}%}"
+
+
+def exact(value: float) -> str:
+    """A threshold, with every digit that it has."""
+    return (
+        f"{Decimal(repr(value)).normalize():f}" if abs(value) > 1e-9 or not value else repr(value)
+    )
+
+
+def exact_percent(share: float) -> str:
+    """A target or a confidence, as it was asked for."""
+    return f"{(100 * Decimal(repr(share))).normalize():f}%"
+
+
+def count(rows: float | None) -> str:
+    return ABSENT if rows is None else f"{rows:,.{1 if rows % 1 else 0}f}"
+
+
+def p_value(value: float | None) -> str:
+    return ABSENT if value is None else "<1e-300" if value < 1e-300 else f"{value:.3g}"
+
+
+def interval(ends: Sequence[float | None] | None, style: str = "number") -> str:
+    write = percent if style == "percent" else number
+    return " to ".join(map(write, ends)) if ends else ABSENT
+
+
+def model_name(record: ModelRecord | Identity) -> str:
+    return f"{record.name}@{record.version}" if record.name else record.model_id or "(not saved)"
+
+
+FILTERS: dict[str, Callable[..., str]] = {
+    **{
+        each.__name__: each
+        for each in (number, percent, exact, exact_percent, count, p_value, interval, model_name)
+    },
+    "sentence": lambda text: text[:1].upper() + text[1:] + ".",
+    "base64": lambda text: base64.b64encode(text.encode()).decode(),
+    "estimator": lambda name: _ESTIMATORS.get(name) or name,
+    "as_json": lambda value: json.dumps(value, ensure_ascii=False)[:_LONGEST_OPTION],
+    "moment": lambda text: f"{text[:10]} {text[11:16]} UTC",
+}

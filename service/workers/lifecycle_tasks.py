@@ -1,0 +1,99 @@
+"""Evaluating and revising a stored model, as they run in a worker process."""
+
+from logitd.core.data.provenance import Revision
+from logitd.core.data.table import Dataset
+from logitd.core.errors import blamed_on
+from logitd.core.limits import Limits
+from logitd.core.model.document import Model
+from logitd.core.model.evaluate import Evaluation, ScoredData, check_rival, evaluate
+from logitd.core.model.revise import revise
+from logitd.core.options import LabellingOptions
+from logitd.readers.assembly import scoring_data
+from logitd.readers.frame import Buffer, Frame
+from logitd.service.messages.parsing import parse
+from logitd.service.messages.records import options_of, record_rows
+from logitd.service.messages.requests import EvaluateRequest, NewRows, ReviseRequest
+from logitd.service.messages.tables import check_form, frame_of
+from logitd.service.storage.models import NewModel, StoredModel
+from logitd.service.workers.context import Context
+
+
+def _scoring_data(frame: Frame, model: Model, request: NewRows, limits: Limits) -> Dataset:
+    """Subjects go by the fit's column, where the rows have it and the request names none."""
+    column = model.report.options.get("groups")
+    if request.groups is None and isinstance(column, str) and frame.has(column):
+        request = request.model_copy(update={"groups": column})
+    return scoring_data(frame, model.scoring, request, limits)
+
+
+def _frame(request: NewRows, file: Buffer | None, model: Model, limits: Limits) -> Frame:
+    """Empty rows and totals are skipped, since no result has to line up with them."""
+    check_form(request, file)
+    return frame_of(request, file, limits, model.scoring.layout.inputs.names).for_training()
+
+
+def _evaluation(context: Context, model_id: str) -> Evaluation:
+    limits, stored = context.settings.limits, context.model(model_id)
+    request, file = parse(context.payload, EvaluateRequest, context.settings.max_nesting)
+    frame, record = _frame(request, file, stored.model, limits), record_rows(request, file)
+    data = _scoring_data(frame, stored.model, request, limits)
+    own = ScoredData(stored.model, stored.identity.record(), data, request)
+    rival = (
+        None
+        if request.against is None
+        else _rival(context.model(request.against), own, frame, request, limits)
+    )
+    by, notices = None, frame.notices
+    if request.by is not None:
+        from logitd.readers.grouping import level_column
+
+        column, more = level_column(frame, request.by)
+        by, notices = (request.by, column), notices + more
+    result = evaluate(own, record.result(), by, rival)
+    return result.model_copy(
+        update={"options": options_of(request), "warnings": result.warnings + notices}
+    )
+
+
+def _rival(
+    stored: StoredModel, own: ScoredData, frame: Frame, request: EvaluateRequest, limits: Limits
+) -> ScoredData:
+    """It labels by its own thresholds, whatever the request sets for the first model."""
+    model = stored.model
+    check_rival(own.model.scoring, model.scoring)
+    if model.scoring.reading.offset is None:
+        request = request.model_copy(update={"offset": None})
+    with blamed_on("the model in `against`"):
+        data = _scoring_data(frame, model, request, limits)
+        options = LabellingOptions(weight_kind=request.weight_kind)
+        return ScoredData(model, stored.identity.record(), data, options)
+
+
+def evaluation(context: Context, model_id: str) -> bytes:
+    return _evaluation(context, model_id).model_dump_json().encode()
+
+
+def evaluation_report(context: Context, model_id: str) -> bytes:
+    from logitd.service.report import pages
+
+    return pages.evaluation_report(_evaluation(context, model_id))
+
+
+def revision(context: Context, model_id: str) -> NewModel:
+    limits, parent = context.settings.limits, context.model(model_id)
+    request, file = parse(context.payload, ReviseRequest, context.settings.max_nesting)
+    data = record = None
+    if file is not None or request.X is not None or request.data is not None or request.roles():
+        data = _scoring_data(
+            _frame(request, file, parent.model, limits), parent.model, request, limits
+        )
+        record = record_rows(request, file).result()
+    model = revise(parent.model, data, request, record).noting(
+        description=parent.model.report.description
+        if request.description is None
+        else request.description,
+        parent=parent.identity.record(),
+        revision=Revision(options=options_of(request), data=record),
+    )
+    name = request.name or parent.identity.name if request.save else None
+    return NewModel.of(model, name, save=request.save, promote=request.promote)

@@ -1,0 +1,44 @@
+"""A prediction as columns, with one row for each row that was scored."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from logitd.core.arrays import Array, Mask
+from logitd.core.model.predict import Prediction
+from logitd.core.thresholds.bands import LABELS
+
+_LABELS = pa.array(LABELS)
+
+
+def prediction_columns(prediction: Prediction) -> dict[str, pa.Array]:
+    rows = len(prediction.labels)
+    columns = {
+        "probability": pa.array(prediction.probabilities, from_pandas=True),
+        "label": _LABELS.take(prediction.labels),
+    }
+    if prediction.intervals is not None:
+        columns["low"], columns["high"] = (
+            pa.array(end, from_pandas=True) for end in prediction.intervals.T
+        )
+    if reasons := prediction.reasons:
+        for rank in range(reasons.features.shape[1]):
+            absent = reasons.counts <= rank
+            columns[f"reason_{rank + 1}"] = pa.array(reasons.features[:, rank], pa.string(), absent)
+            columns[f"contribution_{rank + 1}"] = pa.array(
+                reasons.contributions[:, rank], mask=absent
+            )
+            columns[f"value_{rank + 1}"] = _as_text(reasons.values[:, rank], absent)
+    for name, found in (("unscored", prediction.unscored), ("withheld", prediction.withheld)):
+        why = {each.row: each.text() for each in found}
+        columns[name] = (
+            pa.array(map(why.get, range(rows)), pa.string()) if why else pa.nulls(rows, pa.string())
+        )
+    return columns
+
+
+def _as_text(values: Array, absent: Mask) -> pa.Array:
+    """Numbers and levels share the column."""
+    is_number = np.fromiter((type(value) is float for value in values), bool, len(values))
+    numbers = pa.array(values, pa.float64(), absent | ~is_number).cast(pa.string())
+    return pc.coalesce(numbers, pa.array(values, pa.string(), absent | is_number))
