@@ -18,6 +18,7 @@ GROUPS = (
     "serving",
     "features",
     "sources",
+    "library",
 )
 
 

@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 from benchmarks import servers
 from benchmarks.data import arrow_stream, categorical, size
 from benchmarks.harness import duration, header, medians, row
-from logitd.service.messages.payload import ARROW
+from logitd.readers.formats import ARROW
 
 #: Sends a table, and gives the call to time.
 Feature = Callable[[servers.Server, Any], Callable[[], object]]

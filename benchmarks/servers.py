@@ -25,11 +25,15 @@ class Server:
     seconds_to_ready: float
 
     def call(
-        self, path: str, body: bytes | None = None, media_type: str = "application/json"
+        self,
+        path: str,
+        body: bytes | None = None,
+        media_type: str = "application/json",
+        **headers: str,
     ) -> bytes:
         connection = http.client.HTTPConnection("127.0.0.1", self.port)
         connection.request(
-            "GET" if body is None else "POST", path, body, {"content-type": media_type}
+            "GET" if body is None else "POST", path, body, {"content-type": media_type, **headers}
         )
         response = connection.getresponse()
         content = response.read()

@@ -19,7 +19,7 @@ import orjson
 from benchmarks import servers
 from benchmarks.data import Data, arrow_stream, categorical, correlated
 from benchmarks.harness import agree, duration, header, row, verdict
-from logitd.service.messages.payload import ARROW
+from logitd.readers.formats import ARROW
 
 
 def _json(value: object) -> bytes:

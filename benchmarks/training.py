@@ -11,7 +11,7 @@ from benchmarks import peers, servers
 from benchmarks.data import Data, arrow_stream, categorical, correlated
 from benchmarks.harness import agree, header, on_best_settings, race, row
 from logitd.core.arrays import Floats
-from logitd.service.messages.payload import ARROW
+from logitd.readers.formats import ARROW
 
 
 def _logits(data: Data, reply: Any) -> Floats:

@@ -9,7 +9,7 @@ from typing import Any
 import httpx
 from make_loans import simulate
 
-WISH = {"max_error": {"among_negative": 0.1}, "confidence": 0.99}
+WISH = {"max_error": {"among_negative": 0.1}, "confidence": 0.95}
 
 
 def main(url: str = "http://127.0.0.1:8000") -> None:
@@ -19,7 +19,7 @@ def main(url: str = "http://127.0.0.1:8000") -> None:
         return client.post(path, json=fields).raise_for_status().json()
 
     def check(seed: int) -> None:
-        outcomes = simulate(20_000, seed, is_downturn=True)
+        outcomes = simulate(50_000, seed, is_downturn=True)
         result = post("/models/in-service/evaluate", data=outcomes, target="default")
         side = result["certificate_check"]["negative"]
         print(f"version {result['version']} {side['verdict']}: {side['reason']}")

@@ -15,6 +15,7 @@ from logitd.core.errors import InputError
 from logitd.service.http import openapi
 from logitd.service.http.middleware import RequestMiddleware
 from logitd.service.http.routes import (
+    exports,
     inference_protocol,
     jobs,
     lifecycle,
@@ -36,6 +37,7 @@ _ROUTERS = [
         training,
         predict,
         models,
+        exports,
         reports,
         lifecycle,
         jobs,

@@ -64,6 +64,7 @@ def test_the_script_of_a_model_in_service(api):
     "page",
     [
         "docs/in-service.md",
+        "docs/exports.md",
         "README.md",
         "docs/api.md",
         "docs/tables.md",

@@ -1,8 +1,14 @@
 import importlib.metadata
+import re
+import shutil
 import subprocess
 import sys
 
+import pytest
+
 import logitd
+from tests.servers import TINY
+from tests.test_examples import ROOT
 
 
 def python(code, folder):
@@ -21,3 +27,43 @@ def test_it_takes_no_other_top_level_name(tmp_path):
     for name in ("core", "service"):
         (tmp_path / f"{name}.py").write_text("raise SystemExit('a module of the user')")
     assert python("import logitd.service.app; print('ok')", tmp_path) == "ok"
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """A folder outside the checkout, with the wheel and the example files."""
+    folder = tmp_path_factory.mktemp("installed")
+    subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder],
+        cwd=ROOT,
+        check=True,
+    )
+    install = ["-m", "pip", "install", "--quiet", "--no-deps", "--no-index", "--target", folder]
+    subprocess.run([sys.executable, *install, *folder.glob("*.whl")], check=True)
+    shutil.copytree(ROOT / "examples", folder / "examples")
+    assert python("import logitd; print(logitd.__file__)", folder) == str(
+        folder / "logitd/__init__.py"
+    )
+    return folder
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/exports.md"])
+def test_the_python_in_the_docs_runs_from_a_wheel(api, installed, page):
+    blocks = re.findall(r"(?s)```python\n(.*?)```", (ROOT / page).read_text())
+    assert blocks
+    assert python("\n".join(blocks).replace("http://localhost:8000", api.url), installed)
+
+
+def test_the_library_needs_no_pandas_polars_or_scikit_learn(api, installed):
+    code = f"""
+import sys
+class Absent:
+    def find_spec(name, *_):
+        if name.partition(".")[0] in ("pandas", "polars", "sklearn", "fastapi", "sqlalchemy"):
+            raise ModuleNotFoundError(name)
+sys.meta_path.insert(0, Absent)
+import logitd
+model, client = logitd.Classifier().fit({TINY["X"]}, {TINY["y"]}), logitd.Client("{api.url}")
+print(model.predict_proba([[1]])[0, 1], client.predict(client.upload(model), [[1]]).probability[0])
+"""
+    assert list(map(float, python(code, installed).split())) == pytest.approx([0.7, 0.7])

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -26,6 +27,16 @@ _KNOWN_PAIRS = [
     ("negative", "positive"),
 ]
 _MOST_CLASSES = 1_000
+
+
+class ClassCountError(InputError):
+    pass
+
+
+class UnnamedEventError(InputError):
+    """`labels` are two texts, of which either could be the event."""
+
+    labels: Sequence[str] = ()
 
 
 class Classes(Strict):
@@ -168,7 +179,7 @@ def _choose_classes(counts: Counter[Any], options: FitOptions) -> tuple[Classes,
         way_out = " Name `positive` and `negative` to leave the others out" * (len(values) > 2)
         if len(values) > 2 and all(_as_number(each) >= 0 for each in spellings):
             way_out += ". If these are counts of events, or shares, give each row's `trials`"
-        raise InputError(
+        raise ClassCountError(
             f"the outcome needs two classes, and its labels are: {found}.{way_out}", "y"
         )
     else:
@@ -188,7 +199,11 @@ def _event(spellings: dict[str, Scalar], found: str) -> str:
     for pair in _KNOWN_PAIRS:
         if set(pair) == spellings.keys():
             return pair[1]
-    raise InputError(f"the labels are {found}: say in `positive` which is the event", "positive")
+    error = UnnamedEventError(
+        f"the labels are {found}: say in `positive` which is the event", "positive"
+    )
+    error.labels = list(map(str, spellings.values()))
+    raise error
 
 
 def rows_with_class(data: Dataset, classes: Classes, weighting: Weighting) -> Rows[Table]:

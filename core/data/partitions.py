@@ -4,12 +4,12 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from itertools import pairwise
 from typing import Any, Generic, TypeVar
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from logitd.core.arrays import Array
 
@@ -23,12 +23,30 @@ _ROWS_PER_PART = 64_000
 _pool: ThreadPoolExecutor | None = None
 
 
-def use_threads(count: int) -> None:
-    """Map over parts on `count` threads. BLAS, whose setting is process-wide, gets one."""
+def use_threads(count: int) -> Callable[[], None]:
+    """Map over parts on `count` threads. BLAS, whose setting is process-wide, gets one.
+
+    Gives the function that puts both back as they were.
+    """
     global _pool
-    threadpool_limits(1, "blas")
+    limit, earlier = _libraries().limit(limits=1, user_api="blas"), _pool
     quiet = partial(np.seterr, all="ignore")
-    _pool = ThreadPoolExecutor(count - 1, "parts", quiet) if count > 1 else None
+    pool = _pool = ThreadPoolExecutor(count - 1, "parts", quiet) if count > 1 else None
+
+    def put_back() -> None:
+        global _pool
+        _pool = earlier
+        limit.restore_original_limits()
+        if pool:
+            pool.shutdown()
+
+    return put_back
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    """Finding them takes longer than a small fit."""
+    return ThreadpoolController()
 
 
 def in_threads(work: Callable[[T], U], items: Sequence[T]) -> list[U]:

@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Literal
 
 import numpy as np
@@ -87,3 +88,12 @@ def sort_order(values: Sequence[Scalar]) -> list[int]:
     if all(map(math.isfinite, numbers)):
         return sorted(range(len(texts)), key=lambda i: (numbers[i], texts[i]))
     return sorted(range(len(texts)), key=texts.__getitem__)
+
+
+def gap_numbers(gaps: Sequence[Scalar]) -> list[float]:
+    """Those of a caller's values for a gap that are numbers."""
+    numbers = []
+    for gap in gaps:
+        with suppress(ValueError):
+            numbers.append(float(level_key(spelled(gap))))
+    return numbers

@@ -75,12 +75,16 @@ class CategoryInput(Strict):
             return level_key(level)
         return MISSING if re.match(GAP_WORDS, level) else class_key(level)
 
+    def loose_code(self, level: str) -> int:
+        """The code of the one level that is spelled like this one."""
+        return self._codes[1].get(self._key(level), UNKNOWN)
+
     def codes(self, found: Sequence[str]) -> list[int]:
         """The code of a gap, then that of each found level. Letter case counts only if it must."""
-        exact, loose = self._codes
+        exact = self._codes[0]
         codes = [exact.get(MISSING, UNKNOWN) if self.gap_is_level else UNKNOWN]
         for level in found:
-            codes.append(exact[level] if level in exact else loose.get(self._key(level), UNKNOWN))
+            codes.append(exact[level] if level in exact else self.loose_code(level))
         return codes
 
 

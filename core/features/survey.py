@@ -73,9 +73,8 @@ def survey_of(parts: Partitions[Rows[Table]], options: FitOptions, limits: Limit
 
 def _check_classes(census: Census, options: FitOptions) -> None:
     if not census.classes.all():
-        raise InputError(
-            "the rows to learn from hold only one class, or none: both are needed", "y"
-        )
+        message = "the rows to learn from hold only one class, or none: both are needed"
+        raise InputError(message + ", with a weight above zero" * bool(census.weight_kinds[0]), "y")
     if options.gap_rule == "drop" and not census.complete_classes.all():
         side = "positive" if census.complete_classes[0] else "negative"
         raise InputError(

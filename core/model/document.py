@@ -1,6 +1,6 @@
 """A trained model: an immutable, versioned JSON document that holds no training rows."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -44,6 +44,10 @@ class Model(Tolerant):
             thresholds=self.scoring.thresholds,
             **{name: getattr(self.report, name) for name in Findings.model_fields},
         )
+
+    def constants(self) -> dict[str, Any]:
+        """The fields that each of its predictions repeats."""
+        return self.summary.model_dump(include={"classes", "thresholds", "certificate"})
 
     def noting(self, **fields: object) -> Self:
         """With these fields of its report set."""

@@ -1,6 +1,7 @@
 """Score rows with a trained model."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -69,6 +70,20 @@ def predict(model: Scoring, data: Dataset, options: PredictOptions) -> Predictio
         wish = explain if isinstance(explain, Explain) else Explain(top=explain)
         result.reasons = reasons_of(model, data.table, scored, wish)
     return result
+
+
+def heading_of(
+    constants: dict[str, Any], model: Scoring, options: PredictOptions, prediction: Prediction
+) -> dict[str, Any]:
+    """What holds for all the rows. A certificate covers only the model's own way to label."""
+    heading = constants.copy()
+    if options.thresholds is not None:
+        heading |= {"thresholds": options.thresholds, "certificate": None}
+    if options.outside is not None and options.outside != model.outside:
+        heading["certificate"] = None
+    if prediction.metrics is not None:
+        heading["metrics"] = prediction.metrics
+    return heading
 
 
 def labelled_rows(model: Scoring, data: Dataset, weight_kind: WeightKind | None) -> Rows[Table]:

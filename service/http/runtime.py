@@ -91,6 +91,11 @@ async def while_connected(request: Request, work: "asyncio.Task[T]") -> T:
         work.cancel()
 
 
+async def in_worker(request: Request, task: Callable[[Context], T]) -> T:
+    """For work that needs no body, such as a report."""
+    return await while_connected(request, runtime_of(request).scoring.submit(task))
+
+
 @asynccontextmanager
 async def running(settings: Settings) -> AsyncIterator[Runtime]:
     # Once it has freed one large block, glibc stops handing smaller ones back to the system.

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+from logitd.readers.formats import ARROW
 from logitd.readers.frame import Buffer
 
-ARROW = "application/vnd.apache.arrow.stream"
 FILE_TYPES = (
     "text/csv",
     "text/tab-separated-values",

@@ -17,10 +17,16 @@ from pydantic_core import core_schema
 from logitd.core.arrays import Floats
 from logitd.core.data.provenance import LONGEST_DESCRIPTION
 from logitd.core.option_types import Count, Names, Number
-from logitd.core.options import LabellingOptions, PredictOptions, ReviseOptions
+from logitd.core.options import LabellingOptions, ReviseOptions
 from logitd.core.schema import Scalar, Strict
 from logitd.readers.lists import JsonTable, json_table
-from logitd.readers.options import Scalars, TableOptions, TrainingOptions, ValidationOptions
+from logitd.readers.options import (
+    Scalars,
+    ScoringOptions,
+    TableOptions,
+    TrainingOptions,
+    ValidationOptions,
+)
 from logitd.service.storage.identity import NAME_PATTERN
 
 Cell = Scalar | None
@@ -60,7 +66,6 @@ Name = Annotated[StrictStr, Field(pattern=NAME_PATTERN), AfterValidator(_not_an_
 
 class DataFields(TableOptions):
     X: Matrix | None = Field(None, description="Rows of finite numbers, with no column of ones")
-    feature_names: Names | None = Field(None, description="The names of X's columns")
     data: (
         Annotated[
             JsonTable,
@@ -126,7 +131,7 @@ class CvRequest(TrainingFields, ValidationOptions):
     pass
 
 
-class PredictRequest(DataFields, PredictOptions):
+class PredictRequest(DataFields, ScoringOptions):
     model_id: StrictStr = Field(description="An id, a name, or name@version")
     keep: Annotated[Names, Field(max_length=100)] | None = Field(
         None, description="Columns to hand back as they came, such as an id"

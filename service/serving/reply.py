@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from logitd.core.model.predict import Prediction
+from logitd.core.model.predict import Prediction, heading_of
 from logitd.readers.frame import Frame
 from logitd.service.messages.requests import PredictRequest
 from logitd.service.storage.models import StoredModel
@@ -29,17 +29,8 @@ class Answer:
     frame: Frame
     prediction: Prediction
 
-    def kept_positions(self) -> dict[str, int]:
-        return {name: self.frame.find(name, "keep") for name in self.request.keep or ()}
-
     def heading(self) -> dict[str, Any]:
-        """What holds for all rows."""
-        request, stored = self.request, self.stored
-        heading = {**stored.constants, "warnings": self.frame.notices}
-        if request.thresholds is not None:
-            heading |= {"thresholds": request.thresholds, "certificate": None}
-        if request.outside is not None and request.outside != stored.model.scoring.outside:
-            heading["certificate"] = None
-        if self.prediction.metrics is not None:
-            heading["metrics"] = self.prediction.metrics
+        stored = self.stored
+        heading = heading_of(stored.constants, stored.model.scoring, self.request, self.prediction)
+        heading["warnings"] = self.frame.notices
         return heading

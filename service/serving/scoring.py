@@ -13,9 +13,10 @@ from logitd.core.model.reasons import Reasons
 from logitd.core.model.scoring import Scoring
 from logitd.core.thresholds.bands import LABELS
 from logitd.readers.assembly import scoring_data
+from logitd.readers.formats import ARROW
 from logitd.readers.frame import Buffer
 from logitd.service.messages.parsing import parse
-from logitd.service.messages.payload import ARROW, Payload, preferred
+from logitd.service.messages.payload import Payload, preferred
 from logitd.service.messages.requests import PredictRequest
 from logitd.service.messages.tables import check_form, frame_of
 from logitd.service.serving.reply import Answer, Reply
@@ -118,7 +119,10 @@ def _reasons_as_json(reasons: Reasons) -> orjson.Fragment:
 
 def _kept_as_json(answer: Answer) -> orjson.Fragment:
     """Pydantic writes integers of any length, and dates and decimals too."""
-    kept = {name: answer.frame.as_sent(at) for name, at in answer.kept_positions().items()}
+    kept = {
+        name: answer.frame.as_sent(answer.frame.find(name, "keep"))
+        for name in dict.fromkeys(answer.request.keep or ())
+    }
     return orjson.Fragment(
         pydantic_core.to_json(kept, bytes_mode="base64", inf_nan_mode="null", fallback=str)
     )

@@ -1,16 +1,17 @@
 """Predictions as CSV or Arrow: one row for each row that was sent."""
 
 from collections.abc import Collection
+from typing import Any
 
 import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from logitd.core.errors import InputError, quoted
+from logitd.core.errors import InputError
+from logitd.exports.prediction_table import prediction_table
 from logitd.readers.cells import is_text
-from logitd.readers.prediction_table import prediction_columns
-from logitd.service.messages.payload import ARROW
+from logitd.readers.formats import ARROW
 from logitd.service.serving.reply import Answer, Reply
 from logitd.service.storage.identity import Identity
 
@@ -20,12 +21,7 @@ _PLAIN_NUMBER = r"^[+\-]?[\d.,]+([eE][+\-]?\d+)?$"
 
 
 def _table(answer: Answer) -> pa.Table:
-    results = prediction_columns(answer.prediction)
-    kept = {name: answer.frame.load(at).as_sent() for name, at in answer.kept_positions().items()}
-    if taken := kept.keys() & results.keys():
-        message = f"the reply has a column {quoted(min(taken))} of its own"
-        raise InputError(f"{message}: rename yours, or ask for JSON", "keep")
-    return pa.table(kept | results)
+    return prediction_table(answer.prediction, answer.frame, answer.request.keep or ())
 
 
 def inert(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -51,6 +47,10 @@ def csv_of(table: pa.Table, own: Collection[str] = ()) -> bytes:
     options = pyarrow.csv.WriteOptions(quoting_header="none" if is_plain else "needed")
     pyarrow.csv.write_csv(pa.table(columns, header), sink, options)
     return bytes(sink.getvalue().to_pybytes())
+
+
+def csv_of_records(records: list[dict[str, Any]]) -> bytes:
+    return csv_of(pa.Table.from_pylist(records))
 
 
 def _headers(identity: Identity) -> dict[str, str]:

@@ -60,8 +60,7 @@ class StoredModel:
     @cached_property
     def constants(self) -> dict[str, Any]:
         """The fields that each of its predictions repeats."""
-        fields = self.model.summary.model_dump(include={"classes", "thresholds", "certificate"})
-        return self.identity.record().model_dump() | fields
+        return self.identity.record().model_dump() | self.model.constants()
 
     @cached_property
     def _counter(self) -> SlotCounter | None:

@@ -14,6 +14,7 @@ def share_among_threads() -> None:
 
 
 def trim() -> None:
-    gc.collect()
+    # A full collection would walk every cached model, and stall all callers meanwhile.
+    gc.collect(1)
     if hasattr(_LIBC, "malloc_trim"):
         _LIBC.malloc_trim(0)

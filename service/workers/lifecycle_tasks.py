@@ -10,8 +10,9 @@ from logitd.core.model.revise import revise
 from logitd.core.options import LabellingOptions
 from logitd.readers.assembly import scoring_data
 from logitd.readers.frame import Buffer, Frame
+from logitd.service.messages.idempotency import RetryKey, made_once
 from logitd.service.messages.parsing import parse
-from logitd.service.messages.records import options_of, record_rows
+from logitd.service.messages.records import fingerprint, options_of, record_rows
 from logitd.service.messages.requests import EvaluateRequest, NewRows, ReviseRequest
 from logitd.service.messages.tables import check_form, frame_of
 from logitd.service.storage.models import NewModel, StoredModel
@@ -79,7 +80,7 @@ def evaluation_report(context: Context, model_id: str) -> bytes:
     return pages.evaluation_report(_evaluation(context, model_id))
 
 
-def revision(context: Context, model_id: str) -> NewModel:
+def revision(context: Context, key: RetryKey | None, model_id: str) -> NewModel | str:
     limits, parent = context.settings.limits, context.model(model_id)
     request, file = parse(context.payload, ReviseRequest, context.settings.max_nesting)
     data = record = None
@@ -88,12 +89,15 @@ def revision(context: Context, model_id: str) -> NewModel:
             _frame(request, file, parent.model, limits), parent.model, request, limits
         )
         record = record_rows(request, file).result()
-    model = revise(parent.model, data, request, record).noting(
-        description=parent.model.report.description
-        if request.description is None
-        else request.description,
-        parent=parent.identity.record(),
-        revision=Revision(options=options_of(request), data=record),
-    )
-    name = request.name or parent.identity.name if request.save else None
-    return NewModel.of(model, name, save=request.save, promote=request.promote)
+
+    def make() -> NewModel:
+        inherited = parent.model.report.description
+        model = revise(parent.model, data, request, record).noting(
+            description=inherited if request.description is None else request.description,
+            parent=parent.identity.record(),
+            revision=Revision(options=options_of(request), data=record),
+        )
+        name = request.name or parent.identity.name if request.save else None
+        return NewModel.of(model, name, save=request.save, promote=request.promote)
+
+    return made_once(key, make, lambda: fingerprint(request, record))

@@ -1,9 +1,8 @@
 """The long work, as it runs in a worker process."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
-from dataclasses import replace
 from threading import Thread
 from typing import TypeVar
 
@@ -18,12 +17,15 @@ from logitd.core.model.effects import effects_of
 from logitd.core.model.evaluate import Evaluation
 from logitd.core.model.migration import opened
 from logitd.core.model.train import train
+from logitd.exports.dialects import DialectName
+from logitd.exports.scorecard import Scale, scorecard_of, scorecard_rows
+from logitd.exports.sql import sql_of
 from logitd.readers.assembly import training_data
 from logitd.service.messages.columns import column_list
-from logitd.service.messages.idempotency import keyed_id
+from logitd.service.messages.idempotency import RetryKey, made_once
 from logitd.service.messages.json_body import read_object
 from logitd.service.messages.parsing import check_nesting, parse
-from logitd.service.messages.records import options_of, record_rows
+from logitd.service.messages.records import fingerprint, options_of, record_rows
 from logitd.service.messages.requests import CvRequest, DataFields, FitRequest, TrainingFields
 from logitd.service.messages.tables import check_form, frame_of
 from logitd.service.refusals import refusal, worded
@@ -60,23 +62,18 @@ def _opened(
     yield request, data, record
 
 
-def fit(context: Context) -> NewModel:
+def fit(context: Context, key: RetryKey | None) -> NewModel | str:
     with _opened(context, FitRequest) as (request, data, record):
         if not request.promote and request.name is None:
             raise InputError("`promote` is about a name's versions: give `name`", "promote")
-        model = train(data, request, context.settings.limits)
-    model = model.noting(
-        description=request.description, options=options_of(request), data=record.result()
-    )
-    return NewModel.of(model, request.name, save=request.save, promote=request.promote)
 
+        def make() -> NewModel:
+            model = train(data, request, context.settings.limits).noting(
+                description=request.description, options=options_of(request), data=record.result()
+            )
+            return NewModel.of(model, request.name, save=request.save, promote=request.promote)
 
-def keyed(
-    context: Context, task: Callable[[Context], NewModel], route: str, key: str, earlier: list[str]
-) -> NewModel | str:
-    """For a request with an Idempotency-Key. A retry gives the id of the model that is there."""
-    model_id = keyed_id(context.payload, route, key, earlier)
-    return model_id if earlier else replace(task(context), model_id=model_id)
+        return made_once(key, make, lambda: fingerprint(request, record.result()))
 
 
 def _cross_validated(context: Context) -> CrossValidation:
@@ -97,13 +94,16 @@ def cv_report(context: Context) -> bytes:
     return pages.cv_report(_cross_validated(context))
 
 
-def import_model(context: Context, name: str | None, promote: bool) -> NewModel:
+def import_model(
+    context: Context, key: RetryKey | None, name: str | None, promote: bool
+) -> NewModel | str:
     try:
         model = opened(read_object(context.payload.body), context.settings.limits)
     except ValidationError as error:
         raise worded(error.errors(include_url=False), "body") from None
     check_nesting(model.report.options, context.settings.max_nesting)
-    return NewModel.of(model, name, promote=promote)
+    new = NewModel.of(model, name, promote=promote)
+    return made_once(key, lambda: new, lambda: [name, new.document.decode()])
 
 
 def columns(context: Context) -> bytes:
@@ -115,6 +115,19 @@ def columns(context: Context) -> bytes:
 
 def model_effects(context: Context, reference: str) -> bytes:
     return effects_of(context.model(reference).model).model_dump_json().encode()
+
+
+def model_sql(context: Context, reference: str, dialect: DialectName, table: str) -> bytes:
+    return sql_of(context.model(reference).model.scoring, dialect, table).encode()
+
+
+def model_scorecard(context: Context, reference: str, scale: Scale, as_csv: bool) -> bytes:
+    card = scorecard_of(context.model(reference).model, scale)
+    if not as_csv:
+        return card.model_dump_json().encode()
+    from logitd.service.serving.tabular import csv_of_records
+
+    return csv_of_records(scorecard_rows(card))
 
 
 def model_report(context: Context, reference: str, plot: str | None) -> bytes:

@@ -86,6 +86,11 @@ class CardinalBasis:
             np.vstack([heights[0], heights]),
         ]
 
+    def polynomials(self, weights: Floats) -> Floats:
+        """For each stretch, that of the columns' weighted sum. Its variable is the distance from
+        the stretch's first knot, over the distance between the end knots."""
+        return np.array([power @ weights for power in self._powers]).T
+
     def columns(self, values: Floats) -> Floats:
         position = (values - self._origin) / self._span
         stretch = np.searchsorted(self._knots, position, side="right")

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response
 
 from logitd.service.http.openapi import refusals, reply
 from logitd.service.http.routes.responses import html, json, svg
-from logitd.service.http.runtime import runtime_of, while_connected
+from logitd.service.http.runtime import in_worker, runtime_of
 from logitd.service.messages.replies import Job
 from logitd.service.refusals import refusal
 from logitd.service.report.names import JobPlot
@@ -49,4 +49,4 @@ async def _drawn(request: Request, job_id: str, plot: str | None) -> bytes:
     if status != "done" or result is None:
         raise refusal(404, "not_found", "only a job that is done has a report", "job_id")
     task = partial(tasks.job_report, result=result, plot=plot)
-    return await while_connected(request, runtime.scoring.submit(task))
+    return await in_worker(request, task)

@@ -1,5 +1,7 @@
 """Work that may take long: answered when it ends, or as a job."""
 
+import asyncio
+import re
 import uuid
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
@@ -11,17 +13,18 @@ from fastapi import Header, Request, Response
 from logitd.service.http.openapi import reply
 from logitd.service.http.routes.responses import html, json
 from logitd.service.http.runtime import runtime_of, while_connected
-from logitd.service.messages.idempotency import id_prefix
+from logitd.service.messages.idempotency import RetryKey, id_prefix
 from logitd.service.messages.payload import preferred
 from logitd.service.messages.replies import JobStarted
 from logitd.service.storage.models import NewModel
 from logitd.service.telemetry import metrics
-from logitd.service.workers import tasks
 from logitd.service.workers.context import Context
 from logitd.service.workers.jobs import Progress
 
 T = TypeVar("T")
-Prefer = Annotated[str, Header(description="`respond-async` runs it as a job")]
+Prefer = Annotated[
+    str, Header(description="`respond-async` runs it as a job; with `wait=N`, after N seconds")
+]
 IdempotencyKey = Annotated[
     str, Header(description="A retry with the same key gets the first try's model")
 ]
@@ -33,6 +36,21 @@ def _wants_job(request: Request) -> bool:
     return "respond-async" in request.scope["state"]["headers"].get("prefer", "").lower()
 
 
+async def _ends_soon(request: Request, work: "asyncio.Task[T]") -> bool:
+    """With `wait=N` in Prefer (RFC 7240), work that ends within N seconds needs no job."""
+    found = re.search(r"\bwait *= *(\d{1,4})\b", request.scope["state"]["headers"]["prefer"])
+    if not found:
+        return False
+    try:
+        await while_connected(
+            request, asyncio.create_task(asyncio.wait([work], timeout=int(found[1])))
+        )
+    except BaseException:
+        work.cancel()
+        raise
+    return work.done()
+
+
 async def _run(
     request: Request,
     task: Callable[[Context], T],
@@ -41,7 +59,7 @@ async def _run(
     runtime, progress = runtime_of(request), Progress()
     runtime.training.check_room()
     work = runtime.training.submit(task, *await runtime.receive(request), progress)
-    if not _wants_job(request):
+    if not _wants_job(request) or await _ends_soon(request, work):
         return json(await finish(await while_connected(request, work)))
     job_id = await runtime.jobs.start(work, progress, finish)
     headers = {
@@ -67,7 +85,7 @@ async def result_or_report(
     return await _run(request, result, _unchanged)
 
 
-async def make_model(request: Request, task: Callable[[Context], NewModel], key: str) -> Response:
+async def make_model(request: Request, task: Callable[..., NewModel | str], key: str) -> Response:
     """`key` is the request's Idempotency-Key, if it has one."""
     registry = runtime_of(request).registry
     # A job may have to save its model twice, not knowing whether the first time went through.
@@ -81,10 +99,12 @@ async def make_model(request: Request, task: Callable[[Context], NewModel], key:
             metrics.count_fit(report.estimator, report.convergence.converged)
         return stored.reply(made.summary if stored.model is made.model else None)
 
+    return await _run(request, partial(task, key=await retry_key(request, key)), keep)
+
+
+async def retry_key(request: Request, key: str) -> RetryKey | None:
     if not key:
-        return await _run(request, task, keep)
-    earlier = await registry.read(registry.store.ids_from, id_prefix(key))
+        return None
+    registry = runtime_of(request).registry
     route = request.scope["path"].removeprefix(request.scope["root_path"])
-    return await _run(
-        request, partial(tasks.keyed, task=task, route=route, key=key, earlier=earlier), keep
-    )
+    return RetryKey(key, route, await registry.read(registry.store.ids_from, id_prefix(key)))

@@ -8,6 +8,7 @@ from fastapi import APIRouter, Path, Query, Request, Response
 
 from logitd.core.model.document import Model
 from logitd.service.http.openapi import body, refusals, reply
+from logitd.service.http.routes.long_work import IdempotencyKey, retry_key
 from logitd.service.http.routes.responses import json
 from logitd.service.http.runtime import runtime_of
 from logitd.service.messages.parsing import parse
@@ -42,24 +43,25 @@ async def list_models(
     openapi_extra=body(Model),
 )
 async def import_model(
-    request: Request, name: Name | None = None, promote: bool = True
+    request: Request,
+    name: Name | None = None,
+    promote: bool = True,
+    idempotency_key: IdempotencyKey = "",
 ) -> Response:
     """Take in a document from `/models/{model_id}/export`. It gets a new id."""
-    runtime = runtime_of(request)
+    runtime, key = runtime_of(request), await retry_key(request, idempotency_key)
     new = await runtime.run_on_body(
-        request, partial(tasks.import_model, name=name, promote=promote)
+        request, partial(tasks.import_model, key=key, name=name, promote=promote)
     )
-    return json((await runtime.registry.add(new)).reply(new.summary), 201)
+    stored = await (
+        runtime.registry.find(new) if isinstance(new, str) else runtime.registry.add(new)
+    )
+    return json(stored.reply(), 201)
 
 
 @router.get("/models/{model_id}", responses={200: reply("What /fit replied", FitReply)})
 async def get_model(request: Request, model_id: Reference) -> Response:
     return json((await runtime_of(request).registry.find(model_id)).reply())
-
-
-@router.get("/models/{model_id}/export", responses={200: reply("The model's document", Model)})
-async def export_model(request: Request, model_id: Reference) -> Response:
-    return json(await runtime_of(request).registry.export(model_id))
 
 
 @router.get("/names/{name}", responses={200: reply("The name's versions", Versions)})

@@ -5,10 +5,11 @@ from functools import partial
 
 from fastapi import APIRouter, Request, Response
 
+from logitd.readers.formats import ARROW
 from logitd.service.http.openapi import body, refusals, reply
 from logitd.service.http.routes import examples
 from logitd.service.http.runtime import Runtime, runtime_of, while_connected
-from logitd.service.messages.payload import ARROW, Payload
+from logitd.service.messages.payload import Payload
 from logitd.service.messages.replies import PredictReply
 from logitd.service.messages.requests import PredictRequest
 from logitd.service.serving import scoring

@@ -8,7 +8,7 @@ from logitd.core.model.effects import Effects
 from logitd.service.http.openapi import refusals, reply
 from logitd.service.http.routes.models import Reference
 from logitd.service.http.routes.responses import html, json, svg
-from logitd.service.http.runtime import runtime_of, while_connected
+from logitd.service.http.runtime import in_worker
 from logitd.service.report.names import EffectPlot, ModelPlot
 from logitd.service.workers import tasks
 
@@ -39,9 +39,9 @@ async def model_plot(
 async def model_effects(request: Request, model_id: Reference) -> Response:
     """What each column, and each pair, adds to the logit, bin by bin."""
     task = partial(tasks.model_effects, reference=model_id)
-    return json(await while_connected(request, runtime_of(request).scoring.submit(task)))
+    return json(await in_worker(request, task))
 
 
 async def _drawn(request: Request, reference: str, plot: str | None) -> bytes:
     task = partial(tasks.model_report, reference=reference, plot=plot)
-    return await while_connected(request, runtime_of(request).scoring.submit(task))
+    return await in_worker(request, task)

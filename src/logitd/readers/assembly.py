@@ -5,7 +5,6 @@ when a column is neither typed numbers nor a list of levels.
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -16,7 +15,7 @@ from logitd.core.arrays import Floats, Mask
 from logitd.core.data.partitions import Partitions
 from logitd.core.data.reading import PERCENT, LeftOut, Offset, Reading, TrainingData
 from logitd.core.data.roles import ROLES
-from logitd.core.data.spelling import Mark, level_key, spelled
+from logitd.core.data.spelling import Mark, gap_numbers, level_key, spelled
 from logitd.core.data.table import GAP, Coded, Column, Dataset, Doubt, Table
 from logitd.core.errors import InputError, listed
 from logitd.core.limits import Limits
@@ -197,15 +196,13 @@ class Assembler:
 def with_gaps(table: Table, gaps: Sequence[Scalar]) -> Table:
     """A number is a gap by its value and a level by its key, however either was written."""
     keys = {level_key(spelled(gap)) for gap in gaps}
-    values = []
-    for key in keys:
-        with suppress(ValueError):
-            values.append(float(key))
     codes = table.codes.copy()
     for row, levels in zip(codes, table.levels.values(), strict=True):
         row[
             np.isin(row, [code for code, level in enumerate(levels) if level_key(level) in keys])
         ] = GAP
     return replace(
-        table, numbers=np.where(np.isin(table.numbers, values), np.nan, table.numbers), codes=codes
+        table,
+        numbers=np.where(np.isin(table.numbers, gap_numbers(gaps)), np.nan, table.numbers),
+        codes=codes,
     )

@@ -18,11 +18,13 @@ from logitd.core.limits import Limits
 from logitd.readers.cells import is_number, is_text
 from logitd.readers.formats import format_of
 from logitd.readers.frame import Buffer, Frame, RawColumn
+from logitd.readers.lists import matrix_frame
 
 # A compressed buffer begins with its length, and the magic number of an LZ4, a Zstandard or a
 # skippable frame. These lack their last four bits, which may vary.
 _FRAME_MARKS = (0x184D220, 0xFD2FB52, 0x184D2A5)
 _MOST_QUICK_MESSAGES = 100
+MATRIX = "X"
 
 
 @contextmanager
@@ -157,7 +159,7 @@ def read_parquet(file: Buffer, limits: Limits) -> Frame:
     return Frame(names, rows, load, is_index=declarations.is_index)
 
 
-def read_arrow(file: Buffer, limits: Limits) -> Frame:
+def read_arrow(file: Buffer, limits: Limits) -> pa.Table:
     """Its size is checked after each batch. A worker's memory is watched while one is unpacked."""
     with damage_named("the Arrow data", "file"):
         schema, batches = _batches(file)
@@ -168,8 +170,39 @@ def read_arrow(file: Buffer, limits: Limits) -> Frame:
             _check_size(rows, len(schema), unpacked, limits)
             # Arrow trusts its offsets and indices, and these came from outside.
             batch.validate(full=True)
-        table = pa.Table.from_batches(kept, schema)
-        names, declarations = schema.names, Declarations(schema)
+        if width := _matrix_width(schema):
+            _check_size(rows, width, unpacked, limits)
+        return pa.Table.from_batches(kept, schema)
+
+
+def _matrix_width(schema: pa.Schema) -> int:
+    """A first column `X`, of lists of numbers of one length, is a matrix."""
+    first = schema.field(0) if len(schema) else None
+    if first is None or first.name != MATRIX or not pa.types.is_fixed_size_list(first.type):
+        return 0
+    return int(first.type.list_size) if is_number(first.type.value_type) else 0
+
+
+def arrow_frame(table: pa.Table, given: list[str] | None, wanted: list[str] | None) -> Frame:
+    """`given` and `wanted` name a matrix's columns, as for `matrix_frame`."""
+    with damage_named("the Arrow data", "file"):
+        if not (width := _matrix_width(table.schema)):
+            return _table_frame(table)
+        if table.column(0).null_count:
+            raise InputError("a row of X is null: give its cells as nulls instead", "X")
+        cells = [
+            np.asarray(chunk.flatten().cast(pa.float64(), safe=False))
+            for chunk in table.column(0).chunks
+        ]
+        matrix = cells[0] if len(cells) == 1 else np.concatenate([*cells, []])
+        return matrix_frame(matrix.reshape(-1, width), given, wanted).beside(
+            _table_frame(table.remove_column(0))
+        )
+
+
+def _table_frame(table: pa.Table) -> Frame:
+    schema = table.schema
+    names, declarations = schema.names, Declarations(schema)
 
     def load(position: int) -> RawColumn:
         with damage_named("the Arrow data", "file"):
@@ -179,15 +212,17 @@ def read_arrow(file: Buffer, limits: Limits) -> Frame:
 
     def typed_numbers(positions: Sequence[int]) -> Floats | None:
         with suppress(ValueError, pa.ArrowException):
-            (batch,) = kept
-            chosen = batch if positions == range(len(names)) else batch.select(list(positions))
-            if not any(map(pa.types.is_float16, chosen.schema.types)):
+            chosen = table if positions == range(len(names)) else table.select(list(positions))
+            (batch,) = chosen.to_batches()
+            if not any(map(pa.types.is_float16, batch.schema.types)):
                 return np.asarray(
-                    chosen.to_tensor(null_to_nan=True, row_major=False).to_numpy(), float
+                    batch.to_tensor(null_to_nan=True, row_major=False).to_numpy(), float
                 )
         return None
 
-    return Frame(names, rows, load, typed_numbers=typed_numbers, is_index=declarations.is_index)
+    return Frame(
+        names, table.num_rows, load, typed_numbers=typed_numbers, is_index=declarations.is_index
+    )
 
 
 def _batches(file: Buffer) -> tuple[pa.Schema, Iterable[pa.RecordBatch]]:

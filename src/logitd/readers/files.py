@@ -1,9 +1,7 @@
 """A file as a Frame."""
 
-from collections.abc import Sequence
-
 from logitd.core.limits import Limits
-from logitd.readers.columnar import read_arrow, read_parquet
+from logitd.readers.columnar import arrow_frame, read_arrow, read_parquet
 from logitd.readers.formats import format_of
 from logitd.readers.frame import Buffer, Frame
 from logitd.readers.options import TableOptions
@@ -13,7 +11,7 @@ _SHEET_FIELDS = {"header", "header_row", "skip_rows"}
 
 
 def file_frame(
-    file: Buffer, options: TableOptions, limits: Limits, wanted: Sequence[str] = ()
+    file: Buffer, options: TableOptions, limits: Limits, wanted: list[str] | None = None
 ) -> Frame:
     """`wanted` are the columns that a model needs."""
     form = format_of(file)
@@ -22,7 +20,7 @@ def file_frame(
         return read_parquet(file, limits)
     if form in ("arrow_stream", "arrow_file"):
         options.refuse_those_not_for("Arrow")
-        return read_arrow(file, limits)
+        return arrow_frame(read_arrow(file, limits), options.feature_names, wanted)
     if wanted and options.target is None:
         # A sheet's header is the row that has the target. Any other known name does as well.
         options = options.model_copy(update={"target": wanted[0]})

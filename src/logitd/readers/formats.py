@@ -15,3 +15,7 @@ _STARTS: dict[bytes, Format] = {
 
 def format_of(file: Buffer) -> Format:
     return _STARTS.get(bytes(file[:4])) or _STARTS.get(bytes(file[:6]), "text")
+
+
+#: The media type of an Arrow stream.
+ARROW = "application/vnd.apache.arrow.stream"

@@ -92,6 +92,23 @@ class Frame:
             self, rows=len(rows), load=lambda at: self.load(at).take(rows), notices=notices
         )
 
+    def beside(self, other: "Frame") -> "Frame":
+        """With `other`'s columns after its own."""
+        own = len(self.names)
+
+        def typed_numbers(positions: Sequence[int]) -> Floats | None:
+            if all(at < own for at in positions):
+                return self.typed_numbers(positions)
+            is_other = all(at >= own for at in positions)
+            return other.typed_numbers([at - own for at in positions]) if is_other else None
+
+        return replace(
+            self,
+            names=[*self.names, *other.names],
+            load=lambda at: self.load(at) if at < own else other.load(at - own),
+            typed_numbers=typed_numbers,
+        )
+
     def as_sent(self, position: int) -> list[Any]:
         if self.cells:
             return self.cells([position])

@@ -1,5 +1,6 @@
 """Frames of what is in memory already: a matrix, or JSON's lists. pyarrow loads only if needed."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import chain
@@ -11,7 +12,7 @@ import numpy as np
 from logitd.core.arrays import Floats
 from logitd.core.data.spelling import folded, level_of, spelled
 from logitd.core.data.table import Coded
-from logitd.core.errors import InputError, quoted
+from logitd.core.errors import InputError, listed, quoted
 from logitd.readers.frame import Frame, RawColumn
 
 JsonTable = list[dict[str, Any]] | dict[str, list[Any]]
@@ -19,16 +20,36 @@ _NUMBERS = {int, float, NoneType}
 _FIRST = np.zeros(1, np.intp)
 
 
-def matrix_frame(matrix: Floats, names: list[str]) -> Frame:
+def matrix_frame(matrix: Floats, given: list[str] | None, wanted: list[str] | None = None) -> Frame:
+    """Its columns have the `given` names, or else those of a model's `wanted` inputs."""
+    names = _matrix_names(matrix.shape[1], given, wanted)
+
     def load(position: int) -> RawColumn:
         import pyarrow as pa
 
         return RawColumn(pa.chunked_array([matrix[:, position]]))
 
     def typed_numbers(positions: Sequence[int]) -> Floats:
-        return matrix if positions == range(len(names)) else matrix[:, positions]
+        is_all = positions == range(len(names)) or positions == list(range(len(names)))
+        return matrix if is_all else matrix[:, positions]
 
     return Frame(names, len(matrix), load, typed_numbers=typed_numbers, is_matrix=True)
+
+
+def _matrix_names(width: int, given: list[str] | None, wanted: list[str] | None) -> list[str]:
+    if given is None:
+        if wanted is not None and len(wanted) != width:
+            raise InputError(
+                f"X has {width} columns; the model's {len(wanted)} are {listed(wanted)}", "X"
+            )
+        return wanted or [f"x{i + 1}" for i in range(width)]
+    if len(given) != width:
+        message = f"X has {width} columns, and feature_names has {len(given)}"
+        raise InputError(message, "feature_names")
+    if len(set(given)) < len(given):
+        twice = Counter(given).most_common(1)[0][0]
+        raise InputError(f"feature_names repeats {quoted(twice)}", "feature_names")
+    return given
 
 
 def json_frame(data: JsonTable) -> Frame:

@@ -8,7 +8,7 @@ from pydantic import Field, StrictBool, StrictStr, model_validator
 from logitd.core.data.roles import ROLES
 from logitd.core.errors import InputError
 from logitd.core.option_types import Count, Names, Number
-from logitd.core.options import Clustered, CvOptions, FitOptions
+from logitd.core.options import Clustered, CvOptions, FitOptions, PredictOptions
 from logitd.core.schema import Scalar, Strict
 
 #: Each role's column: its name, or its values.
@@ -39,6 +39,7 @@ _FILE_ONLY = FileOptions.model_fields.keys() - {"decimal"}
 
 
 class TableOptions(FileOptions):
+    feature_names: Names | None = Field(None, description="The names of X's columns")
     y: Scalars | None = Field(None, description="Each row's class")
     target: StrictStr | None = Field(None, description="The outcome's column")
     weights: StrictStr | Numbers | None = Field(None, description=f"Row weights: {_OR_COLUMN}")
@@ -98,3 +99,7 @@ class ValidationOptions(TrainingOptions, CvOptions):
             if way in given and given & others:
                 raise ValueError(f"`{way}` fixes the folds: leave out `{min(given & others)}`")
         return self
+
+
+class ScoringOptions(TableOptions, PredictOptions):
+    pass

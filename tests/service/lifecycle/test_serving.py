@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from logitd.service.messages.payload import ARROW
+from logitd.readers.formats import ARROW
 from tests.servers import TINY
 from tests.service.lifecycle.loans import csv, loans, records
 

@@ -10,7 +10,8 @@ from functools import partial
 import pytest
 
 from logitd.core.errors import InputError
-from logitd.service.messages.payload import ARROW, Payload
+from logitd.readers.formats import ARROW
+from logitd.service.messages.payload import Payload
 from logitd.service.refusals import Refusal
 from logitd.service.serving import inference_protocol, scoring
 from logitd.service.settings import Settings

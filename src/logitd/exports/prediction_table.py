@@ -1,17 +1,32 @@
 """A prediction as columns, with one row for each row that was scored."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from logitd.core.arrays import Array, Mask
+from logitd.core.errors import InputError, quoted
 from logitd.core.model.predict import Prediction
 from logitd.core.thresholds.bands import LABELS
+from logitd.readers.frame import Frame
 
 _LABELS = pa.array(LABELS)
 
 
-def prediction_columns(prediction: Prediction) -> dict[str, pa.Array]:
+def prediction_table(prediction: Prediction, frame: Frame, keep: Sequence[str]) -> pa.Table:
+    """It begins with the columns of `frame` that `keep` names."""
+    results = _results(prediction)
+    kept = {name: frame.load(frame.find(name, "keep")).as_sent() for name in dict.fromkeys(keep)}
+    if taken := kept.keys() & results.keys():
+        raise InputError(
+            f"the reply has a column {quoted(min(taken))} of its own: rename yours", "keep"
+        )
+    return pa.table(kept | results)
+
+
+def _results(prediction: Prediction) -> dict[str, pa.Array]:
     rows = len(prediction.labels)
     columns = {
         "probability": pa.array(prediction.probabilities, from_pandas=True),

@@ -1,0 +1,64 @@
+"""A stored model, to take elsewhere: as its document, as SQL, or as a scorecard."""
+
+from functools import partial
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import Field
+
+from logitd.core.model.document import Model
+from logitd.exports.dialects import DialectName
+from logitd.exports.scorecard import Scale, Scorecard
+from logitd.service.http.openapi import refusals, reply
+from logitd.service.http.routes.models import Reference
+from logitd.service.http.routes.responses import json
+from logitd.service.http.runtime import in_worker, runtime_of
+from logitd.service.messages.payload import preferred
+from logitd.service.refusals import refusal
+from logitd.service.workers import tasks
+
+router = APIRouter(tags=["Models"], responses=refusals())
+
+
+@router.get(
+    "/models/{model_id}/export",
+    responses={200: reply("The model's document, or its SQL", Model, "text/plain")},
+)
+async def export_model(
+    request: Request,
+    model_id: Reference,
+    format: Literal["json", "sql"] = "json",
+    dialect: DialectName | None = None,
+    table: Annotated[
+        str | None, Query(max_length=1_000, description="What SQL reads: name or schema.name")
+    ] = None,
+) -> Response:
+    if format == "json" and dialect is None and table is None:
+        return json(await runtime_of(request).registry.export(model_id))
+    if format != "sql" or dialect is None or table is None:
+        message = "SQL needs format=sql, a `dialect` (duckdb, postgresql or sqlite) and a `table`"
+        raise refusal(422, "missing", message, "query")
+    task = partial(tasks.model_sql, reference=model_id, dialect=dialect, table=table)
+    return Response(await in_worker(request, task), media_type="text/plain")
+
+
+class ScorecardQuery(Scale):
+    format: Literal["json", "csv"] | None = Field(None, description="By default, as `Accept` says")
+
+
+@router.get(
+    "/models/{model_id}/scorecard",
+    responses={200: reply("Points for each bin", Scorecard, "text/csv")},
+)
+async def model_scorecard(
+    request: Request, model_id: Reference, query: Annotated[ScorecardQuery, Query()]
+) -> Response:
+    accepted = preferred(
+        request.scope["state"]["headers"].get("accept", ""), ("application/json", "text/csv")
+    )
+    as_csv = query.format == "csv" if query.format else accepted == "text/csv"
+    scale = Scale(**query.model_dump(exclude={"format"}))
+    task = partial(tasks.model_scorecard, reference=model_id, scale=scale, as_csv=as_csv)
+    return Response(
+        await in_worker(request, task), media_type="text/csv" if as_csv else "application/json"
+    )

@@ -1,0 +1,1 @@
+"""A model as SQL or a scorecard, and its predictions as a table."""

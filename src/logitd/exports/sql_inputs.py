@@ -1,0 +1,129 @@
+"""A model's inputs in SQL: their values, and the conditions under which a row is in doubt."""
+
+import math
+from string import ascii_lowercase, digits
+
+from logitd.core.data.reading import PERCENT
+from logitd.core.data.spelling import gap_numbers, level_key, spelled
+from logitd.core.features.inputs import UNKNOWN, CategoryInput, NumberInput
+from logitd.core.model.scoring import Scoring
+from logitd.exports.dialects import ROW, Dialect, Layer, case, identifier, number
+
+# Past this, a product of inputs could overflow, which PostgreSQL makes an error of.
+_LARGEST, _LARGEST_DOUBLE = 1e70, 1.7976931348623157e308
+# Text of only these is its own key, once it is in lower case.
+_PLAIN_LETTERS = ascii_lowercase + digits + "_-"
+_TRUTH_SPELLINGS = (
+    "true",
+    "false",
+    "1",
+    "0",
+    "1.0",
+    "0.0",
+    "na",
+    "n/a",
+    "nan",
+    "null",
+    "none",
+    "?",
+)
+
+
+class SqlInputs:
+    def __init__(self, model: Scoring, dialect: Dialect) -> None:
+        self.inputs, self._model, self._dialect = model.layout.inputs, model, dialect
+        self._gap_keys = sorted({level_key(spelled(gap)) for gap in model.reading.gaps})
+        self._helpers = {name: f"_logitd_{at}" for at, name in enumerate(self.inputs.names, 1)}
+        #: The cells as numbers or text; and then each category's code.
+        self.cells: Layer = {}
+        self.codes: Layer = {}
+        self.unscored: list[str] = []
+        self.withheld: list[str] = []
+        for each in model.inputs:
+            if isinstance(each, NumberInput):
+                self._add_number(each)
+            else:
+                self._add_category(each)
+
+    def value(self, name: str) -> str:
+        """A number, null for a gap; or a level's code, which is -1 for none."""
+        return self._helpers[name]
+
+    def filled(self, name: str) -> str:
+        fill = self.inputs.numbers[name].fill
+        return self.value(name) if fill is None else f"COALESCE({self.value(name)}, {number(fill)})"
+
+    def offset(self, column: str) -> str:
+        self.cells["_logitd_offset"] = self._as_number(column)
+        self.unscored.append(f"COALESCE(abs(_logitd_offset) > {number(_LARGEST)}, TRUE)")
+        return "_logitd_offset"
+
+    def doubt(self, condition: str, *, is_scorable: bool) -> None:
+        if not is_scorable:
+            self.unscored.append(condition)
+        elif self._model.outside == "withhold":
+            self.withheld.append(condition)
+
+    def _as_number(self, name: str) -> str:
+        takes_text = self._model.reading.decimal == "."
+        return self._dialect.as_number(f"{ROW}.{identifier(name)}", takes_text=takes_text)
+
+    def _add_number(self, each: NumberInput) -> None:
+        value, cell = self.value(each.name), self._as_number(each.name)
+        if codes := list(filter(math.isfinite, gap_numbers(self._model.reading.gaps))):
+            cell = case([(f"{cell} IN ({', '.join(map(number, codes))})", "NULL")], cell)
+        self.cells[value] = cell
+        low, high = each.supported
+        largest = _LARGEST_DOUBLE if each.takes_unknown else max(_LARGEST, -low, high)
+        self.doubt(f"abs({value}) > {number(largest)}", is_scorable=False)
+        if each.fill is None and each.gaps != "binned":
+            self.doubt(f"{value} IS NULL", is_scorable=each.gaps == "withheld")
+        outside = f"{value} NOT BETWEEN {number(low)} AND {number(high)}"
+        if each.special:
+            outside += f" AND {value} NOT IN ({', '.join(map(number, each.special))})"
+        self.doubt(outside, is_scorable=True)
+        if self._model.reading.units.get(each.name) == PERCENT and each.range:
+            as_fraction = f"100 * {value} BETWEEN {number(low)} AND {number(high)}"
+            odd = (
+                f"abs({value}) <= 1 AND {value} NOT BETWEEN {' AND '.join(map(number, each.range))}"
+            )
+            self.doubt(f"{value} <> 0 AND ({as_fraction} OR {odd})", is_scorable=False)
+
+    def _add_category(self, each: CategoryInput) -> None:
+        dialect, code = self._dialect, self.value(each.name)
+        text, lower, gap = f"{code}_text", f"{code}_lower", each.codes([])[0]
+        self.cells[text] = f"trim(COALESCE(CAST({ROW}.{identifier(each.name)} AS TEXT), ''))"
+        self.cells[lower] = dialect.lower(self.cells[text])
+        gaps = [
+            "",
+            *self._gap_keys,
+            *(f"{key}.0" for key in self._gap_keys if key.lstrip("-").isdigit()),
+        ]
+        loose = {
+            key: found for key in _spellings(each) if (found := each.loose_code(key)) != UNKNOWN
+        }
+        loose |= dict.fromkeys(gaps, gap)
+        exact = {level: at for at, level in enumerate(each.levels) if _lower(level) not in loose}
+
+        def lookup(of: str, codes: dict[str, int], otherwise: str) -> str:
+            branches = (
+                (dialect.text(key), str(at)) for key, at in codes.items() if "\0" not in key
+            )
+            return case(branches, otherwise, of)
+
+        self.codes[code] = lookup(lower, loose, lookup(text, exact, str(UNKNOWN)))
+        self.doubt(f"{code} < 0", is_scorable=each.takes_unknown)
+        if self._model.outside == "decide":
+            # The service might know this spelling, and would then give another probability.
+            self.withheld.append(f"{code} < 0 AND ltrim({lower}, '{_PLAIN_LETTERS}') <> ''")
+
+
+def _lower(text: str) -> str:
+    return text.encode().lower().decode()
+
+
+def _spellings(category: CategoryInput) -> list[str]:
+    """In lower case, those that an engine may give a level: a whole number may end in `.0`."""
+    keys = [level_key(level) for level in category.levels]
+    wholes = [f"{key}.0" for key in keys if key.lstrip("-").isdigit()]
+    return [*map(_lower, category.levels), *keys, *wholes, *_TRUTH_SPELLINGS]

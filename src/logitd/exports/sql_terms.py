@@ -1,0 +1,132 @@
+"""What each kind of term adds to the logit, in SQL."""
+
+import math
+from collections.abc import Iterable, Sequence
+from itertools import groupby, product
+
+import numpy as np
+
+from logitd.core.arrays import Floats
+from logitd.core.features.bins import Bins, LevelGroups
+from logitd.core.features.terms.base import Fitted, Term
+from logitd.core.features.terms.category import Category
+from logitd.core.features.terms.interaction import Crossing, Product
+from logitd.core.features.terms.number import GapFlag, Slope
+from logitd.core.features.terms.shape import Shape
+from logitd.core.features.terms.spline import CardinalBasis, Spline
+from logitd.exports.dialects import case, number
+from logitd.exports.sql_inputs import SqlInputs
+
+_NOTHING = number(0)
+
+
+def contribution(term: Term, fitted: Fitted, sql: SqlInputs) -> list[str]:
+    """Its addends. Any doubts of the term's own are noted in `sql`."""
+    if isinstance(term, Shape):
+        if term.untrained:
+            sql.doubt(
+                f"{sql.value(term.name)} IN ({', '.join(map(number, term.untrained))})",
+                is_scorable=True,
+            )
+        sizes = [side.size(sql.inputs) for side in term.sides]
+        return [_table(term.sides, np.reshape(fitted.coefficients, sizes), sql)]
+    if isinstance(term, Category):
+        return [
+            _by_code(sql.value(term.column), enumerate(fitted.coefficients, term.has_reference))
+        ]
+    if isinstance(term, Crossing):
+        return [_crossing(term, fitted, sql)]
+    weights = np.divide(fitted.coefficients, fitted.scale)
+    if isinstance(term, Spline):
+        return [_spline(term, weights, sql), number(-float(weights @ fitted.centre))]
+    assert isinstance(term, Slope | GapFlag | Product)
+    return [
+        f"{number(weight)} * ({column} - {number(centre)})"
+        for column, weight, centre in zip(_columns(term, sql), weights, fitted.centre, strict=True)
+        if weight
+    ]
+
+
+def _columns(term: Slope | GapFlag | Spline | Category | Product, sql: SqlInputs) -> list[str]:
+    """As the design has them."""
+    if isinstance(term, Product):
+        return [
+            " * ".join(parts) for parts in product(*(_columns(each, sql) for each in term.members))
+        ]
+    if isinstance(term, Slope):
+        return [sql.filled(term.column)]
+    if isinstance(term, Spline):
+        return [_spline(term, weights, sql) for weights in np.eye(term.width(sql.inputs))]
+    if isinstance(term, GapFlag):
+        return [case([(f"{sql.value(term.column)} IS NULL", "1")], "0")]
+    codes = range(term.has_reference, term.has_reference + term.width(sql.inputs))
+    return [case([(str(code), "1")], "0", sql.value(term.column)) for code in codes]
+
+
+def _by_code(code: str, effects: Iterable[tuple[int, float]]) -> str:
+    return case(((str(at), number(effect)) for at, effect in effects if effect), _NOTHING, code)
+
+
+def _crossing(term: Crossing, fitted: Fitted, sql: SqlInputs) -> str:
+    shape = term.shape(sql.inputs)
+    strides = [math.prod(shape[at + 1 :]) for at in range(len(shape))]
+    parts = (
+        f"{stride} * {sql.value(name)}" for stride, name in zip(strides, term.columns, strict=True)
+    )
+    cell = f"({' + '.join(parts)})"
+    if term.absent:
+        sql.doubt(f"{cell} IN ({', '.join(map(str, term.absent))})", is_scorable=True)
+    cells = np.arange(math.prod(shape)).reshape(shape)
+    with_coefficient = cells[
+        tuple(
+            slice(size - member.width(sql.inputs), None)
+            for size, member in zip(shape, term.members, strict=True)
+        )
+    ]
+    return _by_code(cell, zip(with_coefficient.ravel().tolist(), fitted.coefficients, strict=True))
+
+
+def _spline(term: Spline, weights: Floats, sql: SqlInputs) -> str:
+    value, knots = sql.filled(term.column), term.knots
+    polynomials = []
+    for start, powers in zip(
+        [knots[0], *knots], CardinalBasis(knots).polynomials(weights), strict=True
+    ):
+        beyond = f"(({value} - {number(start)}) / {number(knots[-1] - knots[0])})"
+        first, *others = np.trim_zeros(powers, "f").tolist() or [0]
+        text = number(first)
+        for power in others:
+            text = f"({text} * {beyond} + {number(power)})"
+        polynomials.append(text)
+    return case(
+        zip((f"{value} < {number(knot)}" for knot in knots), polynomials, strict=False),
+        polynomials[-1],
+    )
+
+
+def _table(sides: Sequence[Bins], effects: Floats, sql: SqlInputs) -> str:
+    """A value that has no bin gets no effect."""
+    side, value = sides[0], sql.value(sides[0].column)
+    results = [_table(sides[1:], own, sql) if sides[1:] else number(own) for own in effects]
+    if isinstance(side, LevelGroups):
+        groups = side.groups or range(len(results))
+        if side.groups is None:
+            return case(
+                ((str(at), results[at]) for at in groups if results[at] != _NOTHING),
+                _NOTHING,
+                value,
+            )
+        members = (
+            (", ".join(str(code) for code, own in enumerate(groups) if own == at), result)
+            for at, result in enumerate(results)
+        )
+        return case(((f"{value} IN ({codes})", result) for codes, result in members), _NOTHING)
+    ranges = len(side.edges) + 1
+    branches = [(f"{value} IS NULL", results[-1] if side.has_gaps else _NOTHING)]
+    branches += zip(
+        (f"{value} = {number(code)}" for code in side.special), results[ranges:], strict=False
+    )
+    # Neighbours with one effect need only the last of their edges.
+    runs = groupby(zip(side.edges, results, strict=False), key=lambda pair: pair[1])
+    branches += [(f"{value} < {number(list(run)[-1][0])}", result) for result, run in runs]
+    return case(branches, results[ranges - 1])

@@ -1,0 +1,340 @@
+"""The service's engine with no server, by scikit-learn's conventions."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import orjson
+
+from logitd.core.arrays import Array, Floats
+from logitd.core.data.outcome import ClassCountError, UnnamedEventError
+from logitd.core.data.spelling import class_key
+from logitd.core.errors import InputError, listed, quoted
+from logitd.core.limits import Limits
+from logitd.core.model.document import Model as Document
+from logitd.core.model.effects import effects_of
+from logitd.core.model.migration import opened
+from logitd.core.model.predict import Prediction, heading_of, predict
+from logitd.core.model.train import train
+from logitd.core.options import PredictOptions
+from logitd.core.schema import Notice
+from logitd.core.solvers.likelihood import probability
+from logitd.exports.dialects import DIALECTS, DialectName
+from logitd.exports.prediction_table import prediction_table
+from logitd.exports.scorecard import Scale, scorecard_of
+from logitd.exports.sql import sql_of
+from logitd.library.conventions import (
+    ONLY_BINARY,
+    as_labels,
+    classes_in,
+    not_fitted,
+    plain_values,
+    tags,
+)
+from logitd.library.engine import engine
+from logitd.library.errors import RefusedError, warn
+from logitd.library.frames import Data, as_matrix, as_table, has_names, like, with_role_columns
+from logitd.library.results import Model, Result
+from logitd.readers.assembly import scoring_data, training_data
+from logitd.readers.columnar import arrow_frame
+from logitd.readers.frame import Frame
+from logitd.readers.options import ScoringOptions, TrainingOptions
+
+# Nobody shares this process, so only the limits on a model's width stay.
+_LIMITS = Limits(max_cells=2**62)
+_NOT_OPTIONS = {"threads", "description"}
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Classifier:
+    """Each parameter is the field of `/fit` that has its name, and None is that field's default.
+
+    `weights`, `trials`, `offset`, `groups` and `time` name columns here; `fit` takes their values.
+    `threads` is by default the number of cores, and never changes a result.
+    """
+
+    shapes: str | dict[str, Any] | None = None
+    thresholds: dict[str, Any] | None = None
+    calibration_share: float | None = None
+    positive: Any = None
+    negative: Any = None
+    penalty: str | dict[str, Any] | None = None
+    solver: str | dict[str, Any] | None = None
+    intercept: bool | None = None
+    covariance: str | dict[str, Any] | None = None
+    ci: str | None = None
+    features: Sequence[str] | None = None
+    exclude: Sequence[str] | None = None
+    categorical: Sequence[str] | None = None
+    reference: dict[str, Any] | None = None
+    interactions: Sequence[Sequence[str]] | None = None
+    splines: dict[str, int] | None = None
+    missing: str | None = None
+    gaps: Sequence[Any] | None = None
+    decimal: str | None = None
+    outside: str | None = None
+    feature_names: Sequence[str] | None = None
+    weights: str | None = None
+    weight_kind: str | None = None
+    trials: str | None = None
+    offset: str | None = None
+    groups: str | None = None
+    time: str | None = None
+    seed: int | None = None
+    description: str | None = None
+    threads: int | None = None
+
+    def fit(
+        self,
+        X: Data,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
+        trials: Any = None,
+        groups: Any = None,
+        time: Any = None,
+    ) -> Self:
+        """`y` holds the two classes, or is the name of their column in `X`."""
+        if y is None:
+            raise RefusedError("Classifier requires y to be passed, but the target y is None")
+        roles = {
+            "y": as_labels(y),
+            "weights": sample_weight,
+            "offset": offset,
+            "trials": trials,
+            "groups": groups,
+            "time": time,
+        }
+        given = {
+            name: value for name, value in self.get_params().items() if name not in _NOT_OPTIONS
+        }
+        rows = as_table(X, self.feature_names)
+        table, fields = with_role_columns(
+            rows, given | {name: value for name, value in roles.items() if value is not None}
+        )
+        with engine(self.threads):
+            options = TrainingOptions.model_validate(plain_values(fields))
+            frame = arrow_frame(table, options.feature_names, None)
+            document, notices = _trained(frame, options)
+        kept = options.model_dump(mode="json", exclude_unset=True, serialize_as_any=True)
+        self._document = document.noting(options=kept, description=self.description)
+        added = table.column_names[rows.num_columns :] + [y] * isinstance(y, str)
+        self._columns = [name for name in frame.names if name not in added]
+        self._is_by_name = has_names(X)
+        self.classes_ = classes_in(
+            table.column(options.target),
+            document.scoring.classes,
+            has_trials=options.trials is not None,
+        )
+        warn(each.model_dump() for each in [*notices, *document.report.warnings])
+        return self
+
+    def decide(self, X: Data, **fields: Any) -> Data:
+        """The frame that `Client.predict` gives, with `label`: positive, negative or undecided.
+
+        It takes the fields of `/predict`, such as `explain`, `interval`, `keep` and `offset`.
+        """
+        keep = fields.pop("keep", None) or []
+        with engine(self.threads):
+            frame, options, prediction = self._predicted(X, fields)
+            table = prediction_table(prediction, frame, [keep] if isinstance(keep, str) else keep)
+        heading = heading_of(
+            self._document.constants(), self._document.scoring, options, prediction
+        )
+        return like(X, table, orjson.loads(orjson.dumps(heading, vars)))
+
+    def predict_proba(self, X: Data, **fields: Any) -> Floats:
+        """A column for each of `classes_`. A row that can't be scored has NaN, with a warning."""
+        return probability(self.decision_function(X, **fields)[:, None] * [-1, 1])
+
+    def decision_function(self, X: Data, **fields: Any) -> Floats:
+        """The logit of `classes_[1]`."""
+        with engine(self.threads):
+            prediction = self._predicted(X, fields)[2]
+        warn(_doubts(prediction))
+        return self._sign * prediction.seen.logits
+
+    def predict(self, X: Data, **fields: Any) -> Array:
+        """The likelier class, as scikit-learn expects. `decide` can leave a row to a person."""
+        with engine(self.threads):
+            prediction = self._predicted(X, fields)[2]
+        if prediction.unscored:
+            message = next(_doubts(prediction))["message"]
+            raise RefusedError(
+                f"{message}. Use decide(), or fit with missing='impute' or shapes='auto'"
+            )
+        warn(_doubts(prediction))
+        return np.asarray(self.classes_[(self._sign * prediction.seen.logits > 0).astype(int)])
+
+    def score(self, X: Data, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy of `predict`."""
+        return float(np.average(self.predict(X) == np.ravel(y), weights=sample_weight))
+
+    def summary(self) -> Model:
+        """What `/fit` would reply. It prints as R's summary does."""
+        identity = dict.fromkeys(["model_id", "name", "version"])
+        return Model(identity | self._fitted().summary.model_dump(mode="json"))
+
+    def effects(self) -> Result:
+        return Result(effects_of(self._fitted()).model_dump(mode="json"))
+
+    def sql(self, dialect: DialectName, table: str) -> str:
+        if dialect not in DIALECTS:
+            raise RefusedError(f"the dialects are {listed(DIALECTS)}")
+        with engine(1):
+            return sql_of(self._fitted().scoring, dialect, table)
+
+    def scorecard(self, **scale: float) -> Result:
+        with engine(1):
+            return Result(scorecard_of(self._fitted(), Scale(**scale)).model_dump(mode="json"))
+
+    def export(self) -> bytes:
+        """The JSON document that the service stores. It holds no rows, and no pickle."""
+        return self._fitted().model_dump_json().encode()
+
+    @classmethod
+    def from_export(cls, content: bytes | str) -> Self:
+        with engine(1):
+            document = opened(orjson.loads(content), _LIMITS)
+        options, classes = document.report.options, document.scoring.classes
+        # A list of row values was recorded as a mere mark.
+        model = cls(description=document.report.description)
+        model.set_params(
+            **{
+                name: options[name]
+                for name in model.get_params()
+                if options.get(name) not in (None, ["…"])
+            }
+        )
+        model._document, model._columns, model._is_by_name = (
+            document,
+            document.scoring.layout.inputs.names,
+            True,
+        )
+        model.classes_ = np.sort([classes.negative, classes.positive])
+        return model
+
+    @property
+    def n_features_in_(self) -> int:
+        self._fitted()
+        return len(self._columns)
+
+    @property
+    def feature_names_in_(self) -> Array:
+        if not (self._fitted() and self._is_by_name):
+            raise AttributeError("the model was fitted on an array")
+        return np.array(self._columns, object)
+
+    @property
+    def coef_(self) -> Floats:
+        """Those of `summary().coefficients` but the intercept, for `classes_[1]`."""
+        scoring = self._fitted().scoring
+        return self._sign * scoring.coefficients()[None, scoring.layout.intercept :]
+
+    @property
+    def intercept_(self) -> Floats:
+        scoring = self._fitted().scoring
+        return self._sign * scoring.coefficients()[:1] * scoring.layout.intercept
+
+    @property
+    def _sign(self) -> int:
+        """1 if the event is `classes_[1]`."""
+        event = class_key(self._fitted().scoring.classes.positive)
+        return 1 if class_key(self.classes_.tolist()[1]) == event else -1
+
+    def _fitted(self) -> Document:
+        if not self.__sklearn_is_fitted__():
+            raise not_fitted()
+        return self._document
+
+    def _predicted(
+        self, X: Data, fields: dict[str, Any]
+    ) -> tuple[Frame, PredictOptions, Prediction]:
+        scoring = self._fitted().scoring
+        if not has_names(X):
+            X = as_matrix(X)
+            if X.shape[1] != len(self._columns):
+                raise RefusedError(
+                    f"X has {X.shape[1]} features, but Classifier is expecting "
+                    f"{len(self._columns)} features as input"
+                )
+        table = as_table(X, self._columns)
+        if (
+            has_names(X)
+            and not self._is_by_name
+            and table.num_columns == len(self._columns)
+            and not set(self._columns) <= set(table.column_names)
+        ):
+            table = table.rename_columns(self._columns)
+        table, fields = with_role_columns(table, fields)
+        options = ScoringOptions.model_validate(plain_values(fields))
+        frame = arrow_frame(table, self._columns, None)
+        return (
+            frame,
+            options,
+            predict(scoring, scoring_data(frame, scoring, options, _LIMITS), options),
+        )
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in dataclasses.fields(self)}
+
+    def set_params(self, **params: Any) -> Self:
+        if unknown := params.keys() - self.get_params().keys():
+            raise RefusedError(f"Classifier has no parameter {listed(sorted(unknown))}")
+        vars(self).update(params)
+        return self
+
+    def __repr__(self) -> str:
+        given = (
+            f"{name}={value!r}" for name, value in self.get_params().items() if value is not None
+        )
+        return f"Classifier({', '.join(given)})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the document, which every later release opens."""
+        return vars(self) | ({"_document": self.export()} if self.__sklearn_is_fitted__() else {})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "_document" in state:
+            self._document = opened(orjson.loads(state["_document"]))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_document" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        return tags(scores_gaps=bool(self.shapes) or self.missing == "impute")
+
+
+def _trained(frame: Frame, options: TrainingOptions) -> tuple[Document, list[Notice]]:
+    """Where the service would ask which text is the event, scikit-learn takes the later one."""
+    data = training_data(frame, options, _LIMITS)
+    try:
+        return train(data, options, _LIMITS), []
+    except UnnamedEventError as error:
+        event = max(error.labels)
+        notice = Notice(
+            code="event_assumed", message=f"{quoted(event)} is taken for the event: set `positive`"
+        )
+        return train(data, options.model_copy(update={"positive": event}), _LIMITS), [notice]
+    except ClassCountError as error:
+        raise InputError(f"{error.message} {ONLY_BINARY}") from None
+
+
+def _doubts(prediction: Prediction) -> Iterator[dict[str, str]]:
+    for code, rows, what in (
+        ("unscored", prediction.unscored, "can't be scored"),
+        (
+            "withheld",
+            prediction.withheld,
+            "are unlike any in training, and decide() leaves them undecided",
+        ),
+    ):
+        for first in rows[:1]:
+            yield {
+                "code": code,
+                "message": f"{len(rows):,} rows {what}, such as row {first.row} ({first.text()})",
+            }

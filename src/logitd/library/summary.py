@@ -1,0 +1,112 @@
+"""A model in plain text, laid out as R's `summary` of a `glm`."""
+
+from collections import deque
+from collections.abc import Mapping
+from textwrap import fill
+from typing import Any
+
+_STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
+_WIDTH = 88
+
+
+def summary_text(model: Mapping[str, Any]) -> str:
+    classes, band = model["classes"], model["thresholds"]
+    name = f"{model['name']}@{model['version']}" if model.get("name") else model.get("model_id")
+    lines = [
+        f"Model{f' {name}' if name else ''}: {model['estimator']}, "
+        f"for {classes['positive']!r} against {classes['negative']!r}",
+        "",
+        *_coefficients(model),
+        "",
+        *_goodness(model),
+        "",
+        f"Positive from {band['up'] if band['up'] is not None else '(off)'}, "
+        f"negative below {band['down'] if band['down'] is not None else '(off)'}, else undecided",
+        *_certificate(model["certificate"]),
+        *(
+            fill(f"Warning ({each['code']}): {each['message']}", _WIDTH, subsequent_indent="  ")
+            for each in model["warnings"]
+        ),
+    ]
+    return "\n".join(lines)
+
+
+def _number(value: float | None, digits: int = 5) -> str:
+    return "NA" if value is None else f"{value:.{digits}g}"
+
+
+def _coefficients(model: Mapping[str, Any]) -> list[str]:
+    if model["estimator"] == "additive":
+        return _ranges_of_effects(model)
+    inference = model["inference"]
+    rows = [["", "Estimate", *(["Std. Error", "z value", "Pr(>|z|)", ""] if inference else [])]]
+    for name, value in model["coefficients"].items():
+        rows.append(["(Intercept)" if name == "(intercept)" else name, _number(value)])
+        if inference:
+            rows[-1] += _test(inference[name] or {})
+    aliased = (
+        f" ({len(model['aliased'])} not defined because of singularities)"
+        if model["aliased"]
+        else ""
+    )
+    legend = ["---", "Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"]
+    return [f"Coefficients:{aliased}", *_aligned(rows), *(legend if inference else [])]
+
+
+def _test(found: Mapping[str, Any]) -> list[str]:
+    z, p = found.get("z"), found.get("p_value")
+    stars = next((mark for level, mark in _STARS if p is not None and p < level), "")
+    shown = "< 2e-16" if p is not None and p < 2e-16 else _number(p, 3)
+    return [_number(found.get("std_error")), "NA" if z is None else f"{z:.3f}", shown, f"{stars:3}"]
+
+
+def _ranges_of_effects(model: Mapping[str, Any]) -> list[str]:
+    """Each column's coefficients follow one another, in the order of the features."""
+    remaining = deque(model["coefficients"].items())
+    baseline, rows = remaining.popleft()[1], [["", "Bins", "Lowest", "Highest"]]
+    for feature in model["features"]:
+        own = []
+        while remaining and remaining[0][0].startswith(f"{feature}["):
+            own.append(remaining.popleft()[1])
+        rows.append(
+            [feature, str(len(own)), f"{min(own, default=0):.3f}", f"{max(own, default=0):.3f}"]
+        )
+    return [
+        f"Effects of single columns on the logit, from a baseline of {baseline:.3f}:",
+        *_aligned(rows),
+    ]
+
+
+def _aligned(rows: list[list[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
+        for row in rows
+    ]
+
+
+def _goodness(model: Mapping[str, Any]) -> list[str]:
+    statistics, convergence = model["statistics"], model["convergence"]
+    degrees = _number(statistics["df_residual"] and round(statistics["df_residual"], 1), 10)
+    dropped = (
+        [f"  ({statistics['rows_dropped']} observations left out)"]
+        if statistics["rows_dropped"]
+        else []
+    )
+    return [
+        f"    Null deviance: {_number(statistics['null_deviance'], 6)}",
+        f"Residual deviance: {_number(statistics['deviance'], 6)}  on {degrees} degrees of freedom",
+        *dropped,
+        f"AIC: {_number(statistics['aic'], 6)}",
+        f"Number of iterations: {convergence['iterations']}"
+        + " (not converged)" * (not convergence["converged"]),
+    ]
+
+
+def _certificate(certificate: Mapping[str, Any] | None) -> list[str]:
+    return [
+        f"With confidence {certificate['confidence']}, the error rate among {label} rows "
+        f"is at most {certificate[label]['target']}"
+        for label in ("positive", "negative")
+        if certificate and certificate[label]["certified"]
+    ]
