@@ -1,6 +1,6 @@
 """What a caller can get wrong, and how a message quotes it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 _LONGEST_QUOTE = 60
@@ -11,10 +11,10 @@ class InputError(Exception):
 
     kind = "value_error"
 
-    def __init__(self, message: str, *loc: str | int) -> None:
+    def __init__(self, message: str, *loc: str | int, choices: Sequence[str] = ()) -> None:
+        """`choices` are the values of that field that would do, where they are few."""
         super().__init__(message, *loc)
-        self.message = message
-        self.loc = loc
+        self.message, self.loc, self.choices = message, loc, choices
 
 
 class TooLargeError(InputError):

@@ -6,6 +6,7 @@ from functools import cache, partial
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 from starlette.routing import Route
 from starlette.types import ASGIApp
@@ -13,6 +14,7 @@ from starlette.types import ASGIApp
 from logitd import __version__
 from logitd.core.errors import InputError
 from logitd.service.http import openapi
+from logitd.service.http.access import SWAGGER_FILES
 from logitd.service.http.middleware import RequestMiddleware
 from logitd.service.http.routes import (
     exports,
@@ -74,12 +76,13 @@ def create_app(settings: Settings) -> ASGIApp:
         async with running(settings) as runtime:
             yield {"runtime": runtime}
 
-    app = FastAPI(
+    app = FastAPIOffline(
         title="logitd",
         version=__version__,
         description="Logistic regression with three-way labels: positive, negative or undecided.",
         lifespan=lifespan,
         redoc_url=None,
+        static_url=SWAGGER_FILES,
         redirect_slashes=False,
         exception_handlers=dict.fromkeys(
             [Refusal, InputError, StorageError, HTTPException, RequestValidationError], _refuse

@@ -1,7 +1,9 @@
 """Refusals: a status, and the details that a caller can act on."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
+
+from pydantic import Field
 
 from logitd.core.data.roles import ROLES
 from logitd.core.errors import InputError, TooLargeError, quoted
@@ -15,9 +17,11 @@ from logitd.service.storage.errors import (
     UnavailableError,
     UnreadableError,
 )
+from logitd.service.storage.identity import NAME_RULE
 from logitd.service.telemetry.logs import log_fault
 
 _MOST_DETAILS = 5
+_MOST_CHOICES, _LONGEST_CHOICE = 100, 200
 _UNION_MEMBERS = ("<", "list[", "dict[", "function-", "constrained-", "literal[", "json-")
 _STORAGE: dict[type[StorageError], tuple[int, str, list[str]]] = {
     NoModelError: (404, "not_found", ["model_id"]),
@@ -34,6 +38,9 @@ class Detail(Strict):
     type: str
     loc: list[str | int]
     msg: str
+    choices: list[str] | None = Field(
+        None, description="Values that would do", exclude_if=lambda each: not each
+    )
 
 
 class ErrorReply(Strict):
@@ -52,10 +59,22 @@ class Refusal(Exception):
         return {"retry-after": "2"} if self.status in (429, 503) else {}
 
 
-def refusal(status: int, kind: str, message: str, *loc: str | int) -> Refusal:
+def refusal(
+    status: int, kind: str, message: str, *loc: str | int, choices: Sequence[str] = ()
+) -> Refusal:
     # A caller's text may hold half a surrogate pair, which no reply can.
     message = message.encode(errors="replace").decode()
-    return Refusal(status, [Detail(type=kind, loc=list(loc), msg=message)])
+    return Refusal(
+        status,
+        [
+            Detail(
+                type=kind,
+                loc=list(loc),
+                msg=message,
+                choices=[each[:_LONGEST_CHOICE] for each in choices[:_MOST_CHOICES]],
+            )
+        ],
+    )
 
 
 def as_refusal(error: BaseException) -> Refusal:
@@ -64,7 +83,7 @@ def as_refusal(error: BaseException) -> Refusal:
         return error
     if isinstance(error, InputError):
         status = 413 if isinstance(error, TooLargeError) else 422
-        return refusal(status, error.kind, error.message, "body", *error.loc)
+        return refusal(status, error.kind, error.message, "body", *error.loc, choices=error.choices)
     if isinstance(error, StorageError):
         status, kind, loc = _STORAGE[type(error)]
         return refusal(status, kind, str(error), *loc)
@@ -87,6 +106,8 @@ def worded(errors: Iterable[Mapping[str, Any]], *prefix: str | int) -> Refusal:
         message = error["msg"].removeprefix("Value error, ")
         if error["type"] == "extra_forbidden":
             message = "no such field; /docs lists those that there are"
+        elif error["type"] == "string_pattern_mismatch" and path[-1] == "name":
+            message = NAME_RULE
         elif error["loc"][-1:] == ("bool",):
             message = "Input should be a finite number, text or a boolean"
         value = error.get("input")

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -31,12 +32,6 @@ _MOST_CLASSES = 1_000
 
 class ClassCountError(InputError):
     pass
-
-
-class UnnamedEventError(InputError):
-    """`labels` are two texts, of which either could be the event."""
-
-    labels: Sequence[str] = ()
 
 
 class Classes(Strict):
@@ -193,17 +188,22 @@ def _choose_classes(counts: Counter[Any], options: FitOptions) -> tuple[Classes,
     return Classes(positive=spellings[positive], negative=spellings[negative]), others
 
 
+def default_event(labels: Sequence[str]) -> str | None:
+    """The label that a fit takes for the event, if there are two and it needs no telling."""
+    spellings: dict[str, Scalar] = {class_key(label): label for label in labels}
+    with suppress(InputError):
+        return str(spellings[_event(spellings, "")]) if len(spellings) == 2 else None
+    return None
+
+
 def _event(spellings: dict[str, Scalar], found: str) -> str:
     if all(math.isfinite(_as_number(value)) for value in spellings):
         return max(spellings, key=_as_number)
     for pair in _KNOWN_PAIRS:
         if set(pair) == spellings.keys():
             return pair[1]
-    error = UnnamedEventError(
-        f"the labels are {found}: say in `positive` which is the event", "positive"
-    )
-    error.labels = list(map(str, spellings.values()))
-    raise error
+    message = f"the labels are {found}: say in `positive` which is the event"
+    raise InputError(message, "positive", choices=[str(each) for each in spellings.values()])
 
 
 def rows_with_class(data: Dataset, classes: Classes, weighting: Weighting) -> Rows[Table]:

@@ -5,13 +5,14 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from logitd.core import progress
 from logitd.core.arrays import Floats, Ints, with_nulls
 from logitd.core.data.dealing import Fold
 from logitd.core.data.outcome import Classes, TrainingRows, training_rows
 from logitd.core.data.partitions import Partitions, add_up
+from logitd.core.data.provenance import DataRecord
 from logitd.core.data.reading import LeftOut, TrainingData
 from logitd.core.data.rows import Rows, key_names
 from logitd.core.data.splits import folds_of, given_folds
@@ -32,6 +33,7 @@ from logitd.core.thresholds.certificate import Certificate
 
 
 class FoldResult(Tolerant):
+    name: Scalar | None = Field(None, description="Its value in `fold_ids`, or its number from 0")
     rows: int = Field(description="Held-out rows")
     estimator: EstimatorName
     converged: bool
@@ -56,6 +58,9 @@ class CrossValidation(Tolerant):
     classes: Classes
     thresholds: Band | None = Field(description="Null where each fold certifies its own")
     warnings: list[Notice]
+    options: dict[str, JsonValue] = Field({}, description="The request's fields, without its rows")
+    data: DataRecord | None = None
+    weight_kind: str | None = None
     curve: list[CurvePoint] = Field(description="Error against coverage")
     scores: Scores | None
     probabilities: list[float | None] | None = None
@@ -84,6 +89,7 @@ def cross_validate(data: TrainingData, options: CvOptions, limits: Limits) -> Cr
             return _run_fold(training.parts, numbered[1], options, limits, independent=independent)
 
     outcomes = progress.each(list(enumerate(folds)), run)
+    names = [fold_names[fold.number] if fold_names else i for i, fold in enumerate(folds)]
     pooled, ranking = _pooled(outcomes, options.repeats)
     metrics = held_out_metrics(pooled, ranking, independent=independent)
     accuracies = [outcome.result.metrics.accuracy or 0.0 for outcome in outcomes]
@@ -95,7 +101,11 @@ def cross_validate(data: TrainingData, options: CvOptions, limits: Limits) -> Cr
         decided_accuracy=metrics.decided_accuracy,
         fold_accuracy=accuracies,
         metrics=metrics,
-        fold_results=[outcome.result for outcome in outcomes],
+        fold_results=[
+            each.result.model_copy(update={"name": name})
+            for each, name in zip(outcomes, names, strict=True)
+        ],
+        weight_kind=training.weight_kind,
         rows_dropped=training.input_rows - training.parts.total(Rows.input_rows),
         rows_unscored=math.ceil(pooled.unscored_rows),
         rows_withheld=math.ceil(pooled.withheld_rows),
@@ -116,8 +126,7 @@ def cross_validate(data: TrainingData, options: CvOptions, limits: Limits) -> Cr
     if not options.predictions:
         return result
     first = len(folds) // options.repeats
-    names = [fold_names[fold.number] if fold_names else i for i, fold in enumerate(folds[:first])]
-    return result.model_copy(update=_by_row(training, outcomes[:first], names))
+    return result.model_copy(update=_by_row(training, outcomes[:first], names[:first]))
 
 
 def _folds(

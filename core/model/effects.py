@@ -66,7 +66,9 @@ def effects_of(model: Model) -> Effects:
             sides, usual = map(
                 list, zip(*(_bins_of(scoring, name, counts) for name in names), strict=True)
             )
-            values, errors, mean = _linear_effects(scoring, terms, usual, counts.get(names))
+            values, errors, mean = _linear_effects(
+                scoring, terms, usual, _shares(counts.get(names), math.prod(map(len, usual)))
+            )
             baseline += mean
         else:
             baseline += fitted.mean
@@ -75,6 +77,17 @@ def effects_of(model: Model) -> Effects:
         effects.append(_effect(sides, scoring.layout.inputs, values, errors, counts.get(names)))
     effects.sort(key=lambda effect: -(effect.importance or 0))
     return Effects(baseline=baseline, effects=effects)
+
+
+@np.errstate(all="ignore")
+def curve_of(model: Model, name: str, points: Floats) -> tuple[Floats, Floats | None]:
+    """A linear model's effect of a number at `points`, centred as its bins are, and its errors."""
+    scoring, counts = model.scoring, {tuple(each.inputs): each for each in model.report.bins}
+    terms = [at for at, term in enumerate(scoring.terms) if term.columns == [name]]
+    usual = _bins_of(scoring, name, counts)[1]
+    shares = np.append(0 * points, _shares(counts.get((name,)), len(usual)))
+    values, errors, _ = _linear_effects(scoring, terms, [np.append(points, usual)], shares)
+    return values[: len(points)], None if errors is None else errors[: len(points)]
 
 
 def _matching(counts: BinCounts | None, size: int, name: str) -> Floats | None:
@@ -143,7 +156,7 @@ def _bins_of(
 
 
 def _linear_effects(
-    scoring: Scoring, terms: list[int], usual: list[Floats], counts: BinCounts | None
+    scoring: Scoring, terms: list[int], usual: list[Floats], shares: Floats
 ) -> tuple[Floats, Floats | None, float]:
     """The terms' centred sum at each combination of `usual` values, its errors, and its mean."""
     whole, names = scoring.layout, scoring.terms[terms[0]].columns
@@ -167,7 +180,7 @@ def _linear_effects(
     scaling.centre[layout.columns] = scoring.predictor.scaling.centre[there]
     scaling.scale[layout.columns] = scoring.predictor.scaling.scale[there]
     design = scaling.applied(layout.encode(inputs.read(Table.of(names, numbers, texts))))
-    means = design.transposed_times(_shares(counts, size))
+    means = design.transposed_times(shares)
     values, mean = design.times(coef), float(means @ coef)
     if (known := scoring.covariance_of(there)) is None:
         return values - mean, None, mean

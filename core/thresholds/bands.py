@@ -37,13 +37,14 @@ def fixed_band(thresholds: Band | ByCosts) -> Band:
     up, down = 1 - costs.undecided / costs.false_positive, costs.undecided / costs.false_negative
     if down >= up:
         up = down = 1 / (1 + costs.false_negative / costs.false_positive)
-    return Band(up=up, down=down)
+    # So that 1 - 0.7 is the 0.3 that a report can show.
+    return Band(up=float(f"{up:.15g}"), down=float(f"{down:.15g}"))
 
 
 def band_notices(band: Band | None, coverage: float | None, event_rate: float) -> Iterator[Notice]:
     if coverage is not None and coverage < 0.5:
         message = (
-            f"the thresholds decide only {coverage:.0%} of rows; the rest are undecided. "
+            f"the thresholds decide only {100 * coverage:.2g}% of rows; the rest are undecided. "
             "Narrow the band, or set it from `costs` or `max_error`"
         )
         yield Notice(code="low_coverage", message=message)

@@ -14,6 +14,7 @@ import numpy as np
 from pydantic import Field
 
 from logitd.core.arrays import Floats, quantiles
+from logitd.core.features.edges import roundest
 from logitd.core.options import Band, ByError
 from logitd.core.schema import Notice, Tolerant, Whole
 from logitd.core.thresholds.risk_tests import BettingTest, BinomialTest, Evidence, RiskTest
@@ -64,9 +65,10 @@ class _Plan:
         cuts = np.array([limit, 0.5])
         if known.any():
             shares = np.linspace(0, 1, _GRID + 1)
-            cuts = np.append(
-                cuts, quantiles(training.probabilities[known], training.counts[known], shares)
+            scores = np.unique(
+                quantiles(training.probabilities[known], training.counts[known], shares)
             )
+            cuts = np.append(cuts, _just_below(scores))
         return cls(test, np.unique(cuts)[:: -1 if test.label_is_positive else 1]).up_to(limit)
 
     def boldest(self, training: Evidence) -> float:
@@ -78,6 +80,14 @@ class _Plan:
     def up_to(self, limit: float) -> "_Plan":
         kept = self.cuts >= limit if self.test.label_is_positive else self.cuts <= limit
         return _Plan(self.test, self.cuts[kept] if kept.any() else np.array([limit]))
+
+
+def _just_below(scores: Floats) -> Floats:
+    """Short numbers, which a person can copy. None equals a score, whose last digit may vary."""
+    room = np.diff(scores, prepend=0)
+    room[0] = min(room[0], room[1:2].min(initial=1))
+    has_room = room > 1e-13 * scores
+    return roundest((scores - room / 4)[has_room], (scores - room / 1_000)[has_room])
 
 
 def certify(
@@ -126,7 +136,7 @@ def _limit(test: RiskTest, wish: ByError, seen: tuple[float, float]) -> float:
     """The boldest cut that may be tried: within the caller's limit and the scores seen."""
     doubt = most_doubt(test.target)
     if test.label_is_positive:
-        return max(1 - doubt, seen[0], wish.up or 0)
+        return max(round(1 - doubt, 15), seen[0], wish.up or 0)
     return min(doubt, seen[1], 1 if wish.down is None else wish.down)
 
 
@@ -155,10 +165,13 @@ def _fixed_sequence_test(
 
 def _explained(side: Side, test: RiskTest, rows_needed: float | None, rows_had: float) -> Side:
     """Why the side failed, and what would change that."""
-    seen = f"{side.errors:,} errors in {side.rows:,} calibration rows"
+    seen = f"of the {rows_had:,.0f} calibration rows"
     if isinstance(test, BettingTest):
-        seen += f", in groups of up to {test.largest_group:,.0f},"
-    seen += f" can't show a rate within {test.target:g}"
+        seen += f", in groups of up to {test.largest_group:,.0f}"
+    seen += (
+        f", {side.rows:,} would get this label, {side.errors:,} of them wrongly. "
+        f"That can't show an error rate within {test.target}"
+    )
     if rows_needed is not None and rows_needed < 2**53:
         # The training rows chose the cut, and so flatter it.
         needed = math.ceil(max(rows_needed, 2 * rows_had))
@@ -166,7 +179,7 @@ def _explained(side: Side, test: RiskTest, rows_needed: float | None, rows_had: 
         return side.model_copy(update={"reason": reason, "rows_needed": needed})
     fewest = math.ceil(math.log(test.level) / math.log1p(-test.target))
     reason = (
-        f"{seen}. No cut that may be used meets the target, so more rows alone are unlikely to "
-        f"help; even with no errors, it takes {fewest:,} calibration rows with this label"
+        f"{seen}. No threshold that may be used meets the target, so more data alone is unlikely "
+        f"to help. Even with no errors, {fewest:,} of them would have to get this label"
     )
     return side.model_copy(update={"reason": reason})

@@ -102,5 +102,5 @@ def _side(
         errors=plain(float(errors)),
         error_rate=ratio(errors, rows),
         verdict=verdict,
-        reason=f"{seen}, but {obstacle}" if obstacle else f"{seen}, {finding} {target:g}",
+        reason=f"{seen}, but {obstacle}" if obstacle else f"{seen}, {finding} {target}",
     )

@@ -17,6 +17,7 @@ _OPEN = {
     "/v2/health/live",
     "/v2/health/ready",
 }
+SWAGGER_FILES = "/swagger"
 
 
 class Access:
@@ -47,7 +48,7 @@ class Access:
             foreign = site.lower() != host.lower() and _name(site) not in self._names
         if foreign:
             raise refusal(403, "forbidden", "pages of other sites may not call", "header", "origin")
-        if self._key and path not in _OPEN and not path.startswith("/page/"):
+        if self._key and path not in _OPEN and not path.startswith(("/page/", f"{SWAGGER_FILES}/")):
             self._check_key(self._key, path, headers.get("authorization", ""))
 
     def _check_key(self, key: bytes, path: str, authorization: str) -> None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from pydantic import Field
 
+from logitd.core.data.outcome import default_event
 from logitd.core.data.table import GAP, Coded
 from logitd.core.errors import InputError
 from logitd.core.limits import Limits
@@ -38,6 +39,10 @@ class ColumnList(Strict):
     columns: list[str]
     rows: int
     labels: dict[str, list[str]] = Field(description="The values of each column that has few")
+    events: dict[str, str] = Field(
+        description="By column: the label that /fit would take for the event"
+    )
+    sheets: list[str] = Field(description="Of a workbook")
     details: list[ColumnDetails]
     warnings: list[Notice]
 
@@ -50,14 +55,17 @@ def column_list(frame: Frame, request: DataFields, limits: Limits) -> ColumnList
     plan = Plan(names, range(len(names)), (), {}, optional=() if frame.is_matrix else set(names))
     columns = Assembler(frame, plan, limits, request.decimal, request.gaps).typer.features()
     levels = [_levels(column) for column in columns]
+    labels = {
+        name: sorted(map(str, found.levels))
+        for name, found in zip(names, levels, strict=True)
+        if 0 < len(found.levels) <= _FEW_VALUES
+    }
     return ColumnList(
         columns=names,
         rows=frame.rows,
-        labels={
-            name: sorted(map(str, found.levels))
-            for name, found in zip(names, levels, strict=True)
-            if 0 < len(found.levels) <= _FEW_VALUES
-        },
+        labels=labels,
+        events={name: event for name, own in labels.items() if (event := default_event(own))},
+        sheets=list(frame.sheets),
         details=[_details(*each, request.gaps) for each in zip(columns, levels, strict=True)],
         warnings=[*frame.notices, *(notice for each in columns for notice in each.notices)],
     )

@@ -1,45 +1,52 @@
 // Calls to the public API. Paths are relative, so that the page works below a proxy's prefix.
 
-export class ApiError extends Error {
-  constructor(status, detail) {
-    super(detail?.map((each) => each.msg).join("; ") ?? `the service answered ${status}`);
-    this.status = status;
+import { state } from "./state.js";
+
+const GET_TRIES = 20;
+
+// `field` is the API's field at fault, and `choices` are values for it that would do.
+export class Refusal extends Error {
+  constructor(message, { field, status, choices } = {}) {
+    super(message);
+    Object.assign(this, { field, status, choices });
+  }
+
+  static of(status, detail = [{ msg: `the service answered ${status}`, loc: [] }]) {
+    const [{ loc, choices }] = detail;
+    return new Refusal(detail.map((each) => each.msg).join("; "), { field: loc[1], status, choices });
   }
 }
 
-// The key is kept in memory only.
-export const access = { key: "" };
+export const pause = (milliseconds) => new Promise((resume) => setTimeout(resume, milliseconds));
+export const unreachable = () => new Refusal("The service can't be reached. Check the connection, and try again", { status: 0 });
+export const keyHeader = () => (state.key ? { Authorization: `Bearer ${state.key}` } : {});
+export const relative = (path) => path.replace(/^\//, "");
 
-export async function call(path, options = {}) {
-  const headers = { ...options.headers, ...(access.key && { Authorization: `Bearer ${access.key}` }) };
-  const response = await fetch(path.replace(/^\//, ""), { ...options, headers });
+export async function checked(response) {
   if (response.ok) return response;
-  const reply = await response.json().catch(() => ({}));
-  throw new ApiError(response.status, reply.detail);
+  throw Refusal.of(response.status, (await response.json().catch(() => ({}))).detail);
+}
+
+// Only a GET is tried again when the network fails.
+export async function call(path, options = {}) {
+  for (let tries = options.method ? 1 : GET_TRIES; ; await pause(500)) {
+    const headers = { ...options.headers, ...keyHeader() };
+    const response = await fetch(relative(path), { ...options, headers }).catch(() => null);
+    if (response) return checked(response);
+    if (!--tries) throw unreachable();
+  }
 }
 
 export const json = async (path, options) => (await call(path, options)).json();
 
 const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value));
+const given = (fields) => Object.entries(fields).filter(([, value]) => value !== undefined && value !== "");
 
-export function upload(file, fields) {
+export function form(file, fields) {
   const body = new FormData();
-  body.append("file", file);
-  for (const [name, value] of Object.entries(fields)) body.append(name, asText(value));
-  return { method: "POST", body };
-}
-
-// Runs /fit or /cv as a job. Gives the finished job, or null if `signal` cancelled it.
-export async function runJob(path, request, signal, onProgress) {
-  const started = await json(path, { ...request, signal, headers: { Prefer: "respond-async" } });
-  for (let pause = 50; ; pause = Math.min(2 * pause, 400)) {
-    await new Promise((resume) => setTimeout(resume, pause));
-    const job = await json(`jobs/${started.job_id}`, { method: signal.aborted ? "DELETE" : "GET" });
-    if (job.status === "done") return job;
-    if (job.status === "cancelled") return null;
-    if (job.status === "failed") throw new ApiError(job.error.status, job.error.detail);
-    onProgress(job);
-  }
+  if (file) body.append("file", file);
+  for (const [name, value] of given(fields)) body.append(name, asText(value));
+  return body;
 }
 
 const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
@@ -49,8 +56,8 @@ export function curlCommand(path, fileName, fields) {
   const file = `file=@"${fileName.replace(/["\\]/g, "\\$&")}"`;
   return [
     `curl ${quoted(new URL(path, location.href).href)}`,
-    ...(access.key ? ['-H "Authorization: Bearer $LOGITD_API_KEY"'] : []),
+    ...(state.key ? ['-H "Authorization: Bearer $LOGITD_API_KEY"'] : []),
     `-F ${quoted(file)}`,
-    ...Object.entries(fields).map(([name, value]) => `--form-string ${quoted(`${name}=${asText(value)}`)}`),
+    ...given(fields).map(([name, value]) => `--form-string ${quoted(`${name}=${asText(value)}`)}`),
   ].join(" \\\n  ");
 }

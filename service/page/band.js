@@ -1,48 +1,77 @@
-// The two threshold sliders. They move along the edges of the reply's histogram of scores.
+// Trying other thresholds. The sliders move along the edges of the reply's histogram of scores,
+// and change nothing until a button says so.
 
-const $ = (id) => document.getElementById(id);
+import { form } from "./api.js";
+import { $, count, percent } from "./dom.js";
+import { runJob } from "./jobs.js";
+import { guarded } from "./problems.js";
+import { modelPath, showJob } from "./result.js";
+import { state, update, watch } from "./state.js";
+import { useThresholds } from "./training.js";
+
 const sum = (values) => values.reduce((a, b) => a + b, 0);
-const share = (part, whole) => (whole > 0 ? `${((100 * part) / whole).toFixed(1)}%` : "–");
-const count = (rows) => Math.round(rows).toLocaleString("en");
+const edgesOf = () => state.shown.scores.by_probability.edges;
+const nearest = (value) => edgesOf().reduce((best, edge, at, edges) => (Math.abs(edge - value) < Math.abs(edges[best] - value) ? at : best), 0);
 
-// `onMove` gets the thresholds whenever the user changes them.
-export function showBand(result, isHeldOut, onMove) {
-  $("band").hidden = !result.scores;
-  if (!result.scores) return;
-  const { edges, negative, positive } = result.scores.by_probability;
-  const { confusion } = result.metrics;
-  const all = sum([...Object.values(confusion.positive), ...Object.values(confusion.negative)]);
-  const last = edges.length - 1;
-  const nearest = (value) => edges.reduce((best, edge, i) => (Math.abs(edge - value) < Math.abs(edges[best] - value) ? i : best), 0);
-  const own = result.thresholds ?? result.fold_results[0].thresholds;
-  const [down, up] = [$("down"), $("up")];
-  down.max = up.max = last;
-  down.value = nearest(own.down ?? 0);
-  up.value = nearest(own.up ?? 1);
-
-  function update() {
-    const [low, high] = [down.valueAsNumber, up.valueAsNumber];
-    const [missed, falseAlarms] = [sum(positive.slice(0, low)), sum(negative.slice(high))];
-    const [negatives, positives] = [missed + sum(negative.slice(0, low)), falseAlarms + sum(positive.slice(high))];
-    const thresholds = { up: high === last ? null : edges[high], down: low === 0 ? null : edges[low] };
-    for (const side of ["down", "up"]) {
-      $(`${side}-value`).textContent = thresholds[side] ?? "(off)";
-      $(side).setAttribute("aria-valuetext", thresholds[side] ?? "off");
-    }
-    $("coverage").textContent = share(negatives + positives, all);
-    $("wrong-positive").textContent = `${share(falseAlarms, positives)} (${count(falseAlarms)} of ${count(positives)})`;
-    $("wrong-negative").textContent = `${share(missed, negatives)} (${count(missed)} of ${count(negatives)})`;
-    $("undecided").textContent = `${count(all - negatives - positives)} rows`;
-    return thresholds;
-  }
-
-  for (const [moved, other] of [[down, up], [up, down]]) {
-    moved.oninput = () => {
-      if (down.valueAsNumber > up.valueAsNumber) other.value = moved.value;
-      onMove(update());
-    };
-  }
-  update();
-  const rows = isHeldOut ? "Held-out rows." : "Training rows, and so hopeful.";
-  $("band-note").textContent = `${rows} Thresholds chosen here carry no certificate. They go into the curl command and the next run.`;
+// By label, the rows of each class.
+function labelled({ metrics: { confusion }, scores }, trial) {
+  const own = (label) => ({ positive: confusion.positive[label], negative: confusion.negative[label] });
+  if (!trial) return { negative: own("negative"), positive: own("positive") };
+  const { edges, negative, positive } = scores.by_probability;
+  const where = (test) => {
+    const within = (counts) => sum(counts.filter((_, at) => test(edges[at])));
+    return { positive: within(positive), negative: within(negative) };
+  };
+  return { negative: where((edge) => edge < (trial.down ?? 0)), positive: where((edge) => edge >= (trial.up ?? 2)) };
 }
+
+function note({ job_id, certificate, thresholds, measured_on }, trial) {
+  const rows = job_id ? "Figures are from held-out rows." : `Figures are from the rows of its ${measured_on}, and so hopeful.`;
+  if (trial) return `A trial, which changes nothing yet${certificate ? ", and which the certificate does not cover" : ""}. ${rows}`;
+  const whose = certificate ? "Its own certified thresholds" : thresholds ? "Its own thresholds" : "Each fold certified its own thresholds";
+  return `${whose}. Move a slider to try others. ${rows}`;
+}
+
+function render() {
+  const { shown, trial } = state;
+  $("band").hidden = !shown?.scores;
+  if (!shown?.scores) return;
+  const band = trial ?? shown.thresholds;
+  for (const [id, side, off] of [["low", "down", 0], ["high", "up", 1]]) {
+    const text = band ? String(band[side] ?? "(never)") : "(by fold)";
+    Object.assign($(id), { max: edgesOf().length - 1, ariaValueText: text });
+    $(id).value = nearest((band ?? shown.fold_results[0].thresholds)[side] ?? off);
+    $(`${id}-value`).textContent = text;
+  }
+  const { negative, positive } = labelled(shown, trial);
+  const rows = sum(Object.values(shown.metrics.confusion).flatMap(Object.values));
+  const [negatives, positives] = [negative, positive].map((each) => each.negative + each.positive);
+  const among = (wrong, total) => (total ? `${percent(wrong / total)} (${count(wrong)} of ${count(total)})` : "–");
+  $("coverage").textContent = percent((negatives + positives) / rows);
+  $("wrong-negative").textContent = among(negative.positive, negatives);
+  $("wrong-positive").textContent = among(positive.negative, positives);
+  $("to-a-person").textContent = `${count(Math.abs(rows - negatives - positives))} rows`;
+  $("band-note").textContent = note(shown, trial);
+  $("trial-buttons").hidden = !trial;
+  $("save-band").hidden = !shown.model_id;
+  $("use-band").hidden = !state.table;
+}
+
+function slide({ target }) {
+  const [low, high] = [$("low"), $("high")];
+  if (low.valueAsNumber > high.valueAsNumber) (target === low ? high : low).value = target.value;
+  const [down, up] = [low, high].map((each) => edgesOf()[each.valueAsNumber]);
+  update({ trial: { up: up === 1 ? null : up, down: down || null } });
+}
+
+async function saveVersion() {
+  const { shown, trial, work } = state;
+  if (work?.isBusy || (shown.certificate && !confirm("The new version will have no certificate. Save it all the same?"))) return;
+  await showJob(await runJob(modelPath("/revise"), () => form(null, { thresholds: trial }), { kind: "fit" }));
+}
+
+watch(["shown", "trial", "table"], render);
+$("low").oninput = $("high").oninput = slide;
+$("reset-band").onclick = () => update({ trial: null });
+$("use-band").onclick = () => useThresholds(state.trial);
+$("save-band").onclick = guarded(saveVersion);

@@ -1,13 +1,16 @@
 """The plots of a cross-validation's report."""
 
+import math
 from functools import partial
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import PercentFormatter
 
 from logitd.core.evaluation.crossval import CrossValidation
-from logitd.service.report.canvas import INK, NEGATIVE, POSITIVE, Plot, legend_above
+from logitd.service.report.canvas import INK, NEGATIVE, POSITIVE, Plot, legend_above, told_apart
+from logitd.service.report.formats import percent
 from logitd.service.report.score_plots import ScorePlots
 
 
@@ -29,8 +32,13 @@ def cv_plots(result: CrossValidation) -> dict[str, Plot]:
 
 def _folds(result: CrossValidation, axes: Axes) -> None:
     axes.bar(range(len(result.fold_accuracy)), result.fold_accuracy, color=NEGATIVE, alpha=0.7)
-    axes.axhline(result.accuracy, color=INK, label=f"mean {result.accuracy:.1%}")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.axhline(result.accuracy, color=INK, label=f"mean {percent(result.accuracy)}")
+    step = math.ceil(len(result.fold_results) / 10)
+    names = told_apart([each.name for each in result.fold_results[::step]], 12)
+    slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if sum(map(len, names)) > 45 else {}
+    axes.set_xticks(range(0, len(result.fold_results), step), names, fontsize=8, **slant)
+    if slant:
+        axes.set_position((0.14, 0.24, 0.82, 0.66))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.set(xlabel="fold", ylabel="accuracy", ylim=(0, 1.02))
     legend_above(axes)
@@ -50,5 +58,6 @@ def _coverage(result: CrossValidation, axes: Axes) -> None:
         legend_above(axes)
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
-    axes.set(xlabel="rows decided", ylabel="error among them", xlim=(0, 1.02))
-    axes.set_ylim(bottom=0)
+    axes.set(xlabel="rows decided", ylabel="error among them", xlim=(-0.02, 1.02))
+    top = max(axes.get_ylim()[1], 1e-3)
+    axes.set_ylim(-0.04 * top, top)

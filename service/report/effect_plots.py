@@ -1,7 +1,7 @@
 """Each column's curve over its rows, and each pair as a heat map."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -12,8 +12,9 @@ from matplotlib.colors import LinearSegmentedColormap
 from logitd.core.arrays import Floats
 from logitd.core.features.bins import Bins, Ranges
 from logitd.core.features.inputs import Inputs
+from logitd.core.inference.wald import Z_95
 from logitd.core.model.document import Model
-from logitd.core.model.effects import Effect, EffectBin, Effects
+from logitd.core.model.effects import Effect, EffectBin, Effects, curve_of
 from logitd.service.report.canvas import (
     INK,
     NEGATIVE,
@@ -21,7 +22,9 @@ from logitd.service.report.canvas import (
     UNDECIDED,
     Plot,
     label_margin,
+    name_rows,
     shown,
+    told_apart,
 )
 
 _MOST_PLOTS = 100
@@ -29,6 +32,8 @@ _MOST_LEVELS = 25
 _MOST_TICKS = 7
 _RISK_COLOURS = LinearSegmentedColormap.from_list("risk", [NEGATIVE, "white", POSITIVE])
 _ROWS_COLOUR = "#c9ced6"
+#: Gives the effect at some values, and its standard errors.
+Curve = Callable[[Floats], tuple[Floats, Floats | None]]
 
 
 def effect_plots(model: Model, effects: Effects) -> dict[str, Plot]:
@@ -39,7 +44,7 @@ def effect_plots(model: Model, effects: Effects) -> dict[str, Plot]:
     reach = max(1.5 * (drawn[0].importance or 0), 0.1) if drawn else 0
     for rank, effect in enumerate(drawn, 1):
         title, size = (
-            " and ".join(map(shown, effect.inputs)),
+            " and ".join(shown(name, 200) for name in effect.inputs),
             f"Importance {effect.importance or 0:.2g}.",
         )
         if len(effect.sides) == 2:
@@ -52,6 +57,10 @@ def effect_plots(model: Model, effects: Effects) -> dict[str, Plot]:
             caption += " Shading and bars are 95% intervals." * (effect.bins[0].ci is not None)
             is_number = isinstance(effect.sides[0], Ranges)
             draw = partial(_curve if is_number else _levels, effect, inputs, reach)
+            if is_number and model.report.estimator != "additive":
+                draw = partial(
+                    _curve, effect, inputs, reach, exact=partial(curve_of, model, effect.inputs[0])
+                )
         plots[f"effect_{rank}"] = Plot(title, f"{size} {caption}", draw)
     return plots
 
@@ -66,8 +75,10 @@ def _arrays(bins: Sequence[EffectBin]) -> tuple[Floats, Floats, Floats]:
     )
 
 
-def _curve(effect: Effect, inputs: Inputs, least_reach: float, axes: Axes) -> None:
-    """Special values and gaps stand apart, to the right of the ranges."""
+def _curve(
+    effect: Effect, inputs: Inputs, least_reach: float, axes: Axes, exact: Curve | None = None
+) -> None:
+    """Special values and gaps stand apart, to the right. `exact` is a linear model's own curve."""
     (side,) = effect.sides
     assert isinstance(side, Ranges)
     values, ends, rows = _arrays(effect.bins)
@@ -76,17 +87,14 @@ def _curve(effect: Effect, inputs: Inputs, least_reach: float, axes: Axes) -> No
     width = 0.82 - 0.09 * min(apart, 4)
     axes.set_position((0.14, 0.36, width, 0.6))
     under = axes.figure.add_axes((0.14, 0.14, width, 0.18), sharex=axes)
-    axes.stairs(values[:n], edges, baseline=None, color=INK, linewidth=1.4)
-    lower, upper = np.pad(ends[:, :n], ((0, 0), (0, 1)), "edge")
-    axes.fill_between(
-        edges,
-        lower,
-        upper,
-        step="post",
-        color=NEGATIVE,
-        alpha=0.2,
-        linewidth=0,
-    )
+    if exact:
+        low, high = inputs.numbers[side.column].range or (edges[0], edges[-1])
+        true_edges = np.array([low, *side.edges, high]) if is_even else np.clip(edges, low, high)
+        _smooth(axes, exact, edges if is_even else true_edges, true_edges)
+    else:
+        axes.stairs(values[:n], edges, baseline=None, color=INK, linewidth=1.4)
+        lower, upper = np.pad(ends[:, :n], ((0, 0), (0, 1)), "edge")
+        axes.fill_between(edges, lower, upper, step="post", color=NEGATIVE, alpha=0.2, linewidth=0)
     # Rows for each unit of width, since bins differ in theirs. A spike is cut off.
     density = rows[:n] / np.diff(edges)
     under.stairs(density, edges, fill=True, color=_ROWS_COLOUR)
@@ -118,6 +126,21 @@ def _curve(effect: Effect, inputs: Inputs, least_reach: float, axes: Axes) -> No
     axes.set_ylim(min(low, -least_reach), max(high, least_reach))
 
 
+def _smooth(axes: Axes, curve: Curve, drawn_edges: Floats, edges: Floats) -> None:
+    places = np.linspace(drawn_edges[0], drawn_edges[-1], 120)
+    values, errors = curve(np.interp(places, drawn_edges, edges))
+    axes.plot(places, values, color=INK, linewidth=1.4)
+    if errors is not None:
+        axes.fill_between(
+            places,
+            values - Z_95 * errors,
+            values + Z_95 * errors,
+            color=NEGATIVE,
+            alpha=0.2,
+            linewidth=0,
+        )
+
+
 def _drawn_edges(
     side: Ranges, seen: tuple[float, float] | None, rows: Floats
 ) -> tuple[Floats, bool]:
@@ -141,7 +164,7 @@ def _drawn_edges(
 def _edge_ticks(side: Ranges, shift: float) -> dict[float, str]:
     """Some of the edges, where bins are drawn in even steps from `shift`."""
     step = math.ceil(len(side.edges) / _MOST_TICKS) or 1
-    return {at + 1 + shift: f"{side.edges[at]:g}" for at in range(0, len(side.edges), step)}
+    return {at + 1 + shift: f"{side.edges[at]:.12g}" for at in range(0, len(side.edges), step)}
 
 
 def _points(axes: Axes, values: Floats, ends: Floats) -> None:
@@ -157,18 +180,13 @@ def _levels(effect: Effect, _: Inputs, least_reach: float, axes: Axes) -> None:
     axes.hlines(places, *ends, color=NEGATIVE, alpha=0.5, linewidth=3)
     axes.plot(values, places, "o", color=INK, markersize=4)
     axes.axvline(0, color=UNDECIDED, linestyle=":", linewidth=1)
-    axes.set_yticks(
-        places, [shown(each.label) for each in bins], fontsize=8 if len(bins) < 18 else 6.5
-    )
     low, high = axes.get_xlim()
     cut = f" ({len(bins)} commonest of {len(effect.bins):,})" * (len(bins) < len(effect.bins))
     axes.set(
         xlabel=f"effect on the logit{cut}",
         xlim=(min(low, -least_reach), max(high, least_reach)),
-        ylim=(-0.6, len(bins) - 0.4),
     )
-    margin = label_margin(axes)
-    axes.set_position((margin, 0.14, 0.81 - margin, 0.82))
+    name_rows(axes, [each.label for each in bins], top=0.96, right=0.81)
     beside = axes.figure.add_axes((0.84, 0.14, 0.13, 0.82), sharey=axes)
     beside.barh(places, rows, color=_ROWS_COLOUR)
     beside.set(xticks=[], xlabel="rows")
@@ -207,6 +225,8 @@ def _label_side(axis: Axis, side: Bins, inputs: Inputs) -> None:
     if isinstance(side, Ranges):
         ranges, ticks = len(side.edges) + 1, _edge_ticks(side, -0.5)
     step = math.ceil((len(labels) - ranges) / 16) or 1
-    ticks |= {at: shown(labels[at], 16) for at in range(ranges, len(labels), step)}
+    ticks |= zip(
+        range(ranges, len(labels), step), told_apart(labels[ranges::step], 16), strict=True
+    )
     axis.set_ticks(list(ticks), list(ticks.values()), fontsize=8)
     axis.set_label_text(shown(side.column))

@@ -57,7 +57,7 @@ def evaluation_plots(result: Evaluation) -> dict[str, Plot]:
 
 def shift_plots(drift: Drift) -> dict[str, Plot]:
     """For what moved most."""
-    shifts = [(shown(name), drift.columns[name]) for name in drift.moved[:_MOST_SHIFTS]]
+    shifts = [(shown(name, 200), drift.columns[name]) for name in drift.moved[:_MOST_SHIFTS]]
     if drift.score and drift.score.moved:
         shifts.append(("The probability", drift.score))
     return {

@@ -3,8 +3,11 @@
 import base64
 import json
 import math
+import re
 from collections.abc import Callable, Sequence
 from decimal import Decimal
+
+from markupsafe import Markup, escape
 
 from logitd.core.data.provenance import ModelRecord
 from logitd.service.storage.identity import Identity
@@ -42,11 +45,22 @@ def percent(share: float | None) -> str:
     return f"{share:.{1 if 0.001 <= share <= 0.999 else min(decimals, 14)}%}"
 
 
-def exact(value: float) -> str:
+def exact(value: float | None) -> str:
     """A threshold, with every digit that it has."""
+    if value is None:
+        return "off"
     return (
         f"{Decimal(repr(value)).normalize():f}" if abs(value) > 1e-9 or not value else repr(value)
     )
+
+
+def ratio(value: float | None) -> str:
+    """An odds ratio. One near 1 keeps two digits of its distance from 1."""
+    if not value:
+        return "∞" if value is None else "<1e-300"
+    if 0 < abs(value - 1) < 0.01:
+        return f"{value:.{min(1 - math.floor(math.log10(abs(value - 1))), 16)}f}"
+    return number(value)
 
 
 def exact_percent(share: float) -> str:
@@ -63,7 +77,7 @@ def p_value(value: float | None) -> str:
 
 
 def interval(ends: Sequence[float | None] | None, style: str = "number") -> str:
-    write = percent if style == "percent" else number
+    write = {"number": number, "percent": percent, "ratio": ratio}[style]
     return " to ".join(map(write, ends)) if ends else ABSENT
 
 
@@ -71,12 +85,28 @@ def model_name(record: ModelRecord | Identity) -> str:
     return f"{record.name}@{record.version}" if record.name else record.model_id or "(not saved)"
 
 
+def _sentence(message: str) -> Markup:
+    """A message of the service's, with the fields that it names set as code."""
+    escaped = escape(f"{message[:1].upper()}{message[1:]}.")
+    return Markup(re.sub(r"`(\w+)`", r"<code>\1</code>", str(escaped)))
+
+
 FILTERS: dict[str, Callable[..., str]] = {
     **{
         each.__name__: each
-        for each in (number, percent, exact, exact_percent, count, p_value, interval, model_name)
+        for each in (
+            number,
+            percent,
+            exact,
+            ratio,
+            exact_percent,
+            count,
+            p_value,
+            interval,
+            model_name,
+        )
     },
-    "sentence": lambda text: text[:1].upper() + text[1:] + ".",
+    "sentence": _sentence,
     "base64": lambda text: base64.b64encode(text.encode()).decode(),
     "estimator": lambda name: _ESTIMATORS.get(name) or name,
     "as_json": lambda value: json.dumps(value, ensure_ascii=False)[:_LONGEST_OPTION],

@@ -1,12 +1,17 @@
 """Self-contained HTML reports, and their plots one by one."""
 
+from datetime import UTC, datetime
+
 import jinja2
 
 from logitd.core.errors import listed
 from logitd.core.evaluation.crossval import CrossValidation
+from logitd.core.features.terms.category import Category
+from logitd.core.features.terms.spline import Spline
 from logitd.core.model.document import Model
 from logitd.core.model.effects import effects_of
 from logitd.core.model.evaluate import Evaluation
+from logitd.exports.scorecard import Scale, is_made_of_bins, scorecard_of
 from logitd.service.refusals import refusal
 from logitd.service.report.canvas import Plot
 from logitd.service.report.cv_plots import cv_plots
@@ -26,20 +31,34 @@ _templates.filters.update(FILTERS)
 
 
 def model_report(stored: StoredModel) -> bytes:
-    model = stored.model
-    effects = effects_of(model) if model.report.estimator == "additive" else None
+    model, effects = stored.model, effects_of(stored.model)
+    curves = effect_plots(model, effects)
+    is_additive = model.report.estimator == "additive"
+    if not is_additive:
+        splines = {term.column for term in model.scoring.terms if isinstance(term, Spline)}
+        drawn = zip(curves.items(), (each for each in effects.effects if each.bins), strict=False)
+        curves = dict(plot for plot, effect in drawn if splines.intersection(effect.inputs))
+    references = {
+        term.column: model.scoring.layout.inputs.categories[term.column].levels[0]
+        for term in model.scoring.terms
+        if isinstance(term, Category) and term.has_reference
+    }
     page = _templates.get_template("model.html")
     return page.render(
         identity=stored.identity,
         result=model.summary,
+        references=references,
         plots=model_plots(model),
-        effects=effects,
-        effect_plots=effects and effect_plots(model, effects),
+        effects=effects if is_additive else None,
+        curves=curves,
+        card=scorecard_of(model, Scale()) if is_made_of_bins(model) else None,
     ).encode()
 
 
-def cv_report(result: CrossValidation) -> bytes:
-    return _templates.get_template("cv.html").render(result=result, plots=cv_plots(result)).encode()
+def cv_report(result: CrossValidation, ended: float) -> bytes:
+    """The date is no part of the result, which is the same for the same seed."""
+    page, date = _templates.get_template("cv.html"), datetime.fromtimestamp(ended, UTC).isoformat()
+    return page.render(result=result, date=date, plots=cv_plots(result)).encode()
 
 
 def evaluation_report(result: Evaluation) -> bytes:

@@ -4,20 +4,24 @@ from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
 
 from logitd.core.data.outcome import Classes
 from logitd.core.evaluation.metrics import Metrics
 from logitd.core.evaluation.plot_data import Scores
 from logitd.core.options import Band
 from logitd.core.solvers.likelihood import RowTerms, log_odds
+from logitd.service.report import formats
 from logitd.service.report.canvas import (
     INK,
     NEGATIVE,
     POSITIVE,
     UNDECIDED,
     Plot,
+    label_probabilities,
     legend_above,
     shown,
+    told_apart,
 )
 
 
@@ -46,24 +50,42 @@ class ScorePlots:
 
     def _names(self) -> tuple[str, str]:
         return (
-            f"negative: {shown(self.classes.negative)}",
-            f"positive: {shown(self.classes.positive)}",
+            f"negative: {shown(self.classes.negative, 14)}",
+            f"positive: {shown(self.classes.positive, 14)}",
         )
 
-    def _undecided(self) -> tuple[float, float] | None:
-        band = self.band
-        return None if band is None else (band.down or 0, 1 if band.up is None else band.up)
+    def _shade_undecided(self, axes: Axes, low: float, high: float) -> None:
+        if band := self.band:
+            cuts = np.clip([band.down or 0, 1 if band.up is None else band.up], 1e-15, 1 - 1e-15)
+            axes.axvspan(
+                *np.clip([log_odds(cut) for cut in cuts], low, high),
+                color=UNDECIDED,
+                alpha=0.18,
+                zorder=0,
+            )
 
-    def _scores(self, axes: Axes) -> None:
-        bins, edges = self.scores.by_probability, np.arange(51) / 50
+    def _shares(self, axes: Axes) -> None:
+        """Each class as shares of its own rows, so that a rare one shows."""
+        bins = self.scores.by_logit
         for counts, colour, name in zip(
             (bins.negative, bins.positive), (NEGATIVE, POSITIVE), self._names(), strict=True
         ):
-            heights = np.histogram(bins.edges[:-1], edges, weights=counts)[0]
-            axes.stairs(heights, edges, fill=True, alpha=0.55, color=colour, label=name)
-        if span := self._undecided():
-            axes.axvspan(*span, color=UNDECIDED, alpha=0.18, zorder=0, label="undecided")
-        axes.set(xlabel="probability", ylabel="rows", xlim=(0, 1))
+            axes.stairs(
+                np.divide(counts, sum(counts) or 1),
+                bins.edges,
+                fill=True,
+                alpha=0.55,
+                color=colour,
+                label=name,
+            )
+
+    def _scores(self, axes: Axes) -> None:
+        low, high = self.scores.by_logit.edges[0] - 0.05, self.scores.by_logit.edges[-1] + 0.05
+        self._shares(axes)
+        self._shade_undecided(axes, low, high)
+        label_probabilities(axes, low, high)
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.set_ylabel("share of the class")
         legend_above(axes)
 
     def _confusion(self, axes: Axes) -> None:
@@ -83,7 +105,7 @@ class ScorePlots:
             edgecolors="white",
         )
         for (row, column), count in np.ndenumerate(counts):
-            text = f"{count:,.{0 if count % 1 == 0 else 1}f}\n{shares[row, column]:.1%}"
+            text = f"{formats.count(count)}\n{formats.percent(shares[row, column])}"
             axes.text(
                 column,
                 row,
@@ -95,14 +117,14 @@ class ScorePlots:
         axes.set_xticks(range(3), labels)
         axes.set_yticks(
             range(2),
-            [shown(self.classes.negative), shown(self.classes.positive)],
+            told_apart([self.classes.negative, self.classes.positive], 16),
             rotation=90,
             va="center",
         )
         axes.set(xlabel="label given", ylabel="true class", frame_on=False)
 
     def _roc(self, axes: Axes) -> None:
-        auc = "undefined" if self.metrics.auc is None else f"{self.metrics.auc:.3f}"
+        auc = "undefined" if self.metrics.auc is None else formats.number(self.metrics.auc)
         axes.plot([0, 1], [0, 1], ":", color=UNDECIDED)
         axes.plot(*np.reshape(self.scores.roc, (-1, 2)).T, color=INK, label=f"AUC {auc}")
         axes.set(xlabel="false positive rate", ylabel="true positive rate")
@@ -120,28 +142,13 @@ class ScorePlots:
         logits = np.linspace(min(bins.edges[0], -3), max(bins.edges[-1], 3), 100)
         axes.set_position((0.14, 0.4, 0.82, 0.5))
         under = axes.figure.add_axes((0.14, 0.14, 0.82, 0.22), sharex=axes)
-        sides = zip(
-            (-1, 1),
-            (bins.negative, bins.positive),
-            (NEGATIVE, POSITIVE),
-            self._names(),
-            strict=True,
-        )
-        for sign, counts, colour, name in sides:
-            axes.plot(
-                logits,
-                RowTerms(logits, np.full(len(logits), sign), None).losses(),
-                color=colour,
-                label=name,
-            )
-            under.stairs(counts, bins.edges, fill=True, alpha=0.55, color=colour)
-        if span := self._undecided():
-            low, high = np.clip(
-                [log_odds(min(max(end, 1e-12), 1 - 1e-12)) for end in span], logits[0], logits[-1]
-            )
-            for each in (axes, under):
-                each.axvspan(low, high, color=UNDECIDED, alpha=0.18, zorder=0)
+        for sign, colour, name in zip((-1, 1), (NEGATIVE, POSITIVE), self._names(), strict=True):
+            losses = RowTerms(logits, np.full(len(logits), sign), None).losses()
+            axes.plot(logits, losses, color=colour, label=name)
+        self._shares(under)
+        for each in (axes, under):
+            self._shade_undecided(each, logits[0], logits[-1])
         axes.tick_params(labelbottom=False)
         axes.set(ylabel="loss of one row")
-        under.set(xlabel="logit", ylabel="rows")
+        under.set(xlabel="logit", ylabel="share of\nthe class", yticks=[])
         legend_above(axes)

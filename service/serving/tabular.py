@@ -3,12 +3,14 @@
 from collections.abc import Collection
 from typing import Any
 
+import numpy as np
 import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from logitd.core.errors import InputError
+from logitd.core.thresholds.bands import LABELS
 from logitd.exports.prediction_table import prediction_table
 from logitd.readers.cells import is_text
 from logitd.readers.formats import ARROW
@@ -63,7 +65,9 @@ def as_csv(answer: Answer) -> Reply:
         content = csv_of(_table(answer), own={"label"})
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         raise InputError("a kept column can't be written as CSV: ask for Arrow", "keep") from None
-    return Reply(content, "text/csv", _headers(answer.stored.identity))
+    counts = zip(LABELS, np.bincount(answer.prediction.labels, minlength=3), strict=True)
+    labels = {"x-labels": ", ".join(f"{label}={count}" for label, count in counts)}
+    return Reply(content, "text/csv", _headers(answer.stored.identity) | labels)
 
 
 def as_arrow(answer: Answer) -> Reply:

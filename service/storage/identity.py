@@ -9,6 +9,7 @@ from logitd.core.estimators.estimate import EstimatorName
 from logitd.core.schema import Strict
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
+NAME_RULE = "a name has up to 64 letters, digits, dots, dashes and underscores, and no spaces"
 
 
 class Identity(Strict):

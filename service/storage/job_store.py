@@ -1,7 +1,7 @@
 """Jobs in the database, so that any replica can report or cancel one. Every call blocks."""
 
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -17,13 +17,24 @@ _UNFINISHED = ("queued", "running")
 _ACTIVE = jobs.c.status.in_(_UNFINISHED)
 
 
+class JobState(NamedTuple):
+    status: str
+    progress: float
+    #: The result or the error.
+    outcome: bytes | None
+    heard_at: float
+
+
 class JobStore:
     def __init__(self, database: Database) -> None:
         self.database, self._transaction = database, database.transaction
         self._in_memory = database.in_memory
 
-    def create(self, job_id: str) -> None:
+    def create(self, job_id: str) -> bool:
+        """False if there is a job of that id."""
         with self._transaction() as connection:
+            if connection.scalar(sa.select(jobs.c.status).where(jobs.c.job_id == job_id)):
+                return False
             connection.execute(jobs.delete().where(jobs.c.heard_at < time.time() - _KEPT_SECONDS))
             if self._in_memory:  # Old results must not crowd the models out.
                 ended = sa.select(jobs.c.job_id).where(~_ACTIVE).order_by(jobs.c.heard_at.desc())
@@ -35,6 +46,7 @@ class JobStore:
                     job_id=job_id, status="queued", progress=0, heard_at=time.time()
                 )
             )
+        return True
 
     def update(self, job_id: str, values: dict[str, Any], *conditions: Any) -> bool:
         """Whether the job was still active. One that has ended never changes again."""
@@ -42,11 +54,8 @@ class JobStore:
         with self._transaction() as connection:
             return connection.execute(update.values(heard_at=time.time(), **values)).rowcount > 0
 
-    def read(self, job_id: str, if_dead: dict[str, Any] | None) -> tuple[str, float, bytes | None]:
-        """The status, the progress, and the result or error.
-
-        A job whose server has fallen silent is first updated with `if_dead`, if that is given.
-        """
+    def read(self, job_id: str, if_dead: dict[str, Any] | None) -> JobState:
+        """A job whose server has fallen silent is first updated with `if_dead`, if given."""
         row = None
         if job_id.isalnum():
             with self._transaction() as connection:
@@ -57,7 +66,7 @@ class JobStore:
         if if_dead and row.status in _UNFINISHED and row.heard_at < silent_since:
             self.update(job_id, if_dead, jobs.c.heard_at < silent_since)
             return self.read(job_id, if_dead)
-        return row.status, row.progress, row.outcome
+        return JobState(row.status, row.progress, row.outcome, row.heard_at)
 
     def cancel(self, job_id: str) -> None:
         """At full progress it is too late, so a cancelled job never leaves a model."""

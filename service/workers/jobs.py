@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-import uuid
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from logitd.service.messages.replies import JobError
 from logitd.service.refusals import Refusal, as_refusal, refusal
 from logitd.service.storage.errors import StorageError, UnavailableError
 from logitd.service.storage.health import StoreHealth
-from logitd.service.storage.job_store import JobStore
+from logitd.service.storage.job_store import JobState, JobStore
 
 T = TypeVar("T")
 _BEAT_SECONDS = 0.25
@@ -54,21 +53,28 @@ class Jobs:
         return len(self._followers)
 
     async def start(
-        self, work: "asyncio.Task[T]", progress: Progress, finish: Callable[[T], Awaitable[bytes]]
-    ) -> str:
+        self,
+        job_id: str,
+        work: "asyncio.Task[T]",
+        progress: Progress,
+        finish: Callable[[T], Awaitable[bytes]],
+    ) -> None:
         """`finish` makes the result from the work's, unless the job was cancelled.
 
-        It is called again if the store fails, so it must be safe to repeat.
+        It is called again if the store fails, so it must be safe to repeat. If the job is there
+        already, this request is a repeat, and its work is dropped.
         """
-        job_id = uuid.uuid4().hex
+        is_new = False
         try:
-            await self._call("job", self._store.create, job_id)
-        except BaseException:
-            work.cancel()
-            raise
-        self._followers[job_id] = asyncio.create_task(self._follow(job_id, work, progress, finish))
-        self._followers[job_id].add_done_callback(lambda _: self._followers.pop(job_id))
-        return job_id
+            is_new = await self._call("job", self._store.create, job_id)
+        finally:
+            if not is_new:
+                work.cancel()
+        if is_new:
+            self._followers[job_id] = asyncio.create_task(
+                self._follow(job_id, work, progress, finish)
+            )
+            self._followers[job_id].add_done_callback(lambda _: self._followers.pop(job_id, None))
 
     async def _follow(
         self,
@@ -120,7 +126,7 @@ class Jobs:
             *(self._update(each, _interrupted()) for each in late), return_exceptions=True
         )
 
-    async def read(self, job_id: str) -> tuple[str, float, bytes | None]:
+    async def read(self, job_id: str) -> JobState:
         may_be_dead = job_id not in self._followers and self._health.has_been_up_for(
             _SETTLE_SECONDS
         )
@@ -129,7 +135,7 @@ class Jobs:
         )
 
     async def reply(self, job_id: str) -> bytes:
-        status, progress, outcome = await self.read(job_id)
+        status, progress, outcome, _ = await self.read(job_id)
         content = orjson.Fragment(outcome or b"null")
         result, error = (content, None) if status == "done" else (None, content)
         return orjson.dumps(

@@ -1,5 +1,6 @@
 """The long work, as it runs in a worker process."""
 
+import time
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
@@ -77,8 +78,9 @@ def fit(context: Context, key: RetryKey | None) -> NewModel | str:
 
 
 def _cross_validated(context: Context) -> CrossValidation:
-    with _opened(context, CvRequest) as (request, data, _):
-        return cross_validate(data, request, context.settings.limits)
+    with _opened(context, CvRequest) as (request, data, record):
+        result = cross_validate(data, request, context.settings.limits)
+    return result.model_copy(update={"options": options_of(request), "data": record.result()})
 
 
 def cv(context: Context) -> bytes:
@@ -91,7 +93,7 @@ def cv(context: Context) -> bytes:
 def cv_report(context: Context) -> bytes:
     from logitd.service.report import pages
 
-    return pages.cv_report(_cross_validated(context))
+    return pages.cv_report(_cross_validated(context), time.time())
 
 
 def import_model(
@@ -137,13 +139,15 @@ def model_report(context: Context, reference: str, plot: str | None) -> bytes:
     return pages.model_report(stored) if plot is None else pages.model_plot(stored.model, plot)
 
 
-def job_report(_: Context, result: bytes, plot: str | None) -> bytes:
+def job_report(_: Context, result: bytes, ended: float, plot: str | None) -> bytes:
     from logitd.service.report import pages
 
     fields = orjson.loads(result)
     if "fold_results" in fields:
         validation = CrossValidation.model_validate(fields)
-        return pages.cv_report(validation) if plot is None else pages.cv_plot(validation, plot)
+        return (
+            pages.cv_report(validation, ended) if plot is None else pages.cv_plot(validation, plot)
+        )
     if "drift" in fields:
         evaluation = Evaluation.model_validate(fields)
         return (

@@ -45,8 +45,8 @@ async def job_plot(request: Request, job_id: str, plot: JobPlot) -> Response:
 
 async def _drawn(request: Request, job_id: str, plot: str | None) -> bytes:
     runtime = runtime_of(request)
-    status, _, result = await runtime.jobs.read(job_id)
+    status, _, result, ended = await runtime.jobs.read(job_id)
     if status != "done" or result is None:
         raise refusal(404, "not_found", "only a job that is done has a report", "job_id")
-    task = partial(tasks.job_report, result=result, plot=plot)
+    task = partial(tasks.job_report, result=result, ended=ended, plot=plot)
     return await in_worker(request, task)

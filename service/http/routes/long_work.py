@@ -16,6 +16,7 @@ from logitd.service.http.runtime import runtime_of, while_connected
 from logitd.service.messages.idempotency import RetryKey, id_prefix
 from logitd.service.messages.payload import preferred
 from logitd.service.messages.replies import JobStarted
+from logitd.service.refusals import refusal
 from logitd.service.storage.models import NewModel
 from logitd.service.telemetry import metrics
 from logitd.service.workers.context import Context
@@ -34,6 +35,14 @@ AS_JOB = reply("With `Prefer: respond-async`: the job to follow", JobStarted)
 def _wants_job(request: Request) -> bool:
     """Read from all of the header's lines, where FastAPI gives a route only the first."""
     return "respond-async" in request.scope["state"]["headers"].get("prefer", "").lower()
+
+
+def _job_id(request: Request) -> str:
+    """A caller that names its job can find it again, even if the 202 never reaches it."""
+    given = request.scope["state"]["headers"].get("job-id") or uuid.uuid4().hex
+    if not re.fullmatch("[0-9a-f]{32}", given):
+        raise refusal(422, "value_error", "Job-Id must be 32 random hex digits", "header", "job-id")
+    return str(given)
 
 
 async def _ends_soon(request: Request, work: "asyncio.Task[T]") -> bool:
@@ -56,12 +65,12 @@ async def _run(
     task: Callable[[Context], T],
     finish: Callable[[T], Awaitable[bytes]],
 ) -> Response:
-    runtime, progress = runtime_of(request), Progress()
+    runtime, progress, job_id = runtime_of(request), Progress(), _job_id(request)
     runtime.training.check_room()
     work = runtime.training.submit(task, *await runtime.receive(request), progress)
     if not _wants_job(request) or await _ends_soon(request, work):
         return json(await finish(await while_connected(request, work)))
-    job_id = await runtime.jobs.start(work, progress, finish)
+    await runtime.jobs.start(job_id, work, progress, finish)
     headers = {
         "location": f"{request.scope['root_path']}/jobs/{job_id}",
         "preference-applied": "respond-async",

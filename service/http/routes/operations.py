@@ -3,7 +3,6 @@
 import asyncio
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import FileResponse
@@ -11,6 +10,7 @@ from fastapi.responses import FileResponse
 from logitd.service.http.openapi import refusals, reply
 from logitd.service.http.runtime import runtime_of
 from logitd.service.messages.replies import Health
+from logitd.service.refusals import refusal
 from logitd.service.storage.errors import UnavailableError
 from logitd.service.telemetry import metrics
 from logitd.service.telemetry.drift_gauges import drift_gauges
@@ -18,6 +18,7 @@ from logitd.service.telemetry.drift_gauges import drift_gauges
 router = APIRouter(tags=["Operations"], responses=refusals())
 _SCRAPE_SECONDS = 3
 _PAGE = Path(__file__).parents[2] / "page"
+_PAGE_FILES = {each.name for each in _PAGE.iterdir()}
 _PAGE_HEADERS = {
     "content-security-policy": (
         "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src data:; "
@@ -66,5 +67,7 @@ async def page() -> Response:
 
 
 @router.get("/page/{file}", include_in_schema=False)
-async def page_file(file: Literal["page.js", "api.js", "band.js", "page.css"]) -> Response:
+async def page_file(file: str) -> Response:
+    if file not in _PAGE_FILES:
+        raise refusal(404, "not_found", "the page has no such file", "file")
     return FileResponse(_PAGE / file, headers=_PAGE_HEADERS)

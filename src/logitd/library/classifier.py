@@ -9,7 +9,7 @@ import numpy as np
 import orjson
 
 from logitd.core.arrays import Array, Floats
-from logitd.core.data.outcome import ClassCountError, UnnamedEventError
+from logitd.core.data.outcome import ClassCountError
 from logitd.core.data.spelling import class_key
 from logitd.core.errors import InputError, listed, quoted
 from logitd.core.limits import Limits
@@ -314,14 +314,16 @@ def _trained(frame: Frame, options: TrainingOptions) -> tuple[Document, list[Not
     data = training_data(frame, options, _LIMITS)
     try:
         return train(data, options, _LIMITS), []
-    except UnnamedEventError as error:
-        event = max(error.labels)
-        notice = Notice(
-            code="event_assumed", message=f"{quoted(event)} is taken for the event: set `positive`"
-        )
-        return train(data, options.model_copy(update={"positive": event}), _LIMITS), [notice]
     except ClassCountError as error:
         raise InputError(f"{error.message} {ONLY_BINARY}") from None
+    except InputError as error:
+        if error.loc != ("positive",) or not error.choices:
+            raise
+        event = max(error.choices)
+    notice = Notice(
+        code="event_assumed", message=f"{quoted(event)} is taken for the event: set `positive`"
+    )
+    return train(data, options.model_copy(update={"positive": event}), _LIMITS), [notice]
 
 
 def _doubts(prediction: Prediction) -> Iterator[dict[str, str]]:

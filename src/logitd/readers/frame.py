@@ -66,6 +66,8 @@ class Frame:
     is_matrix: bool = False
     #: Whether the column of this name is a saved row index.
     is_index: Callable[[str], bool] = lambda _: False
+    #: In a workbook: the names of all its sheets.
+    sheets: Sequence[str] = ()
     #: In a sheet: the rows between others that have no cell filled.
     empty_rows: Ints | None = None
     #: In a sheet: tells whether its last row sums up the others.

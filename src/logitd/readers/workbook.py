@@ -40,7 +40,8 @@ def read_workbook(file: Buffer, options: TableOptions, limits: Limits) -> Frame:
         for part in _parts(zipfile.ZipFile(io.BytesIO(file)), limits):
             _check_reach(part)
             totals.add(_row_of_totals(part))
-        sheet = _choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(file)), options.sheet)
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(file))
+        sheet = _choose_sheet(workbook, options.sheet)
     except (zipfile.BadZipFile, zlib.error, EOFError, CalamineError, RuntimeError) as error:
         raise InputError(
             f"the file is no readable xlsx workbook: {quoted(str(error))}", "file"
@@ -58,6 +59,7 @@ def read_workbook(file: Buffer, options: TableOptions, limits: Limits) -> Frame:
     heading.names = [""] * left + heading.names
     margin = RawColumn(pa.chunked_array([pa.nulls(len(rows))]))
     frame = sheet_frame(heading, [margin] * left + columns)
+    frame.sheets = workbook.sheet_names
     if heading.first_data_row + frame.rows in totals:
         frame.ends_with_totals = lambda: True
     return frame
@@ -133,7 +135,9 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
             if folded(name) == folded(wanted):
                 return book.get_sheet_by_name(name, load_merged_cells=True)
         raise InputError(
-            f"no sheet {quoted(wanted)}; there are {listed(book.sheet_names)}", "sheet"
+            f"no sheet {quoted(wanted)}; there are {listed(book.sheet_names)}",
+            "sheet",
+            choices=book.sheet_names,
         )
     visible = [
         each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible
@@ -145,6 +149,8 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
     if len(filled) != 1:
         found = listed(sheet.name for sheet in filled) or "none"
         raise InputError(
-            f"say in `sheet` which sheet to read; those with data are: {found}", "sheet"
+            f"say in `sheet` which sheet to read; those with data are: {found}",
+            "sheet",
+            choices=[sheet.name for sheet in filled],
         )
     return filled[0]

@@ -84,3 +84,16 @@ def test_a_job_that_was_silent_during_an_outage_is_not_taken_for_dead(tmp_path):
             for health in (recovered, StoreHealth())
         ]
     assert statuses == ["queued", "failed"]
+
+
+def test_a_job_that_its_caller_names_runs_once(api):
+    headers = {"prefer": "respond-async", "job-id": "ab" * 16}
+    for _ in range(2):
+        response = api.post("/fit", json=TINY | {"name": "named-job"}, headers=headers)
+        assert response.headers["location"] == f"/jobs/{'ab' * 16}"
+        assert api.wait_for(response.headers["location"], "done")["result"]["version"] == 1
+    assert api.get("/names/named-job").json()["versions"] == [1]
+    assert api.post("/fit", json=TINY, headers=headers | {"job-id": "mine"}).status_code == 422
+    assert (
+        api.post("/fit", json=TINY, headers={"prefer": "respond-async, wait=60"}).status_code == 200
+    )

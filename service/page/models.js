@@ -1,0 +1,30 @@
+// The list of saved models.
+
+import { json } from "./api.js";
+import { $, count, element, nameOf } from "./dom.js";
+import { guarded } from "./problems.js";
+import { listModels, showModel } from "./result.js";
+import { state, watch } from "./state.js";
+
+function modelItem(model) {
+  const facts = `${count(model.rows)} rows, ${model.feature_count} columns, ${new Date(model.created_at).toLocaleString()}`;
+  const button = element(
+    "button",
+    {
+      type: "button",
+      ariaCurrent: model.model_id === state.shown?.model_id,
+      onclick: guarded(async () => showModel(await json(`models/${model.model_id}`))),
+    },
+    nameOf(model),
+    model.description && element("small", {}, model.description.slice(0, 120)),
+    element("small", {}, facts),
+  );
+  return element("li", {}, button);
+}
+
+watch(["models", "shown"], () => {
+  $("models").replaceChildren(...(state.models.length ? state.models.map(modelItem) : [element("li", { className: "quiet" }, "None yet.")]));
+  $("older").hidden = !state.nextModels;
+});
+
+$("older").onclick = guarded(() => listModels(state.nextModels));

@@ -1,0 +1,30 @@
+"""/docs and the reports, as a browser shows and prints them."""
+
+from playwright.sync_api import expect
+
+from tests.service.lifecycle.loans import csv, loans
+
+# Between A4's margins, in CSS pixels.
+PRINTED_WIDTH = round(182 / 25.4 * 96)
+
+
+def test_the_api_reference_needs_no_internet(serve, page):
+    page.goto(f"{serve(api_key='secret').url}/docs")
+    expect(page.get_by_text("/models/{model_id}/evaluate")).to_be_visible()
+
+
+def test_a_printed_report_has_its_last_column(api, page):
+    table = (
+        loans(500)
+        .assign(income=lambda rows: rows.income * 1e6)
+        .rename(columns={"income": "a_long_name_" * 9})
+    )
+    model = api.ok("/fit", csv(table), target="bad")["model_id"]
+    page.set_viewport_size({"width": PRINTED_WIDTH, "height": 900})
+    page.emulate_media(media="print")
+    page.goto(f"{api.url}/models/{model}/report")
+    expect(page.get_by_role("columnheader", name="95% interval of the odds ratio")).to_be_visible()
+    rights = page.eval_on_selector_all(
+        "th, td", "cells => cells.map(each => each.getBoundingClientRect().right)"
+    )
+    assert max(rights) <= PRINTED_WIDTH
