@@ -88,15 +88,10 @@ def _compare(strength: float, intercept: float, positive: float, negative: float
     shares = {name: float(np.mean(found)) for name, found in theirs.items()}
     own = float(np.mean(ours))
     title = f"Logit {intercept:g} ± {strength:g}, targets {positive:.0%} and {negative:.0%}"
-    for name, target in ((max(shares, key=shares.__getitem__), 1.3), (next(iter(shares)), None)):
-        against = f"MAPIE ({name if target else 'its defaults'}): {shares[name]:.1%}"
-        verdict(
-            title if target else "",
-            f"{own:.1%}",
-            against,
-            own / shares[name] if shares[name] else np.inf,
-            target,
-        )
+    best, default = max(shares, key=shares.__getitem__), next(iter(shares))
+    for path, set_up, share in ((title, best, shares[best]), ("", "its defaults", shares[default])):
+        against = f"MAPIE ({set_up}): {share:.1%}"
+        verdict(path, f"{own:.1%}", against, own / share if share else np.inf)
 
 
 def run() -> None:

@@ -75,6 +75,11 @@ def categorical(rows: int, numbers: int, levels: list[int]) -> Any:
     return frame.assign(y=(random.random(rows) < probability(logit)).astype(int))
 
 
+def census() -> Any:
+    """As many rows, numbers and levels as the Adult census table has."""
+    return categorical(32_500, 6, [9, 16, 7, 15, 6, 5, 2, 42])
+
+
 def core_fit(data: Dataset, options: FitOptions) -> Floats:
     """From labels to coefficients and standard errors, with the checks of rank and separation."""
     parts = training_rows(TrainingData(data.partitioned()), options).parts

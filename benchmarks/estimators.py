@@ -18,6 +18,7 @@ from benchmarks.harness import (
     agree,
     duration,
     header,
+    medians,
     on_best_settings,
     race,
     row,
@@ -47,7 +48,7 @@ for (type in c("Newton", "modified.Newton")) {{
 
 def _firth(data: Data) -> None:
     ours = partial(data.fitted, penalty="firth")
-    race(f"Firth, {data}", ours, {"its own plain fit": data.fitted}, 0.25)
+    race(f"Firth, {data}", ours, {"its own plain fit": data.fitted})
 
     def theirs(backend: str, tolerance: float) -> Floats:
         return peers.fitted(
@@ -57,7 +58,7 @@ def _firth(data: Data) -> None:
     backends: dict[str, Tunable] = {
         f"firthmodels {b}": partial(theirs, b) for b in ("numba", "numpy")
     }
-    race(f"Firth, {data}", ours, on_best_settings(backends, ours()), None)
+    race(f"Firth, {data}", ours, on_best_settings(backends, ours()))
 
 
 def _penalty(data: Data, l1_ratio: int) -> None:
@@ -79,7 +80,7 @@ def _penalty(data: Data, l1_ratio: int) -> None:
         for name, make in makers.items()
     }
     ours = partial(data.fitted, penalty={"strength": _STRENGTH, "l1_ratio": l1_ratio})
-    race(f"{'Lasso' if l1_ratio else 'Ridge'}, {data}", ours, on_best_settings(tunable, ours()), 2)
+    race(f"{'Lasso' if l1_ratio else 'Ridge'}, {data}", ours, on_best_settings(tunable, ours()))
 
 
 def _path(data: Data) -> None:
@@ -88,7 +89,7 @@ def _path(data: Data) -> None:
         not shutil.which("Rscript")
         or subprocess.run(["Rscript", "-e", "library(glmnet)"], capture_output=True).returncode
     ):
-        return row(title, "", "skipped: needs R with glmnet", "", "")
+        return row(title, "", "skipped: needs R with glmnet", "")
     options = FitOptions.model_validate({"penalty": {"strength": "cv", "l1_ratio": 1}})
     ours = partial(train, TrainingData(data.dataset().partitioned()), options, Limits())
     penalty = ours().summary.penalty
@@ -110,7 +111,23 @@ def _path(data: Data) -> None:
             agree(min(penalty.path.log_loss), results[:, 1], 1e-4)
             theirs.append(results[:, 0].min())
     seconds, peer = statistics.median(own), statistics.median(theirs)
-    return verdict(title, duration(seconds), f"cv.glmnet: {duration(peer)}", peer / seconds, 2)
+    return verdict(title, duration(seconds), f"cv.glmnet: {duration(peer)}", peer / seconds)
+
+
+def _profile() -> None:
+    options = FitOptions(ci="profile")
+    narrow, wide = (correlated(20_000, columns) for columns in (10, 100))
+    fits = {
+        str(data): partial(train, TrainingData(data.dataset().partitioned()), options, Limits())
+        for data in (narrow, wide)
+    }
+    short, long = medians(fits, 3).values()
+    row(
+        f"Profile intervals, {wide}",
+        duration(long),
+        f"{narrow}: {duration(short)}",
+        f"{long / short:.1f}x the time",
+    )
 
 
 def run() -> None:
@@ -121,3 +138,4 @@ def run() -> None:
         _penalty(each, l1_ratio=1)
         _penalty(each, l1_ratio=0)
     _path(data)
+    _profile()

@@ -45,9 +45,13 @@ def _saved(write: str, **options: Any) -> Callable[[Any], bytes]:
     return body
 
 
-def _report(server: servers.Server, frame: Any) -> Callable[[], object]:
-    model = server.ask("/fit?target=y", arrow_stream(frame), ARROW)["model_id"]
-    return partial(server.call, f"/models/{model}/report")
+def _got(path: str, fields: str = "") -> Feature:
+    def feature(server: servers.Server, frame: Any) -> Callable[[], object]:
+        model = server.ask(f"/fit?target=y&{fields}", arrow_stream(frame), ARROW)["model_id"]
+        server.call(f"/predict?model_id={model}", arrow_stream(frame), ARROW)
+        return partial(server.call, f"/models/{model}/{path}")
+
+    return feature
 
 
 _BYTES = "application/octet-stream"
@@ -62,6 +66,7 @@ _FEATURES: list[tuple[str, int, Feature]] = [
     ("Lasso path", 20_000, _fit(penalty={"strength": "cv", "l1_ratio": 1})),
     ("Certified thresholds", 20_000, _fit(thresholds=_CERTIFIED)),
     ("Splines", 20_000, _fit(splines={"x1": 5, "x2": 5})),
+    ("Learned shapes", 20_000, _fit(shapes="auto")),
     ("/cv", 20_000, _sent("/cv", target="y")),
     ("JSON records", 20_000, _fit(body=_records, media_type="application/json")),
     ("CSV", 20_000, _fit(body=_saved("to_csv"), media_type=_BYTES)),
@@ -78,7 +83,28 @@ _FEATURES: list[tuple[str, int, Feature]] = [
         20_000,
         _sent("/predict", model_id="m", explain=3, interval=0.95),
     ),
-    ("Report", 20_000, _report),
+    ("/predict with a column kept", 20_000, _sent("/predict", model_id="m", keep="x1")),
+    ("Evaluate", 20_000, _sent("/models/m/evaluate", target="y")),
+    ("Evaluate by 12 groups", 20_000, _sent("/models/m/evaluate", target="y", by="c1")),
+    (
+        "Revise: recalibrate and certify",
+        20_000,
+        _sent(
+            "/models/m/revise",
+            target="y",
+            recalibrate="slope",
+            thresholds=_CERTIFIED,
+            promote=False,
+        ),
+    ),
+    ("Drift", 20_000, _got("drift")),
+    ("Report", 20_000, _got("report")),
+    (
+        "SQL of learned shapes",
+        20_000,
+        _got("export?format=sql&dialect=duckdb&table=t", "shapes=auto"),
+    ),
+    ("Scorecard", 20_000, _got("scorecard", "shapes=auto")),
 ]
 
 
@@ -114,7 +140,7 @@ def run() -> None:
         "At 10x the rows",
     )
     with servers.logitd() as server:
-        server.call("/fit?target=y&name=m", arrow_stream(categorical(20_000, 10, [4, 12])), ARROW)
+        server.call("/fit?target=y&name=m", arrow_stream(categorical(10_000, 10, [4, 12])), ARROW)
         for title, rows, feature in _FEATURES:
             calls = {
                 str(n): feature(server, categorical(n, 10, [4, 12])) for n in (rows, 10 * rows)

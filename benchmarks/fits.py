@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks import peers
-from benchmarks.data import Data, categorical, core_fit, correlated, size
+from benchmarks.data import Data, categorical, census, core_fit, correlated, size
 from benchmarks.harness import Tunable, header, on_best_settings, race
 from logitd.core.arrays import Floats
 from logitd.core.data.reading import TrainingData
@@ -20,13 +20,8 @@ from logitd.core.limits import Limits
 from logitd.core.options import CvOptions, FitOptions
 
 
-def _fit(data: Data, target: float, note: str = "") -> None:
-    race(
-        f"Fit, {data}{note}",
-        data.fitted,
-        on_best_settings(peers.plain_fits(data), data.fitted()),
-        target,
-    )
+def _fit(data: Data, note: str = "") -> None:
+    race(f"Fit, {data}{note}", data.fitted, on_best_settings(peers.plain_fits(data), data.fitted()))
 
 
 def _cv(data: Data) -> None:
@@ -51,9 +46,7 @@ def _cv(data: Data) -> None:
     tunable: dict[str, Tunable] = {
         f"scikit-learn {s}": partial(theirs, s) for s in ("newton-cholesky", "lbfgs")
     }
-    race(
-        f"5-fold CV, {data}", ours, on_best_settings(tunable, np.array(result.probabilities)), 4, 3
-    )
+    race(f"5-fold CV, {data}", ours, on_best_settings(tunable, np.array(result.probabilities)), 3)
 
 
 def _categories(frame: Any, note: str) -> None:
@@ -70,26 +63,25 @@ def _categories(frame: Any, note: str) -> None:
         model = peers.glum(tolerance, drop_first=True).fit(features, y)
         return np.append(model.intercept_, model.coef_)
 
-    race(
-        f"Fit, {size(len(frame))} rows, {note}",
-        ours,
-        on_best_settings({"glum": glum}, ours()),
-        2,
-        5,
-    )
+    race(f"Fit, {size(len(frame))} rows, {note}", ours, on_best_settings({"glum": glum}, ours()), 5)
 
 
 def run() -> None:
     header()
-    for shape in ((100_000, 20), (1_000_000, 20), (100_000, 100), (20_000, 500)):
-        _fit(correlated(*shape), 4)
-    for shape in ((100, 4), (1_000, 10)):
-        _fit(correlated(*shape), 1.5)
-    _fit(correlated(500_000, 12, intercept=-7), 4, ", rare events")
+    for shape in (
+        (100, 4),
+        (1_000, 10),
+        (100_000, 20),
+        (1_000_000, 20),
+        (100_000, 100),
+        (20_000, 500),
+    ):
+        _fit(correlated(*shape))
+    _fit(correlated(500_000, 12, intercept=-7), ", rare events")
     data = correlated(300_000, 30)
     order = np.lexsort((data.X[:, 0], data.y))
-    _fit(Data(data.X[order], data.y[order]), 4, ", sorted rows")
+    _fit(Data(data.X[order], data.y[order]), ", sorted rows")
     for rows in (100_000, 1_000_000):
         _cv(correlated(rows, 20))
-    _categories(categorical(32_500, 6, [9, 16, 7, 15, 6, 5, 2, 42]), "6 numbers and 8 categories")
+    _categories(census(), "6 numbers and 8 categories")
     _categories(categorical(1_000_000, 5, [500]), "5 numbers and 500 levels")

@@ -18,8 +18,9 @@ _TOLERANCES = [10.0**-digits for digits in range(2, 13)]
 
 
 def header(*columns: str) -> None:
-    row(*(columns or ("Path", "logitd", "Against", "Ratio", "Target")))
-    row(*["---"] * (len(columns) or 5))
+    columns = columns or ("Path", "logitd", "Against", "Ratio")
+    row(*columns)
+    row(*["---"] * len(columns))
 
 
 def row(*cells: str) -> None:
@@ -30,9 +31,8 @@ def duration(seconds: float) -> str:
     return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1000:.3g} ms"
 
 
-def verdict(path: str, ours: str, against: str, ratio: float, target: float | None) -> None:
-    wanted = "" if target is None else f"{target:g}x" + ("" if ratio >= target else " **missed**")
-    row(path, ours, against, f"{ratio:.2f}x", wanted)
+def verdict(path: str, ours: str, against: str, ratio: float) -> None:
+    row(path, ours, against, f"{ratio:.2f}x")
 
 
 def timed(contender: Contender) -> float:
@@ -52,17 +52,11 @@ def medians(contenders: Mapping[str, Contender], rounds: int = 7) -> dict[str, f
     return {name: statistics.median(found) for name, found in times.items()}
 
 
-def race(
-    path: str,
-    ours: Contender,
-    peers: Mapping[str, Contender],
-    target: float | None,
-    rounds: int = 7,
-) -> None:
+def race(path: str, ours: Contender, peers: Mapping[str, Contender], rounds: int = 7) -> None:
     times = medians({"logitd": ours, **peers}, rounds)
     own = times.pop("logitd")
     best = min(times, key=times.__getitem__)
-    verdict(path, duration(own), f"{best}: {duration(times[best])}", times[best] / own, target)
+    verdict(path, duration(own), f"{best}: {duration(times[best])}", times[best] / own)
 
 
 def agree(ours: object, theirs: object, within: float = 1e-6) -> None:

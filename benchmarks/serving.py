@@ -54,14 +54,13 @@ def _rates(loads: Mapping[str, Load]) -> dict[str, float]:
     return {name: statistics.median(each[name] for each in rounds) for name in loads}
 
 
-def _versus(title: str, rates: dict[str, float], ours: str, peer: str, target: float) -> None:
+def _versus(title: str, rates: dict[str, float], ours: str, peer: str) -> None:
     if peer in rates:
         verdict(
             title,
             f"{rates[ours]:,.0f}/s",
             f"{peer}: {rates[peer]:,.0f}/s",
             rates[ours] / rates[peer],
-            target,
         )
 
 
@@ -87,12 +86,12 @@ def _against_mlserver(ours: servers.Server, theirs: servers.Server, data: Data) 
                 rates = _rates(
                     loads | {"an empty FastAPI route": Load(empty, "/empty", loads["JSON"].body)}
                 )
-                _versus("/predict, one row", rates, "JSON", "MLServer", 4)
-                _versus("/predict, one row", rates, "JSON", "an empty FastAPI route", 0.7)
+                _versus("/predict, one row", rates, "JSON", "MLServer")
+                _versus("/predict, one row", rates, "JSON", "an empty FastAPI route")
                 continue
             rates = _rates(loads | _binary_loads(ours, Data(rows, data.y[:count])))
-            for form, target in (("JSON", 3), ("Arrow", 6), ("binary tensors", 6)):
-                _versus(f"/predict, 1,000 rows, {form}", rates, form, "MLServer", target)
+            for form in ("JSON", "Arrow", "binary tensors"):
+                _versus(f"/predict, 1,000 rows, {form}", rates, form, "MLServer")
 
 
 def _binary_loads(server: servers.Server, data: Data) -> dict[str, Load]:
@@ -119,11 +118,21 @@ def _one_record(server: servers.Server, data: Data) -> None:
         "shapes": Load(server, "/predict", _json({"model_id": "shaped", "data": record})),
     }
     rates = _rates(loads)
-    _versus(
-        "/predict, one record with 6 categories in 20", rates, "record", "the matrix form", 0.77
-    )
+    _versus("/predict, one record with 6 categories in 20", rates, "record", "the matrix form")
     rates["the linear model"] = rates["record"]
-    _versus("The same, with learned shapes", rates, "shapes", "the linear model", 0.7)
+    _versus("The same, with learned shapes", rates, "shapes", "the linear model")
+
+
+def _counting(server: servers.Server, data: Data) -> None:
+    """What the counts for drift cost. A model that has no baseline is not counted."""
+    document = server.ask("/models/m/export")
+    document["report"]["baseline"] = None
+    server.call("/models/import?name=bare", _json(document))
+    loads = {
+        name: Load(server, "/predict", _json({"model_id": model, "X": data.X[:1]}))
+        for name, model in (("counted", "m"), ("not counted", "bare"))
+    }
+    _versus("/predict, one row, counted for drift", _rates(loads), "counted", "not counted")
 
 
 def _start_and_idle(intercept: float, slopes: list[float]) -> None:
@@ -138,9 +147,8 @@ def _start_and_idle(intercept: float, slopes: list[float]) -> None:
         duration(own_start),
         f"MLServer: {duration(start_time)}",
         start_time / own_start,
-        2,
     )
-    verdict("Idle memory", f"{own_idle:.0f} MB", f"MLServer: {idle:.0f} MB", idle / own_idle, 2)
+    verdict("Idle memory", f"{own_idle:.0f} MB", f"MLServer: {idle:.0f} MB", idle / own_idle)
 
 
 def _beside(
@@ -177,13 +185,11 @@ def _beside(
                 waits.append(time.perf_counter() - due)
             assert long.returncode == 0
     p99 = float(np.quantile(waits, 0.99))
-    target = "under 25 ms" + (" **missed**" if p99 >= 0.025 else "")
     row(
         f"p99 of one-row /predict beside {title}",
         f"{duration(p99)} (worst {duration(max(waits))})",
         "",
         "",
-        target,
     )
 
 
@@ -216,7 +222,7 @@ def run() -> None:
     training_rows = arrow_stream(data.frame())
     _isolation(training_rows, data)
     if not shutil.which("wrk") or "MLSERVER_VENV" not in os.environ:
-        return row("/predict under load", "", "skipped: needs wrk, and MLSERVER_VENV", "", "")
+        return row("/predict under load", "", "skipped: needs wrk, and MLSERVER_VENV", "")
     with servers.logitd(one_core=True) as ours:
         intercept, *slopes = ours.ask("/fit?target=y&name=m", training_rows, ARROW)[
             "coefficients"
@@ -224,4 +230,5 @@ def run() -> None:
         with servers.mlserver(intercept, slopes, one_core=True) as theirs:
             _against_mlserver(ours, theirs, data)
         _one_record(ours, data)
+        _counting(ours, data)
     return _start_and_idle(intercept, slopes)

@@ -212,14 +212,12 @@ def _large() -> None:
         duration(seconds),
         f"LightGBM, loss {best:.4f}: {duration(spent)}",
         spent / seconds,
-        1,
     )
     row(
         "Ten times the rows",
         duration(seconds),
         f"100k×20: {duration(tenth)}",
         f"{seconds / tenth:.1f}x the time",
-        "at most 10x",
     )
     tracemalloc.start()
     _logitd(known, classes)
@@ -230,7 +228,6 @@ def _large() -> None:
         f"{peak / 1e6:.0f} MB",
         f"the data: {known.nbytes / 1e6:.0f} MB",
         f"{peak / known.nbytes:.2f}x",
-        "at most 4x",
     )
 
 

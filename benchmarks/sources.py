@@ -34,14 +34,12 @@ def _streamed(root: str) -> None:
         began = time.perf_counter()
         peak = server.peak_memory(partial(_fit, server, "*.parquet"))
         spent = time.perf_counter() - began
-    target = "under 1,000 MB" + (" **missed**" if peak >= 1e9 else "")
     rows = size(_STREAMED_FILES * _FILE_ROWS)
     row(
         f"Streamed fit, {rows}×{_COLUMNS}: peak memory",
         f"{peak / 1e6:.0f} MB, in {duration(spent)}",
         "",
         "",
-        target,
     )
 
 
@@ -81,7 +79,7 @@ def _cluster(root: str, sample: Data) -> None:
         title = (
             f"Fit on 2 Dask workers, {size(len(files) * _FILE_ROWS)}×{_COLUMNS}, reading included"
         )
-        race(title, ours, on_best_settings(solvers, sample.logits(intercept, slopes)), 4, 3)
+        race(title, ours, on_best_settings(solvers, sample.logits(intercept, slopes)), 3)
 
 
 def run() -> None:

@@ -4,12 +4,13 @@ import io
 from functools import partial
 from typing import Any
 
+import numpy as np
 import orjson
 import pandas as pd
 
 from benchmarks import peers, servers
-from benchmarks.data import Data, arrow_stream, categorical, correlated
-from benchmarks.harness import agree, header, on_best_settings, race, row
+from benchmarks.data import Data, arrow_stream, categorical, census, correlated
+from benchmarks.harness import agree, header, on_best_settings, race, verdict
 from logitd.core.arrays import Floats
 from logitd.readers.formats import ARROW
 
@@ -27,7 +28,7 @@ def _json(ours: servers.Server, data: Data) -> None:
         agree(ours.ask("/cv", body)["metrics"]["auc"], theirs.ask("/cv", body)["auc"], 1e-3)
         for path in ("/fit", "/cv"):
             peer = {"FastAPI + scikit-learn": partial(theirs.call, path, body)}
-            race(f"{path}, JSON, {data}", partial(ours.call, path, body), peer, 6, 5)
+            race(f"{path}, JSON, {data}", partial(ours.call, path, body), peer, 5)
 
 
 def _csv(ours: servers.Server, data: Data) -> None:
@@ -41,7 +42,21 @@ def _csv(ours: servers.Server, data: Data) -> None:
 
     fit = partial(ours.ask, "/fit?target=y", body, "text/csv")
     peer = on_best_settings({"pandas + scikit-learn, in one process": theirs}, _logits(data, fit()))
-    race(f"/fit, CSV, {data}", fit, peer, 1)
+    race(f"/fit, CSV, {data}", fit, peer)
+
+
+def _csv_of_categories(ours: servers.Server) -> None:
+    body = census().to_csv(index=False).encode()
+
+    def theirs(tolerance: float) -> Floats:
+        table = pd.read_csv(io.BytesIO(body), dtype={f"c{i}": "category" for i in range(8)})
+        model = peers.glum(tolerance, drop_first=True).fit(table.drop(columns="y"), table["y"])
+        return np.append(model.intercept_, model.coef_)
+
+    fit = partial(ours.ask, "/fit?target=y", body, "text/csv")
+    answer = np.array(list(fit()["coefficients"].values()))
+    peer = on_best_settings({"pandas + glum, in one process": theirs}, answer)
+    race("/fit, CSV, 32.5k rows, 6 numbers and 8 categories", fit, peer)
 
 
 def _arrow(ours: servers.Server, data: Data) -> None:
@@ -51,24 +66,20 @@ def _arrow(ours: servers.Server, data: Data) -> None:
         f"/fit, Arrow, {data}",
         fit,
         {f"{name}, in one process": each for name, each in found.items()},
-        1.3,
     )
 
 
-def _memory(title: str, frame: Any, most: float | None) -> None:
+def _memory(title: str, frame: Any) -> None:
     body = arrow_stream(frame)
     with servers.logitd() as server:
         server.call("/fit?target=y", arrow_stream(frame[:3_000]), ARROW)  # Starts a worker.
         idle = server.memory()
         peak = server.peak_memory(partial(server.call, "/fit?target=y", body, ARROW)) - idle
-    ratio = peak / len(body)
-    target = "" if most is None else f"at most {most}x" + (" **missed**" if ratio > most else "")
-    row(
+    verdict(
         f"Peak memory over idle, {title}",
         f"{peak / 1e6:.0f} MB",
         f"the data: {len(body) / 1e6:.0f} MB",
-        f"{ratio:.2f}x",
-        target,
+        peak / len(body),
     )
 
 
@@ -78,7 +89,8 @@ def run() -> None:
     with servers.logitd() as server:
         _json(server, small)
         _csv(server, small)
+        _csv_of_categories(server)
         _arrow(server, large)
-    _memory(f"Arrow, {large}", large.frame(), 2.5)
+    _memory(f"Arrow, {large}", large.frame())
     for levels in (50, 500):
-        _memory(f"1M rows, {levels} levels", categorical(1_000_000, 5, [levels]), None)
+        _memory(f"1M rows, {levels} levels", categorical(1_000_000, 5, [levels]))

@@ -110,12 +110,6 @@ class Partitions(ABC, Generic[T]):
     def derive(self, change: Callable[[T], U]) -> "Partitions[U]":
         """The changed parts. They may be computed anew for each pass."""
 
-    def condense(
-        self, shrink: Callable[[T], U], regroup: Callable[[list[U]], list[U]]
-    ) -> "Partitions[U]":
-        """Like `derive`, for a result that is small and is kept."""
-        return InMemory(regroup(self.each(shrink)))
-
     def each(self, work: Callable[[T], U]) -> list[U]:
         return self.total(lambda part: [work(part)])
 

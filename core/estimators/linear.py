@@ -11,7 +11,7 @@ from logitd.core.estimators.aliasing import with_full_rank
 from logitd.core.estimators.elastic_net import elastic_net
 from logitd.core.estimators.estimate import Estimate
 from logitd.core.estimators.firth import firth, with_intercept_refitted
-from logitd.core.estimators.mle import by_named_solver, maximum_likelihood
+from logitd.core.estimators.mle import by_named_solver, from_nearby, maximum_likelihood
 from logitd.core.estimators.shrinkage import (
     PureLevel,
     not_aliased,
@@ -27,8 +27,19 @@ from logitd.core.features.scaling import Scaling, learn_scaling
 from logitd.core.features.survey import Survey
 from logitd.core.limits import Limits
 from logitd.core.options import Auto, ElasticNet, FitOptions
+from logitd.core.solvers.curvature import Hessian
 from logitd.core.solvers.linalg import DOUBTFUL, factorise
 from logitd.core.solvers.problem import Problem
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    """An optimum on much the same rows. It holds none of them."""
+
+    names: list[str]
+    scaling: Scaling
+    coef: Floats
+    hessian: Hessian
 
 
 @dataclass(slots=True)
@@ -42,16 +53,47 @@ class LinearFit:
         return self.predictor.layout
 
 
-def fit_linear(survey: Survey) -> LinearFit:
+def neighbour_of(estimate: Estimate, layout: Layout) -> Neighbour | None:
+    """Only a plain, proven optimum of all columns leads the way for another."""
+    is_plain = estimate.name == "mle" and estimate.flat is None and estimate.scaling.basis is None
+    if (
+        not is_plain
+        or estimate.hessian is None
+        or len(estimate.problem.columns) < len(layout.columns)
+    ):
+        return None
+    return Neighbour(layout.names, estimate.scaling, estimate.coef, estimate.hessian)
+
+
+def fit_linear(survey: Survey, neighbour: Neighbour | None = None) -> LinearFit:
+    """`neighbour` only saves time: the optimum that it leads to is the one and only."""
     layout = learn_layout(survey)
     unscaled = survey.parts.derive(
         lambda rows: rows.with_features(layout.encode(layout.inputs.read(rows.x)))
     )
-    estimate = _estimate(unscaled, layout, survey.options, survey.limits)
+    estimate = (neighbour and _near(neighbour, unscaled, layout, survey.options)) or _estimate(
+        unscaled, layout, survey.options, survey.limits
+    )
     scaling = estimate.scaling
     coef, fitted = np.zeros(layout.width), estimate.problem.columns
     coef[fitted] = scaling.out_of_basis(estimate.coef)[fitted]
     return LinearFit(survey, Predictor(layout, scaling.without_basis(), coef), estimate)
+
+
+def _near(
+    neighbour: Neighbour, unscaled: Partitions[Block], layout: Layout, options: FitOptions
+) -> Estimate | None:
+    if (
+        neighbour.names != layout.names
+        or not isinstance(options.solver, Auto)
+        or pure_levels(layout, unscaled)
+    ):
+        return None
+    scaling = neighbour.scaling
+    blocks = unscaled.derive(lambda block: block.with_features(scaling.applied(block.x)))
+    return from_nearby(
+        Problem.of(blocks, layout.columns), scaling, neighbour.coef, neighbour.hessian
+    )
 
 
 def _estimate(

@@ -33,6 +33,7 @@ _LAST_MOVE = 3e-5
 _FITTED_EXACTLY = 20
 # After how many Hessians to look for separation. Ordinary data is done before the first.
 _PATIENCE = (9, 16, 24, 36)
+_NEARBY_STEPS = 12
 
 
 def maximum_likelihood(problem: Problem, scaling: Scaling) -> Estimate:
@@ -63,6 +64,26 @@ def maximum_likelihood(problem: Problem, scaling: Scaling) -> Estimate:
     floor = 10 * ALIASED * np.maximum(hessian.diagonal(), ALIASED * hessian.information)
     hessian = Hessian(hessian.matrix + np.diag(floor))
     return replace(estimate(last.coef, converged=True), hessian=hessian, flat=flat)
+
+
+def from_nearby(
+    problem: Problem, scaling: Scaling, coef: Floats, steering: Hessian
+) -> Estimate | None:
+    """None unless a few steps prove the optimum. Aliasing or separation need a fit from scratch."""
+    objective = likelihood_objective(problem)
+    start = objective.evaluate(coef, with_curvature=False)
+    run = Run(descend(objective, start, _TOLERANCE, steering, end_with_curvature=True))
+    last = run.until(_NEARBY_STEPS)
+    hessian = last.point.curvature
+    if not last.settled or not isinstance(hessian, Hessian):
+        return None
+    if (
+        not hessian.factor(problem.columns).is_far_from_singular(hessian.matrix)
+        or _proven_move(problem, last) > _LAST_MOVE
+    ):
+        return None
+    estimate = Estimate.of("mle", problem, scaling, objective, run, last.finished, converged=True)
+    return replace(estimate, hessian=hessian)
 
 
 def _started(problem: Problem, scaling: Scaling) -> tuple[Problem, Scaling, Run[Descent]]:

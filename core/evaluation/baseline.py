@@ -43,7 +43,9 @@ class Distribution(Tolerant):
     gaps: Weight
     unknown: Weight
     singles: list[Weight] = Field(
-        [], max_length=BIN_SLOTS, description="In each bin, the rows that are alone in their level"
+        default_factory=list,
+        max_length=BIN_SLOTS,
+        description="In each bin, the rows that are alone in their level",
     )
 
 

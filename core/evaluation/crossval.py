@@ -19,6 +19,8 @@ from logitd.core.data.splits import folds_of, given_folds
 from logitd.core.data.table import Table
 from logitd.core.errors import InputError, blamed_on
 from logitd.core.estimators.estimate import EstimatorName
+from logitd.core.estimators.fit import as_neighbour
+from logitd.core.estimators.linear import Neighbour
 from logitd.core.evaluation.metrics import Metrics, Tally, held_out_metrics, tally
 from logitd.core.evaluation.plot_data import CurvePoint, Scores, coverage_curve, scores_of
 from logitd.core.evaluation.ranking import Ranking
@@ -28,7 +30,7 @@ from logitd.core.options import Band, ByError, CvOptions
 from logitd.core.schema import Notice, Scalar, Tolerant
 from logitd.core.solvers.likelihood import probability
 from logitd.core.thresholds.bands import LABELS, Label, band_notices, fixed_band, label_codes
-from logitd.core.thresholds.calibration import fit_with_thresholds
+from logitd.core.thresholds.calibration import Thresholded, fit_with_thresholds
 from logitd.core.thresholds.certificate import Certificate
 
 
@@ -84,9 +86,17 @@ def cross_validate(data: TrainingData, options: CvOptions, limits: Limits) -> Cr
     folds = _folds(training.parts, options, limits, keys)
     independent = not keys & {"groups", "cluster"} and training.weight_kind != "sampling"
 
+    neighbour: Neighbour | None = None
+
     def run(numbered: tuple[int, Fold]) -> _Outcome:
-        with blamed_on(f"fold {numbered[0]}"):
-            return _run_fold(training.parts, numbered[1], options, limits, independent=independent)
+        nonlocal neighbour
+        number, fold = numbered
+        with blamed_on(f"fold {number}"):
+            thresholded = fit_with_thresholds(
+                training.parts.derive(fold.training), options, limits, neighbour
+            )
+            neighbour = as_neighbour(thresholded.fit)
+            return _scored_fold(training.parts, fold, thresholded, options, independent=independent)
 
     outcomes = progress.each(list(enumerate(folds)), run)
     names = [fold_names[fold.number] if fold_names else i for i, fold in enumerate(folds)]
@@ -149,15 +159,14 @@ def _folds(
     ]
 
 
-def _run_fold(
+def _scored_fold(
     parts: Partitions[Rows[Table]],
     fold: Fold,
+    thresholded: Thresholded,
     options: CvOptions,
-    limits: Limits,
     *,
     independent: bool,
 ) -> _Outcome:
-    thresholded = fit_with_thresholds(parts.derive(fold.training), options, limits)
     predictor, band, estimate = (
         thresholded.fit.predictor,
         thresholded.band,

@@ -25,7 +25,7 @@ from logitd.core.features.survey import Survey
 from logitd.core.schema import Tolerant, Weight, Whole
 
 # Numbers are counted in so many cells; more would slow a fit.
-_COUNTED_CELLS = 1_000_000
+_COUNTED_CELLS = 400_000
 _COUNTED_PAIRS = 100
 
 

@@ -26,7 +26,7 @@ class Ranges(Strict):
     kind: Literal["ranges"] = "ranges"
     column: str
     edges: list[float] = Field(description="A bin holds its lower edge")
-    special: list[float] = Field([])
+    special: list[float] = Field(default_factory=list)
     has_gaps: bool = False
 
     @model_validator(mode="after")

@@ -1,11 +1,12 @@
 """The design matrix, as the few products that solvers need. Categories need no dummies."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from logitd.core.arrays import Floats, Ints, dot, take_rows
+from logitd.core.features.bundles import Bundle, bundled
 
 _BUFFER_CELLS = 130_000
 
@@ -24,6 +25,7 @@ class Design:
     index: Ints
     #: Each factor's columns.
     factors: Sequence[slice]
+    _bundles: list[Bundle] | None = field(default=None, init=False)
 
     def __len__(self) -> int:
         return len(self.dense)
@@ -41,12 +43,22 @@ class Design:
         dense = self.dense[rows] if isinstance(rows, slice) else take_rows(self.dense, rows)
         return Design(dense, self.centre, self.scale, self.index[:, rows], self.factors)
 
+    @property
+    def bundles(self) -> list[Bundle]:
+        if self._bundles is None:
+            self._bundles = bundled(self.index, self.factors)
+        return self._bundles
+
     def times(self, coef: Floats) -> Floats:
         slopes = coef[1 : self.head] / self.scale
-        return self.linear(coef[0] - self.centre @ slopes, slopes, coef)
+        result = dot(self.dense, slopes)
+        result += coef[0] - self.centre @ slopes
+        for bundle in self.bundles:
+            result += bundle.times(coef)
+        return result
 
     def linear(self, constant: float | Floats, slopes: Floats, coef: Floats) -> Floats:
-        """With `slopes` for `dense` as it stands, and `coef` for the factors' columns."""
+        """For rows that are scored once: `slopes` are for `dense` as it stands."""
         result = dot(self.dense, slopes)
         result += constant
         if self.factors:
@@ -57,8 +69,8 @@ class Design:
         result = np.zeros(self.width)
         result[0] = total = values.sum()
         result[1 : self.head] = (dot(values, self.dense) - total * self.centre) / self.scale
-        for columns in self.index:
-            result += np.bincount(columns, values, len(result))
+        for bundle in self.bundles:
+            result[bundle.span] = bundle.by_level(bundle.count(values))
         return result
 
     def matrix(self) -> Floats:
@@ -80,7 +92,7 @@ class Design:
     def gram(self, weights: Floats) -> Floats:
         """X' diag(weights) X."""
         root = np.sqrt(weights)
-        if len(self.factors) > 8 and self.width - self.head < 5 * len(self.factors):
+        if len(self.bundles) > 12 and self.width - self.head < 12 * len(self.bundles):
             # Many small factors: one matrix product beats a count for each pair of them.
             rooted = self.matrix()
             rooted *= root[:, None]
@@ -113,22 +125,22 @@ class Design:
             )
 
     def _add_factors(self, gram: Floats, weights: Floats, weighted: Floats) -> None:
-        earlier: list[tuple[slice, Ints, int]] = []
-        for span, codes, size in self._levels():
-            counts = np.bincount(codes, weights, size)
-            sums = np.array([counts, *(np.bincount(codes, row, size) for row in weighted)], float)
+        for done, bundle in enumerate(self.bundles):
+            span, counts = bundle.span, bundle.count(weights)
+            sums = bundle.by_level(np.array([counts, *map(bundle.count, weighted)]))
             sums[1:] /= self.scale[:, None]
             gram[: self.head, span], gram[span, : self.head] = sums, sums.T
-            np.fill_diagonal(gram[span, span], counts)
-            for other, other_codes, other_size in earlier:
-                pairs = np.bincount(other_codes * size + codes, weights, other_size * size)
-                gram[other, span] = pairs.reshape(other_size, size)
-                gram[span, other] = gram[other, span].T
-            earlier.append((span, codes, size))
-
-    def _levels(self) -> Iterator[tuple[slice, Ints, int]]:
-        for span, columns in zip(self.factors, self.index, strict=True):
-            yield span, columns - span.start, span.stop - span.start
+            if bundle.levels is None:
+                np.fill_diagonal(gram[span, span], counts)
+            else:
+                gram[span, span] = (bundle.levels.T * counts) @ bundle.levels
+            for other in self.bundles[:done]:
+                pairs = np.bincount(
+                    other.codes * bundle.size + bundle.codes, weights, other.size * bundle.size
+                )
+                cells = np.asarray(pairs, float).reshape(other.size, -1)
+                table = other.by_level(bundle.by_level(cells).T)
+                gram[span, other.span], gram[other.span, span] = table, table.T
 
     def quadratic(self, matrix: Floats) -> Floats:
         """x' M x for each row x, where M is symmetric."""

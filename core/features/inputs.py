@@ -30,7 +30,9 @@ class NumberInput(Strict):
     fill: float | None = Field(None, description="What a gap is replaced by")
     range: tuple[float, float] | None = Field(None, description="Of the training rows, if known")
     supported: tuple[float, float] = Field(description="Training says nothing of values outside")
-    special: list[float] = Field([], description="Codes that are supported, wherever they lie")
+    special: list[float] = Field(
+        default_factory=list, description="Codes that are supported, wherever they lie"
+    )
     gaps: Literal["unscored", "withheld", "binned"] = Field(
         "unscored", description="Where there is no `fill`"
     )

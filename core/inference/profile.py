@@ -72,11 +72,11 @@ class _Profile:
             self._objective.evaluate(coef, with_curvature=False)
             for coef in (target, self._moved(self._estimate.problem.plain_start(), target))
         )
-        if near.loss < self._best.loss + _POOR_START:
+        # The estimate's own Hessian steers well enough wherever the start is better than no model.
+        if near.loss < max(null.loss, self._best.loss + _POOR_START):
             return self._best_optimum(self._fitted(near))
-        start = near if near.loss < null.loss else null
         return self._best_optimum(
-            self._fitted(self._objective.evaluate(start.coef, with_curvature=True))
+            self._fitted(self._objective.evaluate(null.coef, with_curvature=True))
         )
 
     def _moved(self, start: Floats, target: Floats) -> Floats:

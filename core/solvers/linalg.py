@@ -66,7 +66,7 @@ def factorise(matrix: Floats, columns: Ints, tolerance: float = SINGULAR) -> Fac
 
 
 def _factorise(matrix: Floats, columns: Ints, tolerance: float, at_once: int) -> Factor:
-    kept = columns[matrix.diagonal()[columns] > 0]
+    kept = columns[matrix.diagonal().take(columns) > 0]
     while True:
         part = matrix.take(kept, axis=0).take(kept, axis=1)
         scale = part.diagonal() ** -0.5

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from logitd.core.arrays import Floats
+from logitd.core.data.partitions import InMemory
 from logitd.core.features.blocks import Block, joined, regrouped
 from logitd.core.solvers.curvature import Hessian
 from logitd.core.solvers.descent import Objective, Point, descend, likelihood_objective
@@ -43,8 +44,8 @@ def _sample(problem: Problem) -> Problem | None:
     widest = max(_STRIDE, math.ceil(problem.rows * problem.row_cells / _MOST_CELLS))
     class_rows = problem.rows * problem.class_weights / problem.weight
     strides = np.clip(class_rows // (wanted / 2), 1, widest).astype(int)
-    blocks = problem.blocks.condense(lambda block: _thinned(block, *strides), regrouped)
-    sample = problem.on(blocks)
+    thinned = problem.blocks.each(lambda block: _thinned(block, *strides))
+    sample = problem.on(InMemory(regrouped(thinned)))
     return sample if 2 * sample.rows <= problem.rows and sample.class_weights.all() else None
 
 

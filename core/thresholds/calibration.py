@@ -15,7 +15,8 @@ from logitd.core.data.splits import calibration_split, folds_of
 from logitd.core.data.table import Table
 from logitd.core.errors import InputError, blamed_on
 from logitd.core.estimators.elastic_net import INNER_FOLDS
-from logitd.core.estimators.fit import Fit, fit
+from logitd.core.estimators.fit import Fit, as_neighbour, fit
+from logitd.core.estimators.linear import Neighbour
 from logitd.core.features.predictor import Predictor
 from logitd.core.inference.diagnostics import fit_notices
 from logitd.core.limits import Limits
@@ -43,18 +44,21 @@ class Thresholded:
 
 
 def fit_with_thresholds(
-    parts: Partitions[Rows[Table]], options: FitOptions, limits: Limits
+    parts: Partitions[Rows[Table]],
+    options: FitOptions,
+    limits: Limits,
+    neighbour: Neighbour | None = None,
 ) -> Thresholded:
     wish = options.thresholds
     if not isinstance(wish, ByError):
-        return Thresholded(fit(parts, options, limits), fixed_band(wish))
+        return Thresholded(fit(parts, options, limits, neighbour), fixed_band(wish))
     refuse_dependent_rows(parts)
     share = wish.calibration_share or options.calibration_share or _CALIBRATION_SHARE
     split = calibration_split(parts, share, options.seed)
     training, calibration = parts.derive(split.training), parts.derive(split.held_out)
     with progress.stage(0, 0.2), blamed_on("with the calibration rows set aside"):
         # This model is the one served: a refit on all rows would void the certificate.
-        served = fit(training, options, limits)
+        served = fit(training, options, limits, neighbour)
     with progress.stage(0.2, 1):
         planning = _out_of_fold(training, served, options, limits)
     seen = _evidence([(served.survey.parts, served.predictor)], options).probabilities
@@ -125,7 +129,7 @@ def _out_of_fold(
 
     def held_out(fold: Fold) -> tuple[Partitions[Rows[Table]], Predictor]:
         return training.derive(fold.held_out), fit(
-            training.derive(fold.training), options, limits
+            training.derive(fold.training), options, limits, as_neighbour(served)
         ).predictor
 
     try:

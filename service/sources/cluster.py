@@ -73,13 +73,8 @@ class Distributed(Partitions[T]):
         return list(self.client.sync(while_there_are_workers))
 
     def derive(self, change: Callable[[T], U]) -> Partitions[U]:
-        return self.condense(change, list)
-
-    def condense(
-        self, shrink: Callable[[T], U], regroup: Callable[[list[U]], list[U]]
-    ) -> Partitions[U]:
         return Distributed(
-            self.client, self._map(lambda parts: regroup(list(map(shrink, parts)))), self.patience
+            self.client, self._map(lambda parts: list(map(change, parts))), self.patience
         )
 
 

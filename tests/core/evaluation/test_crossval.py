@@ -137,3 +137,43 @@ def test_a_withheld_row_is_undecided_in_the_metrics_and_the_curve():
     assert (decided.coverage - result.coverage) * len(wild[1]) == pytest.approx(1)
     point = next(point for point in result.curve if point.up == 0.9)
     assert point.coverage == pytest.approx(result.coverage)
+
+
+def awkward_in_one_fold(trouble, folds):
+    """Only the rows of fold 2 keep the last column from this trouble."""
+    noise, others = np.random.default_rng(3).standard_normal(len(y)), folds != 2
+    troubled = {
+        "none": noise,
+        "constant": np.ones(len(y)),
+        "aliased": X[:, 0] - X[:, 1],
+        "nearly aliased": X[:, 0] + 1e-6 * noise,
+        "separating": y * (noise > 1),
+        "in other units": 1e-7 * noise + 1e3,
+    }[trouble]
+    return np.column_stack([X, np.where(others, troubled, noise)])
+
+
+@pytest.mark.parametrize(
+    "trouble", ["none", "constant", "aliased", "nearly aliased", "separating", "in other units"]
+)
+def test_a_fold_equals_a_fit_on_its_rows_though_it_starts_from_the_last_fold(trouble):
+    folds = np.arange(len(y)) % 4
+    columns = awkward_in_one_fold(trouble, folds)
+    found = np.array(cv(columns, y, fold_ids=folds, predictions=True).probabilities)
+    for fold in range(4):
+        held = folds == fold
+        expected = probabilities(fit(columns[~held], y[~held]), columns[held])
+        assert found[held] == pytest.approx(expected, abs=1e-7)
+
+
+def test_a_level_that_is_pure_in_one_fold_is_shrunk_there_as_in_a_fit():
+    folds = np.arange(len(y)) % 4
+    level = np.where((np.arange(len(y)) < 60) & ((y == 0) | (folds == 2)), "rare", "usual")
+    held = folds == 2
+
+    def table(rows):
+        return {"x": X[rows, 0], "kind": level[rows].tolist()}
+
+    found = cv(table(folds >= 0), y, fold_ids=folds, predictions=True).probabilities
+    model = fit(table(~held), y[~held])
+    assert np.array(found)[held] == pytest.approx(probabilities(model, table(held)), abs=1e-7)

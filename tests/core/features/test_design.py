@@ -22,7 +22,9 @@ def design_and_matrix(rows, levels, order):
     return Design(dense, centre, scale, codes + starts[:-1, None], factors), matrix
 
 
-@pytest.mark.parametrize("levels", [[], [3], [4, 2, 7], [2] * 10])
+@pytest.mark.parametrize(
+    "levels", [[], [3], [4, 2, 7], [2] * 10, [3, 200, 2, 2], [13] * 3 + [2] * 90]
+)
 @pytest.mark.parametrize(("rows", "order"), [(50, "C"), (40_000, "C"), (40_000, "F")])
 def test_products_equal_those_of_the_written_out_matrix(levels, rows, order):
     design, matrix = design_and_matrix(rows, levels, order)

@@ -124,7 +124,7 @@ def test_accept(api, accept, media_type):
 
 
 def test_a_header_may_come_in_several_lines(api):
-    for lines in (["wait=5", "respond-async"], ["respond-async", "wait=5"]):
+    for lines in (["handling=strict", "respond-async"], ["respond-async", "handling=strict"]):
         response = api.post("/cv", json=TINY, headers=[("prefer", line) for line in lines])
         assert response.status_code == 202
     accept = [("accept", "text/csv"), ("accept", "*/*;q=0.1")]
