@@ -127,7 +127,7 @@ def _counting(server: servers.Server, data: Data) -> None:
     """What the counts for drift cost. A model that has no baseline is not counted."""
     document = server.ask("/models/m/export")
     document["report"]["baseline"] = None
-    server.call("/models/import?name=bare", _json(document))
+    server.call("/models?name=bare", _json(document))
     loads = {
         name: Load(server, "/predict", _json({"model_id": model, "X": data.X[:1]}))
         for name, model in (("counted", "m"), ("not counted", "bare"))

@@ -2,10 +2,12 @@
 
 import json
 import sqlite3
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
@@ -33,9 +35,9 @@ PINNED = {
 }
 
 
-def schema_1(path):
+def store_of(schema, path):
     with closing(sqlite3.connect(path)) as database:
-        database.executescript((STORED / "schema-1.sql").read_text())
+        database.executescript((STORED / f"schema-{schema}.sql").read_text())
     return path
 
 
@@ -46,11 +48,11 @@ def differences(address):
 
 
 def test_a_migrated_store_has_the_tables_of_a_new_one(tmp_path):
-    assert differences(str(schema_1(tmp_path / "old.db"))) == []
+    assert differences(str(store_of(1, tmp_path / "old.db"))) == []
 
 
 def test_a_backup_of_schema_1_restores_and_stays_as_it_was(serve, tmp_path):
-    backup = schema_1(tmp_path / "old.db")
+    backup = store_of(1, tmp_path / "old.db")
     before = backup.read_bytes()
     assert restore(str(tmp_path / "new.db"), backup) == 1
     assert serve(store=tmp_path / "new.db").get("/names/loans").json() == PINNED
@@ -58,7 +60,7 @@ def test_a_backup_of_schema_1_restores_and_stays_as_it_was(serve, tmp_path):
 
 
 def test_two_replicas_migrate_postgresql_at_once(serve, postgres, tmp_path):
-    old, tables = sa.create_engine(f"sqlite:///{schema_1(tmp_path / 'old.db')}"), sa.MetaData()
+    old, tables = sa.create_engine(f"sqlite:///{store_of(1, tmp_path / 'old.db')}"), sa.MetaData()
     tables.reflect(old)
     for column in (column for table in tables.tables.values() for column in table.c):
         column.type = column.type.as_generic()
@@ -82,7 +84,7 @@ def test_two_replicas_migrate_postgresql_at_once(serve, postgres, tmp_path):
 
 
 def test_two_replicas_open_a_store_of_schema_1_at_once(serve, tmp_path):
-    schema_1(tmp_path / "old.db")
+    store_of(1, tmp_path / "old.db")
     with ThreadPoolExecutor(2) as threads:
         servers = list(threads.map(lambda _: serve(store=tmp_path / "old.db"), range(2)))
     for server in servers:
@@ -94,6 +96,30 @@ def test_two_replicas_open_a_store_of_schema_1_at_once(serve, tmp_path):
             assert result["probabilities"] == pytest.approx(EXPECTED["probabilities"], rel=1e-12)
             assert result["intervals"][0] == pytest.approx(EXPECTED["first_interval"], rel=1e-12)
             assert holds(result["certificate"], DOCUMENT["summary"]["certificate"])
+
+
+def test_a_store_of_schema_2_opens_whole(serve, tmp_path):
+    """It has a linear model, a revision of that, and learned shapes."""
+    expected = json.loads((STORED / "format-2-predictions.json").read_text())
+    path = store_of(2, tmp_path / "old.db")
+    with closing(sqlite3.connect(path)) as database, database:
+        # Counts expire, so they are moved to today.
+        database.execute("UPDATE logitd_daily_counts SET day = ?", [time.time() // 86_400])
+        database.execute("UPDATE logitd_watches SET last_day = ?", [time.time() // 86_400])
+        documents = dict(database.execute("SELECT version, document FROM logitd_models"))
+    server = serve(store=path)
+    assert holds(server.get("/names/loans").json(), expected["name"])
+    assert server.get("/models/loans/drift").json()["rows"] == len(expected["data"])
+    for version, document in documents.items():
+        stored, reply = f"loans@{version}", expected["versions"][str(version)]
+        assert server.get(f"/models/{stored}/export").json() == json.loads(document)
+        assert server.get(f"/models/{stored}/report").status_code == 200
+        for model in (stored, server.post("/models", content=document).json()["model_id"]):
+            result = server.ok("/predict", model_id=model, data=expected["data"])
+            found, released = (np.array(each["probabilities"], float) for each in (result, reply))
+            assert_allclose(found, released, rtol=1e-11)
+            assert result["labels"] == reply["labels"]
+            assert holds(result["certificate"], reply["certificate"])
 
 
 def holds(found, stored):
