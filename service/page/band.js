@@ -2,7 +2,7 @@
 // and change nothing until a button says so.
 
 import { form } from "./api.js";
-import { $, count, percent } from "./dom.js";
+import { $, count, counted, percent } from "./dom.js";
 import { runJob } from "./jobs.js";
 import { guarded } from "./problems.js";
 import { modelPath, showJob } from "./result.js";
@@ -50,7 +50,7 @@ function render() {
   $("coverage").textContent = percent((negatives + positives) / rows);
   $("wrong-negative").textContent = among(negative.positive, negatives);
   $("wrong-positive").textContent = among(positive.negative, positives);
-  $("to-a-person").textContent = `${count(Math.abs(rows - negatives - positives))} rows`;
+  $("to-a-person").textContent = counted(Math.abs(rows - negatives - positives), "row");
   $("band-note").textContent = note(shown, trial);
   $("trial-buttons").hidden = !trial;
   $("save-band").hidden = !shown.model_id;

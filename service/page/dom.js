@@ -23,6 +23,7 @@ export function save(blob, name) {
 }
 
 export const count = (rows) => Math.round(rows).toLocaleString("en");
+export const counted = (number, noun) => `${count(number)} ${noun}${Math.round(number) === 1 ? "" : "s"}`;
 export const nameOf = (model) => (model.name ? `${model.name}@${model.version}` : model.model_id.slice(0, 12));
 
 // Only none reads as 0%, and only all as 100%.

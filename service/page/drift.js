@@ -1,7 +1,7 @@
 // How the rows that the model has scored differ from its training rows.
 
 import { json } from "./api.js";
-import { $, count, element, percent } from "./dom.js";
+import { $, counted, element, percent } from "./dom.js";
 import { guarded, reworded } from "./problems.js";
 import { modelPath } from "./result.js";
 import { state, watch } from "./state.js";
@@ -29,7 +29,7 @@ async function showDrift() {
   const drift = await json(modelPath("/drift"));
   if (!waiting.isConnected) return;
   const counted = drift.rows
-    ? `It has scored ${count(drift.rows)} rows since ${drift.since}. The rates of its ${drift.baseline} are in brackets. A column has moved if its PSI is past 0.1, by more than chance.`
+    ? `It has scored ${counted(drift.rows, "row")} since ${drift.since}. The rates of its ${drift.baseline} are in brackets. A column has moved if its PSI is past 0.1, by more than chance.`
     : `It has scored no rows since ${drift.since}. Score a file, or evaluate one.`;
   $("drift").replaceChildren(
     ...drift.warnings.map((each) => element("p", { className: "warning" }, reworded(each.message))),

@@ -1,13 +1,13 @@
 // The list of saved models.
 
 import { json } from "./api.js";
-import { $, count, element, nameOf } from "./dom.js";
+import { $, counted, element, nameOf } from "./dom.js";
 import { guarded } from "./problems.js";
 import { listModels, showModel } from "./result.js";
 import { state, watch } from "./state.js";
 
 function modelItem(model) {
-  const facts = `${count(model.rows)} rows, ${model.feature_count} columns, ${new Date(model.created_at).toLocaleString()}`;
+  const facts = `${counted(model.rows, "row")}, ${counted(model.feature_count, "column")}, ${new Date(model.created_at).toLocaleString()}`;
   const button = element(
     "button",
     {

@@ -1,7 +1,7 @@
 // A file, and the controls for how to read it.
 
 import { Refusal, form, json } from "./api.js";
-import { $, all, count, element, offer } from "./dom.js";
+import { $, all, counted, element, offer } from "./dom.js";
 import { guarded, reworded } from "./problems.js";
 
 export class Picker {
@@ -52,7 +52,7 @@ export class Picker {
     if (table) offer(sheet, table.sheets, "The one with a table");
     if (table) sheet.parentElement.hidden = table.sheets.length < 2;
     const notes = (table?.warnings ?? []).map((each) => element("small", {}, ` ${reworded(each.message, this.#root)}`));
-    found.replaceChildren(table ? `${count(table.rows)} rows, ${table.columns.length} columns.` : "", ...notes);
+    found.replaceChildren(table ? `${counted(table.rows, "row")}, ${counted(table.columns.length, "column")}.` : "", ...notes);
     this.#onRead(table);
   }
 
