@@ -32,6 +32,7 @@ _BACKUP_COMMANDS = {
 }
 # A connection may have an upload's file beside its socket. The rest is for the store and workers.
 _FILES_PER_CONNECTION, _OTHER_FILES = 2, 256
+_COLLECTIONS_PER_FULL_ONE = 300
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -106,6 +107,8 @@ def _app(settings: Settings) -> ASGIApp:
     app = create_app(settings)
     # A full collection would otherwise walk every loaded module, and stall all callers meanwhile.
     gc.freeze()
+    # It still walks the cached models, at 0.1 ms each, so a flood of callers must not set one off.
+    gc.set_threshold(*gc.get_threshold()[:2], _COLLECTIONS_PER_FULL_ONE)
     gc.enable()
     configure_logging()
     if parent := multiprocessing.parent_process():

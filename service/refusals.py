@@ -78,7 +78,14 @@ def refusal(
 
 
 def as_refusal(error: BaseException) -> Refusal:
-    """Anything that is not the caller's mistake is logged, and becomes a 500."""
+    """Where an error ends. One that is not the caller's mistake is logged, and becomes a 500."""
+    refused = _refusal_for(error)
+    # Its frames hold the request's rows, often in a cycle that only a full collection would free.
+    error.__traceback__ = error.__context__ = None
+    return refused
+
+
+def _refusal_for(error: BaseException) -> Refusal:
     if isinstance(error, Refusal):
         return error
     if isinstance(error, InputError):

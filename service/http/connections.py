@@ -48,7 +48,10 @@ class Connection(HttpToolsProtocol):
         self._timer.cancel()
         self._end_request()
         super().connection_lost(exc)
+        # Requests refer back to their connection, and cycles would wait for a full collection.
         self.app_state, self._answering = {}, None
+        self.scope = self.cycle = None  # type: ignore[assignment]
+        self.pipeline.clear()
 
     def data_received(self, data: bytes) -> None:
         if self._is_resting:
