@@ -1,5 +1,7 @@
 """The watch on all the memory that a server process answers for."""
 
+import asyncio
+import math
 import time
 
 import psutil
@@ -9,7 +11,9 @@ from logitd.service.workers import heap
 from logitd.service.workers.transfers import Transfers, no_memory
 from logitd.service.workers.worker import Worker
 
-WATCH_SECONDS = 0.025
+WATCH_SECONDS, _LEAST_SECONDS = 0.025, 0.002
+# In bytes a second. A worker reaches this where it fills huge pages.
+_FASTEST_GROWTH = 10e9
 # About what a worker can add between two looks.
 _HEADROOM_BYTES = 64 * 2**20
 # Giving memory back takes some milliseconds.
@@ -39,10 +43,15 @@ class MemoryWatch:
         return self._server.memory_info().rss
 
     async def look(self) -> None:
-        """What is missed least goes first: idle workers, then transfers, then the largest task."""
+        """Again and sooner, for as long as a task could fill what is left before the next look."""
+        while (seconds := self._room_for_tasks() / _FASTEST_GROWTH) < WATCH_SECONDS:
+            await asyncio.sleep(max(seconds, _LEAST_SECONDS))
+
+    def _room_for_tasks(self) -> float:
+        """Frees memory if it is short, and gives the bytes left. Infinite if no task runs."""
         if not self.busy and not self.transfers.used:
             self.transfers.allow(self.limit)
-            return
+            return math.inf
         own, in_files = self._own_memory(), self.transfers.in_files()
         # A task is to blame only if it would not fit beside a fresh server with a full cache.
         at_rest = min(own - (self.transfers.used - in_files), self._at_start + self.limit // 4)
@@ -50,6 +59,11 @@ class MemoryWatch:
         excess = own + in_files + sum(sizes.values()) - self._ceiling
         spare = sum(sizes[worker] for worker in self.idle & sizes.keys())
         self.transfers.allow(spare - excess - _HEADROOM_BYTES // 4)
+        self._relieve(excess, sizes, at_rest)
+        return max(-excess, 0) if self.busy else math.inf
+
+    def _relieve(self, excess: int, sizes: dict[Worker, int], at_rest: int) -> None:
+        """What is missed least goes first: idle workers, then transfers, then the largest task."""
         for worker in self.idle & sizes.keys():
             if excess > 0:
                 excess -= sizes.pop(worker)
