@@ -54,6 +54,13 @@ def _got(path: str, fields: str = "") -> Feature:
     return feature
 
 
+def _revise(server: servers.Server, frame: Any) -> Callable[[], object]:
+    """A model of the same table's first rows, since each size has its own true coefficients."""
+    model = server.ask("/fit?target=y", arrow_stream(frame[:900]), ARROW)["model_id"]
+    path = f"/models/{model}/revise"
+    return _sent(path, target="y", recalibrate="slope", thresholds=_CERTIFIED)(server, frame)
+
+
 _BYTES = "application/octet-stream"
 _FEATURES: list[tuple[str, int, Feature]] = [
     ("Default fit", 20_000, _fit()),
@@ -86,17 +93,7 @@ _FEATURES: list[tuple[str, int, Feature]] = [
     ("/predict with a column kept", 20_000, _sent("/predict", model_id="m", keep="x1")),
     ("Evaluate", 20_000, _sent("/models/m/evaluate", target="y")),
     ("Evaluate by 12 groups", 20_000, _sent("/models/m/evaluate", target="y", by="c1")),
-    (
-        "Revise: recalibrate and certify",
-        20_000,
-        _sent(
-            "/models/m/revise",
-            target="y",
-            recalibrate="slope",
-            thresholds=_CERTIFIED,
-            promote=False,
-        ),
-    ),
+    ("Revise: recalibrate and certify", 20_000, _revise),
     ("Drift", 20_000, _got("drift")),
     ("Report", 20_000, _got("report")),
     (
@@ -142,10 +139,11 @@ def run() -> None:
     with servers.logitd() as server:
         server.call("/fit?target=y&name=m", arrow_stream(categorical(10_000, 10, [4, 12])), ARROW)
         for title, rows, feature in _FEATURES:
-            calls = {
-                str(n): feature(server, categorical(n, 10, [4, 12])) for n in (rows, 10 * rows)
-            }
-            small, large = medians(calls, 3).values()
+            # Not in turns: a large task may end its worker, and the small one would start the next.
+            small, large = (
+                medians({title: feature(server, categorical(n, 10, [4, 12]))}, 3)[title]
+                for n in (rows, 10 * rows)
+            )
             row(
                 title,
                 size(rows),

@@ -37,7 +37,7 @@ class Server:
         )
         response = connection.getresponse()
         content = response.read()
-        if response.status != 200:
+        if response.status not in (200, 201):
             raise ConnectionError(content[:300])
         return content
 

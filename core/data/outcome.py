@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from logitd.core.arrays import Array, Floats, Mask
+from logitd.core.arrays import Array, Floats, Ints, Mask
 from logitd.core.data.partitions import Partitions
 from logitd.core.data.reading import LeftOut, TrainingData
 from logitd.core.data.roles import KEYS, ROLES
@@ -68,6 +69,10 @@ class TrainingRows:
     input_rows: int
     notices: list[Notice]
     left_out: list[LeftOut]
+
+    @cached_property
+    def class_rows(self) -> Ints:
+        return self.parts.total(Rows.class_rows)
 
 
 class _Found(NamedTuple):

@@ -66,12 +66,16 @@ class Rows(Generic[X]):
     def input_rows(self) -> int:
         return int(np.count_nonzero(self.first_of_input_row()))
 
+    def class_rows(self) -> Ints:
+        """How many rows are negative, and how many positive."""
+        events = np.count_nonzero(self.sign > 0)
+        return np.array([len(self) - events, events])
+
     def class_weights(self) -> Floats:
         """The total weight of the negative rows, and of the positive ones."""
-        positive = self.sign > 0
         if self.weights is None:
-            events = np.count_nonzero(positive)
-            return np.array([len(self) - events, events], float)
+            return self.class_rows().astype(float)
+        positive = self.sign > 0
         return np.array([self.weights @ ~positive, self.weights @ positive])
 
     def take(self, rows: Ints | slice) -> "Rows[X]":

@@ -6,10 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from logitd.core.arrays import Floats
-from logitd.core.data.partitions import Partitions
+from logitd.core.arrays import Floats, Ints
 from logitd.core.data.rows import Rows, X
-from logitd.core.data.table import Table
 
 _LEAST_ROWS = 10_000
 
@@ -23,9 +21,8 @@ class Thinning:
     seed: int
 
     @classmethod
-    def of(cls, parts: Partitions[Rows[Table]], wanted: int, seed: int) -> Self:
-        """About `wanted` rows are kept."""
-        rows = parts.total(lambda part: np.bincount(part.sign > 0, minlength=2))
+    def of(cls, rows: Ints, wanted: int, seed: int) -> Self:
+        """About `wanted` are kept, of so many rows of each class."""
         wanted = max(wanted, _LEAST_ROWS)
         shares = np.maximum(wanted / 2, wanted - rows[::-1])
         return cls(np.minimum(shares / rows, 1) if rows.sum() > wanted else np.ones(2), seed)

@@ -97,10 +97,10 @@ def _fits(distribution: Distribution, inputs: Inputs) -> bool:
 
 
 def baseline_of(
-    parts: Partitions[Rows[Table]], predictor: Predictor, parameters: float, seed: int
+    parts: Partitions[Rows[Table]], total: int, predictor: Predictor, parameters: float, seed: int
 ) -> Baseline:
-    """Of all the rows that were offered, since new ones come with their gaps too."""
-    inputs, total = predictor.layout.inputs, parts.total(len)
+    """Of all `total` rows that were offered, since new ones come with their gaps too."""
+    inputs = predictor.layout.inputs
     chance = max(_COUNTED_CELLS // len(inputs.names), _LEAST_ROWS) / total
 
     def sampled(rows: Rows[Table]) -> tuple[Rows[Design], Seen]:

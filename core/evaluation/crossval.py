@@ -124,7 +124,7 @@ def cross_validate(data: TrainingData, options: CvOptions, limits: Limits) -> Cr
         thresholds=band,
         warnings=[
             *training.notices,
-            *screen(training.parts, options),
+            *screen(training, options),
             *_fold_notices(outcomes, pooled),
             *band_notices(
                 band, metrics.coverage, pooled.confusion[1].sum() / pooled.confusion.sum()

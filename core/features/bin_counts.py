@@ -58,7 +58,9 @@ def count_bins(survey: Survey, layout: Layout) -> list[BinCounts]:
     sizes |= {name: bins.size(inputs) for name, (bins, _) in ranges.items()}
     pairs = [term.columns for term in layout.terms if len(term.columns) == 2][:_COUNTED_PAIRS]
     tables = [[name] for name in inputs.names] + pairs
-    thinning = Thinning.of(survey.parts, _COUNTED_CELLS // max(len(ranges), 1), survey.options.seed)
+    thinning = Thinning.of(
+        survey.census.class_rows, _COUNTED_CELLS // max(len(ranges), 1), survey.options.seed
+    )
     sets = [bins for bins, _ in ranges.values()]
     edges = edge_table([bins.edges for bins in sets])
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from logitd.core.arrays import Floats, Mask
+from logitd.core.arrays import Floats, Ints, Mask
 from logitd.core.data.rows import Rows
 from logitd.core.data.table import GAP, Table
 from logitd.core.errors import InputError, listed, quoted
@@ -26,7 +26,8 @@ class Census(NamedTuple):
     #: The weight of each class: in all rows, and in those with no gap.
     classes: Floats
     complete_classes: Floats
-    #: The rest is about the rows that will be used. First, the rows by column and level.
+    #: The rest is about the rows that will be used. First, the rows by class, and by level.
+    class_rows: Ints
     levels: Counter[tuple[str, str]]
     #: For each numeric column: how many values it has, and each partition's least and greatest.
     known: Floats
@@ -68,6 +69,7 @@ def census_of(rows: Rows[Table], options: FitOptions, limits: Limits) -> Census:
         gaps,
         classes,
         complete_classes,
+        used.class_rows(),
         levels,
         known,
         [extremes],

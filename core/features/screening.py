@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from logitd.core.arrays import Floats, Ints, Mask
-from logitd.core.data.partitions import Partitions
+from logitd.core.data.outcome import TrainingRows
 from logitd.core.data.rows import Rows
 from logitd.core.data.spelling import plain
 from logitd.core.data.table import GAP, Table
@@ -24,9 +24,9 @@ _MOST_CODES = 3
 _LEAST_DISTINCT = 5
 
 
-def screen(parts: Partitions[Rows[Table]], options: FitOptions) -> list[Notice]:
+def screen(data: TrainingRows, options: FitOptions) -> list[Notice]:
     """It looks at evenly spaced rows, and so costs the same on a table of any size."""
-    counts = parts.total(lambda rows: np.bincount(rows.sign > 0, minlength=2))
+    counts = data.class_rows
     stride, strides = 1 + counts.sum() // _SAMPLED_ROWS, 1 + counts // _ROWS_PER_CLASS
 
     def sample(rows: Rows[Table]) -> tuple[list[Floats], list[Rows[Table]]]:
@@ -36,7 +36,7 @@ def screen(parts: Partitions[Rows[Table]], options: FitOptions) -> list[Notice]:
         ]
         return [rows.x.numbers[::stride].T.copy()], [rows.take(np.concatenate(by_class))]
 
-    spaced, balanced = parts.total(sample)
+    spaced, balanced = data.parts.total(sample)
     numbers = np.sort(np.concatenate(spaced, axis=1))
     names = balanced[0].x.numeric_names
     codes = {

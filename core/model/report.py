@@ -113,7 +113,7 @@ def report_of(
         certificate=thresholded.certificate,
         warnings=[
             *data.notices,
-            *screen(data.parts, fit.survey.options),
+            *screen(data, fit.survey.options),
             *thresholded.notices(),
             *notices,
             *band_notices(band, metrics.coverage, problem.class_weights[1] / problem.weight),
@@ -121,7 +121,11 @@ def report_of(
         scores=scores_of(ranking),
         plane=plane_of(fit.survey),
         baseline=baseline_of(
-            data.parts, fit.predictor, fit.estimate.parameters, fit.survey.options.seed
+            data.parts,
+            data.class_rows.sum(),
+            fit.predictor,
+            fit.estimate.parameters,
+            fit.survey.options.seed,
         ),
     )
 

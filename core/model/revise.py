@@ -77,7 +77,9 @@ def revise(
     model = Model.of(model.scoring.changed(thresholds=band), model.report)
     if rows and (options.recalibrate or isinstance(wish, ByError)):
         # The model now answers for rows like these.
-        baseline = baseline_of(InMemory([rows]), model.scoring.predictor, 0, options.seed)
+        baseline = baseline_of(
+            InMemory([rows]), len(rows), model.scoring.predictor, 0, options.seed
+        )
         model = model.noting(baseline=baseline.model_copy(update={"source": "revision"}))
     if data and rows:
         model = _measured_on(model, data, rows)

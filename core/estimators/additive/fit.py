@@ -59,7 +59,9 @@ class AdditiveFit:
 def fit_additive(survey: Survey, shapes: Shapes) -> AdditiveFit:
     options = survey.options
     thinning = Thinning.of(
-        survey.parts, min(_SAMPLED_ROWS, _SAMPLED_CELLS // len(survey.inputs.names)), options.seed
+        survey.census.class_rows,
+        min(_SAMPLED_ROWS, _SAMPLED_CELLS // len(survey.inputs.names)),
+        options.seed,
     )
     binning = bin_columns(survey, shapes, thinning)
     problem = baseline_problem(binning.parts)
