@@ -177,3 +177,25 @@ def test_a_level_that_is_pure_in_one_fold_is_shrunk_there_as_in_a_fit():
     found = cv(table(folds >= 0), y, fold_ids=folds, predictions=True).probabilities
     model = fit(table(~held), y[~held])
     assert np.array(found)[held] == pytest.approx(probabilities(model, table(held)), abs=1e-7)
+
+
+def test_a_fold_that_lacks_a_level_does_not_start_from_one_that_has_it():
+    folds = np.arange(len(y)) % 4
+    held = folds == 2
+    level = np.where(held & (np.arange(len(y)) < 100), "a", np.where(X[:, 1] > 0, "b", "c"))
+
+    def table(rows):
+        return {"x": X[rows, 0], "kind": level[rows].tolist()}
+
+    found = cv(table(folds >= 0), y, fold_ids=folds, predictions=True).probabilities
+    known = held & (level != "a")
+    expected = probabilities(fit(table(~held), y[~held]), table(known))
+    assert np.array(found, float)[known] == pytest.approx(expected, abs=1e-7)
+
+
+def test_every_fold_uses_the_named_solver():
+    folds, solver = np.arange(len(y)) % 4, {"name": "newton", "tol": 0.01}
+    found = np.array(cv(X, y, fold_ids=folds, solver=solver, predictions=True).probabilities)
+    for held in (folds == fold for fold in range(4)):
+        expected = probabilities(fit(X[~held], y[~held], solver=solver), X[held])
+        assert found[held] == pytest.approx(expected, abs=1e-12)

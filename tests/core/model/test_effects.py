@@ -69,3 +69,12 @@ def test_on_large_data_numbers_are_counted_in_a_sample_and_levels_exactly():
     rows = [each.rows for each in found["x1"].bins]
     assert (found["x1"].rows_are_estimates, sum(rows)) == (True, len(y))
     assert_allclose(rows, np.bincount(np.digitize(X[:, 1], found["x1"].sides[0].edges)), rtol=0.04)
+
+
+def test_a_sample_for_counting_keeps_every_row_of_a_rare_class():
+    random = np.random.default_rng(0)
+    X, y = random.standard_normal((60_000, 20)), random.random(60_000) < 0.01
+    counts = fit(X, y).report.bins[0]
+    bins = np.searchsorted(counts.ranges.edges, X[y, 0], side="right")
+    assert counts.is_estimate
+    assert counts.events == np.bincount(bins).tolist()
