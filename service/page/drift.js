@@ -28,12 +28,12 @@ async function showDrift() {
   $("drift").replaceChildren(waiting);
   const drift = await json(modelPath("/drift"));
   if (!waiting.isConnected) return;
-  const counted = drift.rows
+  const summary = drift.rows
     ? `It has scored ${counted(drift.rows, "row")} since ${drift.since}. The rates of its ${drift.baseline} are in brackets. A column has moved if its PSI is past 0.1, by more than chance.`
     : `It has scored no rows since ${drift.since}. Score a file, or evaluate one.`;
   $("drift").replaceChildren(
     ...drift.warnings.map((each) => element("p", { className: "warning" }, reworded(each.message))),
-    ...(drift.rows === null ? [] : [element("p", {}, counted)]),
+    ...(drift.rows === null ? [] : [element("p", {}, summary)]),
     ...(drift.rows ? [driftTable(drift)] : []),
   );
 }
