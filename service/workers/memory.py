@@ -44,10 +44,10 @@ class MemoryWatch:
 
     async def look(self) -> None:
         """Again and sooner, for as long as a task could fill what is left before the next look."""
-        while (seconds := self._room_for_tasks() / _FASTEST_GROWTH) < WATCH_SECONDS:
+        while (seconds := self.measure() / _FASTEST_GROWTH) < WATCH_SECONDS:
             await asyncio.sleep(max(seconds, _LEAST_SECONDS))
 
-    def _room_for_tasks(self) -> float:
+    def measure(self) -> float:
         """Frees memory if it is short, and gives the bytes left. Infinite if no task runs."""
         if not self.busy and not self.transfers.used:
             self.transfers.allow(self.limit)

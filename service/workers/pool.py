@@ -140,6 +140,8 @@ class Pool:
         else:
             worker.kill()
             self._threads.submit(worker.bury)
+        # The task's reply may have the memory that the task has just given up.
+        self._memory.measure()
 
     async def _cause_of_death(self, worker: Worker) -> Refusal:
         # It is usually dead already, and then keeps the status that it ended with.
