@@ -1,4 +1,4 @@
-"""Every option of a fit, declared once: the request schema and the solver's input."""
+"""The options of fitting, predicting and revising, declared once: schema and input alike."""
 
 from itertools import combinations
 from typing import Annotated, Any, Literal, Self

@@ -193,8 +193,13 @@ def test_a_fold_that_lacks_a_level_does_not_start_from_one_that_has_it():
     assert np.array(found, float)[known] == pytest.approx(expected, abs=1e-7)
 
 
-def test_every_fold_uses_the_named_solver():
-    folds, solver = np.arange(len(y)) % 4, {"name": "newton", "tol": 0.01}
+@pytest.mark.parametrize(
+    "solver",
+    # The second comes near enough to count as converged, so its fold could lead the next.
+    [{"name": "newton", "tol": 0.01}, {"name": "gradient_descent", "tol": 1e-5}],
+)
+def test_every_fold_uses_the_named_solver(solver):
+    folds = np.arange(len(y)) % 4
     found = np.array(cv(X, y, fold_ids=folds, solver=solver, predictions=True).probabilities)
     for held in (folds == fold for fold in range(4)):
         expected = probabilities(fit(X[~held], y[~held], solver=solver), X[held])
