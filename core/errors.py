@@ -27,7 +27,7 @@ def blamed_on(place: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise type(error)(f"{place}: {error.message}", *error.loc) from None
+        raise type(error)(f"{place}: {error.message}", *error.loc, choices=error.choices) from None
 
 
 def quoted(value: object) -> str:

@@ -73,7 +73,7 @@ class ByError(Strict):
     max_error: ErrorTargets
     confidence: OpenShare = 0.9
     calibration_share: OpenShare | None = Field(
-        None, description="If left out, 0.3 in a fit and 0.7 in a revision"
+        None, description="If left out, a fit keeps what its model needs, and a revision 0.3"
     )
     up: Share | None = Field(None, description="The certified `up` is not below this")
     down: Share | None = Field(None, description="The certified `down` is not above this")
@@ -207,7 +207,7 @@ class FitOptions(Strict):
     negative: Scalar | None = Field(None, description="With `positive`: leave other classes out")
     thresholds: Thresholds = Band(up=0.9, down=0.1)
     calibration_share: OpenShare | None = Field(
-        None, description="The share of rows set aside to certify `max_error`; 0.3 if left out"
+        None, description="The share of rows set aside to certify `max_error`"
     )
     shapes: (
         Annotated[
@@ -238,7 +238,7 @@ class FitOptions(Strict):
     )
     missing: Literal["drop", "impute", "error"] = "drop"
     weight_kind: WeightKind | None = Field(
-        None, description="By default frequency if all weights are whole numbers, else sampling"
+        None, description="Needed for whole weights above 1. Others are by default sampling"
     )
     outside: Outside = Field(
         "withhold", description="What becomes of a row that training says nothing about"
@@ -291,6 +291,13 @@ class FitOptions(Strict):
     @property
     def shape_options(self) -> Shapes | None:
         return Shapes() if self.shapes == "auto" else self.shapes
+
+    @property
+    def errors_follow_subjects(self) -> bool:
+        """Rows of one subject are a cluster, unless the request asks for what excludes that."""
+        if "covariance" in self.model_fields_set:
+            return isinstance(self.covariance, Clustered)
+        return self.penalty in ("auto", "none") and self.ci == "wald"
 
     @property
     def gap_rule(self) -> Literal["drop", "impute", "error", "bin"]:

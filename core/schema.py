@@ -1,6 +1,6 @@
 """What options, replies and stored documents are made of."""
 
-from typing import Annotated
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, StrictStr
 
@@ -20,6 +20,12 @@ class Strict(BaseModel):
     """Refuses unknown fields. For options, and for whatever affects a score."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    def changed(self, **fields: Any) -> Self:
+        """Unlike `model_copy`, it keeps nothing that was worked out from the old fields."""
+        return type(self)(
+            **{name: getattr(self, name) for name in type(self).model_fields} | fields
+        )
 
 
 class Tolerant(Strict):

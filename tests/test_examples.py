@@ -81,6 +81,7 @@ def test_the_curl_commands_in_the_docs_work_when_pasted(api, page):
         )
         result = subprocess.run(["bash", "-c", command], cwd=ROOT, capture_output=True, text=True)
         assert result.returncode == 0, (command, result.stdout)
+        assert "_not_certified" not in result.stdout, command
 
 
 def test_every_setting_is_documented():

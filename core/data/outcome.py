@@ -211,20 +211,27 @@ def _event(spellings: dict[str, Scalar], found: str) -> str:
     raise InputError(message, "positive", choices=[str(each) for each in spellings.values()])
 
 
-def rows_with_class(data: Dataset, classes: Classes, weighting: Weighting) -> Rows[Table]:
-    """The rows that have one of the classes, and a weight above zero."""
+def rows_with_class(
+    data: Dataset, classes: Classes, weighting: Weighting, *, with_unknown: bool = False
+) -> Rows[Table]:
+    """The rows that have one of the classes, and a weight above zero.
+
+    `with_unknown` keeps those that have no outcome too, and gives them the sign 0.
+    """
     sign = classes.signs(data.roles["y"])
     weights, offset = data.numbers("weights"), data.numbers("offset")
     keys = {role: _sortable(data.roles[role]) for role in KEYS if role in data.roles}
     rows = Rows(data.table, sign, weights, offset, keys, data.start, None, weighting.kind)
+    is_unknown = np.isnan(sign) & with_unknown
     if (trials := data.numbers("trials")) is not None:
         events = weighting.events(data)
-        counts = np.column_stack([events, trials - events]) * (trials > 0)[:, None]
-        source, is_negative = np.nonzero(counts > 0)
+        counts = np.column_stack([events, trials - events, trials * is_unknown])
+        source, kind = np.nonzero(present := counts * (trials > 0)[:, None] > 0)
         return replace(
-            rows.take(source), sign=np.where(is_negative, -1.0, 1.0), weights=counts[counts > 0]
+            rows.take(source), sign=np.array([1.0, -1, 0])[kind], weights=counts[present]
         )
-    usable = np.abs(sign) == 1
+    usable = (np.abs(sign) == 1) | is_unknown
+    sign[is_unknown] = 0
     return rows.where(usable if weights is None else usable & (weights > 0))
 
 

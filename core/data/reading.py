@@ -13,17 +13,22 @@ from logitd.core.schema import Notice, Scalar, Strict, Tolerant
 PERCENT = "%"
 
 
-class Offset(Strict):
-    column: str | None = Field(description="Taken for the offset, where a request names none")
+class RoleColumn(Strict):
+    column: str | None = Field(description="Taken for the role, where a request names none")
 
 
 class Reading(Strict):
     """What reading the training table settled, so that later tables are read alike."""
 
     decimal: Mark = "."
-    offset: Offset | None = Field(None, description="Null where the model was fitted with none")
+    offset: RoleColumn | None = Field(None, description="Null where the model was fitted with none")
+    groups: RoleColumn | None = Field(None, description="Null where its rows had no subjects")
     gaps: list[Scalar] = Field([], description="More values that mean a gap")
     units: dict[str, str] = Field({}, description="By column: % or a currency's sign")
+
+    @property
+    def group_column(self) -> str | None:
+        return self.groups.column if self.groups else None
 
 
 class LeftOut(Tolerant):

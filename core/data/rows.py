@@ -24,7 +24,7 @@ Encoded = TypeVar("Encoded", bound=Features)
 @dataclass(slots=True)
 class Rows(Generic[X]):
     x: X
-    #: 1 for a positive row and -1 for a negative one.
+    #: 1 for a positive row and -1 for a negative one. Among new rows, 0 for one with no outcome.
     sign: Floats
     weights: Floats | None
     offset: Floats | None
@@ -56,6 +56,11 @@ class Rows(Generic[X]):
     def counts(self) -> Floats:
         """How many observations each row is. A row with a sampling weight is one."""
         return self.repeats if self.has_counts else np.ones(len(self))
+
+    @property
+    def subjects(self) -> Array | None:
+        """Whose row each is. Rows of one subject are alike, so together they tell less."""
+        return self.keys.get("groups", self.keys.get("cluster"))
 
     def first_of_input_row(self) -> Mask:
         """Leaves out the second of two rows that came from one input row."""

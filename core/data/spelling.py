@@ -9,6 +9,7 @@ from typing import Literal
 
 import numpy as np
 
+from logitd.core.data.rounding import in_any_precision
 from logitd.core.schema import Scalar
 
 #: A decimal mark.
@@ -91,9 +92,9 @@ def sort_order(values: Sequence[Scalar]) -> list[int]:
 
 
 def gap_numbers(gaps: Sequence[Scalar]) -> list[float]:
-    """Those of a caller's values for a gap that are numbers."""
+    """Those of a caller's values for a gap that are numbers, in either precision."""
     numbers = []
     for gap in gaps:
         with suppress(ValueError):
             numbers.append(float(level_key(spelled(gap))))
-    return numbers
+    return in_any_precision(numbers)

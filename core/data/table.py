@@ -8,7 +8,7 @@ import numpy as np
 
 from logitd.core.arrays import Floats, Ints, take_rows
 from logitd.core.data.partitions import InMemory, Partitions, cuts
-from logitd.core.schema import Scalar
+from logitd.core.schema import Notice, Scalar
 
 #: The code of an empty cell. As an index it picks the last entry of a lookup table.
 GAP = -1
@@ -94,6 +94,9 @@ class Dataset:
     start: int = 0
     #: In rows to score: the cells that their reader could not be sure of.
     doubts: Sequence[Doubt] = ()
+    #: Whether the model's rows had subjects, and nothing tells whose these are.
+    lacks_subjects: bool = False
+    notices: Sequence[Notice] = ()
 
     def numbers(self, role: str) -> Floats | None:
         column = self.roles.get(role)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Self, get_args
 
 import numpy as np
 
@@ -15,12 +15,19 @@ from logitd.core.options import WeightKind
 _LARGEST_WEIGHT = 1e15
 # A share that was rounded to two decimals is off by at most this.
 _SHARE_ROUNDING = 0.005
+# Nothing in a table tells the two apart, and the wrong guess makes every error rate false.
+_WHICH_KIND = (
+    'whole weights can mean two things. Set `weight_kind` to "frequency" if a weight of 10 means '
+    'that ten such rows were seen, or to "sampling" if one row was seen and stands for ten, as in '
+    "a survey or where only a share of one class was kept"
+)
 
 
 class WeightCheck(NamedTuple):
     """What one partition's weights and trials showed. It adds up over partitions."""
 
     fractional_weights: int = 0
+    weights_above_one: int = 0
     #: With trials: the rows whose target is no whole number, and those where it is above 1.
     shares: int = 0
     above_one: int = 0
@@ -38,7 +45,7 @@ def check_weights(data: Dataset) -> WeightCheck:
         return WeightCheck()
     bad = (weights < 0) | (weights > _LARGEST_WEIGHT) | ((weights > 0) & (weights < 1e-100))
     _refuse(data, bad, weights, f"weights must be from 0 to {_LARGEST_WEIGHT:g}", "weights")
-    return WeightCheck(fractional_weights=_count_fractional(weights))
+    return WeightCheck(_count_fractional(weights), int(np.count_nonzero(weights > 1)))
 
 
 def _check_trials(data: Dataset, trials: Floats) -> WeightCheck:
@@ -84,6 +91,8 @@ class Weighting:
             return cls("trials", target_is_share=found.shares > 0)
         if "weights" not in roles:
             return cls(None)
+        if not stated and not found.fractional_weights and found.weights_above_one:
+            raise InputError(_WHICH_KIND, "weight_kind", choices=get_args(WeightKind))
         return cls(stated or ("sampling" if found.fractional_weights else "frequency"))
 
     def events(self, data: Dataset) -> Floats:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from logitd.core.arrays import Floats, Ints
@@ -81,6 +82,11 @@ class Estimate:
     @property
     def parameters(self) -> float:
         return math.nan if self.name == "elastic_net" else len(self.problem.columns)
+
+    @property
+    def free_parameters(self) -> float:
+        """Under a penalty, this is the most that its degrees of freedom can be."""
+        return float(np.count_nonzero(self.optimum[self.problem.columns]))
 
     @property
     def coef(self) -> Floats:

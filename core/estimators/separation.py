@@ -7,6 +7,7 @@ one row's toward the right one. Rows that no such direction moves are said to ov
 import numpy as np
 
 from logitd.core.arrays import Floats, Ints, Mask
+from logitd.core.errors import InputError
 from logitd.core.features.blocks import Block, logits
 from logitd.core.features.scaling import Scaling
 from logitd.core.solvers.likelihood import SATURATED
@@ -19,6 +20,9 @@ from logitd.core.solvers.problem import Problem
 PROVES_OVERLAP = 0.5
 _ZERO = 1e-8
 _CERTAIN_LOGIT = 15.0
+# Bounds on a direction. The simplex method leaves a coordinate that no row depends on at its bound,
+# where rounding can swamp the margins. A nearer bound is safer, but sees only wider margins.
+_REACHES = (1 / _ZERO, 1e6, 1e4, 1e2)
 
 
 def largest_move(problem: Problem, coef: Floats, step: Floats) -> float:
@@ -150,12 +154,13 @@ def _most_separated(rows: Floats) -> tuple[Floats, Mask]:
     from scipy import optimize, sparse  # Slow to load, and ordinary data never gets here.
 
     count, width = rows.shape
-    result = optimize.linprog(
-        np.concatenate([np.zeros(width), -np.ones(count)]),
-        A_ub=sparse.hstack([sparse.csr_array(-rows), sparse.eye_array(count)]),
-        b_ub=np.zeros(count),
-        bounds=[(-1e8, 1e8)] * width + [(0, 1)] * count,
-    )
-    if result.x is None:
-        raise ArithmeticError(f"the check for separation failed: {result.message}")
-    return result.x[:width], result.x[width:] > 0.5
+    costs = np.concatenate([np.zeros(width), -np.ones(count)])
+    margins = sparse.hstack([sparse.csr_array(-rows), sparse.eye_array(count)])
+    for reach in _REACHES:
+        bounds = [(-reach, reach)] * width + [(0, 1)] * count
+        if (
+            found := optimize.linprog(costs, margins, np.zeros(count), bounds=bounds).x
+        ) is not None:
+            return found[:width], found[width:] > 0.5
+    message = "these rows are so nearly separated that rounding hides whether they are"
+    raise InputError(f'{message}. Use a penalty, such as {{"strength": "cv"}}', "penalty")

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from logitd.core.arrays import Floats, Ints
+from logitd.core.data.dependence import effective_rows
 from logitd.core.data.partitions import Partitions
 from logitd.core.data.rows import Rows
 from logitd.core.data.table import Table
@@ -17,10 +18,9 @@ from logitd.core.evaluation.slots import (
     UNKNOWN_SLOT,
     Seen,
     SlotCounter,
-    independent_rows,
     rounded_logits,
 )
-from logitd.core.features.bins import Bins, LevelGroups, Ranges
+from logitd.core.features.bins import Bins, LevelGroups, Ranges, ranges_of
 from logitd.core.features.blocks import joined
 from logitd.core.features.deciles import DECILES, ROWS_FOR_EDGES, decile_edges, in_order
 from logitd.core.features.design import Design, plain_design
@@ -31,7 +31,7 @@ from logitd.core.schema import Tolerant, Weight
 # A sample of so many cells tells a share as closely as an alarm needs it.
 _COUNTED_CELLS, _LEAST_ROWS = 400_000, 5_000
 # With fewer rows for each parameter, a model scores its training rows unlike any others.
-_ROWS_PER_PARAMETER = 10
+ROWS_PER_PARAMETER = 10
 
 
 BaselineSource = Literal["training", "revision"]
@@ -72,6 +72,16 @@ class Baseline(Tolerant):
 
     def counter(self, inputs: Inputs) -> SlotCounter:
         return SlotCounter([each.bins for each in self.distributions], inputs)
+
+    def recalibrated(self, intercept: float, slope: float, *, has_offset: bool) -> "Baseline":
+        """The same rows, under a line that moves their logits. It does not scale an offset."""
+        bins = self.score.bins
+        assert isinstance(bins, Ranges)
+        moved = bins.changed(edges=[intercept + slope * edge for edge in bins.edges])
+        is_known = slope == 1 or not has_offset
+        return self.changed(
+            score=self.score.changed(bins=moved), tests_score=self.tests_score and is_known
+        )
 
     def check(self, inputs: Inputs) -> None:
         """Refuse one from outside that could not count this model's rows."""
@@ -134,11 +144,11 @@ def baseline_of(
         for bins, own in zip(sets, counts.tolist(), strict=True)
     )
     return Baseline(
-        rows=independent_rows(sample.repeats, sample.keys.get("groups"), are_counts=are_counts),
+        rows=effective_rows(sample.repeats, sample.subjects, are_counts=are_counts),
         columns=columns,
         score=score,
         tests_score=(sample.repeats.sum() if are_counts else total)
-        >= _ROWS_PER_PARAMETER * parameters,
+        >= ROWS_PER_PARAMETER * parameters,
     )
 
 
@@ -147,7 +157,7 @@ def _bins_for(seen: Seen, weights: Floats, inputs: Inputs) -> list[Bins]:
     columns = np.vstack([seen.numbers[::stride].T, rounded_logits(seen.logits[::stride])])
     *edges, score_edges = decile_edges(in_order(columns))
     sets: list[Bins] = [
-        Ranges(column=name, edges=own) for name, own in zip(inputs.numbers, edges, strict=True)
+        ranges_of(*each) for each in zip(inputs.numbers.values(), edges, strict=True)
     ]
     for (name, category), codes in zip(inputs.categories.items(), seen.codes, strict=True):
         groups = None

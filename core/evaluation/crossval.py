@@ -10,6 +10,7 @@ from pydantic import Field, JsonValue
 from logitd.core import progress
 from logitd.core.arrays import Floats, Ints, with_nulls
 from logitd.core.data.dealing import Fold
+from logitd.core.data.dependence import are_independent
 from logitd.core.data.outcome import Classes, TrainingRows, training_rows
 from logitd.core.data.partitions import Partitions, add_up
 from logitd.core.data.provenance import DataRecord
@@ -63,6 +64,7 @@ class CrossValidation(Tolerant):
     options: dict[str, JsonValue] = Field({}, description="The request's fields, without its rows")
     data: DataRecord | None = None
     weight_kind: str | None = None
+    groups: str | None = Field(None, description="The column that was taken for the subjects")
     curve: list[CurvePoint] = Field(description="Error against coverage")
     scores: Scores | None
     probabilities: list[float | None] | None = None
@@ -82,9 +84,7 @@ class _Outcome:
 @np.errstate(all="ignore")
 def cross_validate(data: TrainingData, options: CvOptions, limits: Limits) -> CrossValidation:
     training, fold_names = training_rows(data, options), data.fold_names
-    keys = key_names(training.parts)
-    folds = _folds(training.parts, options, limits, keys)
-    independent = not keys & {"groups", "cluster"} and training.weight_kind != "sampling"
+    folds, independent = _folds(training.parts, options, limits), are_independent(training.parts)
 
     neighbour: Neighbour | None = None
 
@@ -116,6 +116,7 @@ def cross_validate(data: TrainingData, options: CvOptions, limits: Limits) -> Cr
             for each, name in zip(outcomes, names, strict=True)
         ],
         weight_kind=training.weight_kind,
+        groups=data.reading.group_column,
         rows_dropped=training.input_rows - training.parts.total(Rows.input_rows),
         rows_unscored=math.ceil(pooled.unscored_rows),
         rows_withheld=math.ceil(pooled.withheld_rows),
@@ -139,10 +140,8 @@ def cross_validate(data: TrainingData, options: CvOptions, limits: Limits) -> Cr
     return result.model_copy(update=_by_row(training, outcomes[:first], names[:first]))
 
 
-def _folds(
-    parts: Partitions[Rows[Table]], options: CvOptions, limits: Limits, keys: set[str]
-) -> list[Fold]:
-    if "fold_ids" in keys:
+def _folds(parts: Partitions[Rows[Table]], options: CvOptions, limits: Limits) -> list[Fold]:
+    if parts.in_memory and "fold_ids" in key_names(parts):
         folds = given_folds(parts)
         if len(folds) < 2:
             raise InputError("fold_ids must hold at least 2 different values", "fold_ids")

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 from pydantic import Field
 
-from logitd.core.arrays import Floats, finite, ratio
+from logitd.core.arrays import Floats, Mask, finite, ratio
 from logitd.core.data.spelling import plain
 from logitd.core.errors import listed
 from logitd.core.evaluation.baseline import Baseline, BaselineSource
@@ -18,6 +18,9 @@ from logitd.core.solvers.likelihood import probability
 
 # The usual mark of a shift that is worth a look.
 LEAST_PSI = 0.1
+# A rare flag can triple and stay under that mark. So it also counts if one bin's share doubles or
+# halves, by at least one row in 200.
+_LEAP, _LEAST_LEAP = 2, 0.005
 # For all of a check's tests together. It is well under 1%, since sparse tables strain a G-test.
 _LEVEL = 0.001
 
@@ -77,13 +80,12 @@ def drift_of(baseline: Baseline, counts: Floats, independent: float | None = Non
     """`independent` is how many rows the counts are worth, if that is not their number."""
     training, rows = baseline.counts(), rows_in(counts)
     trained = rows_in(training)
-    psi, p_values = _compared(
-        _tested(_with_new_levels(baseline, training, counts)) * (baseline.rows / trained),
-        _tested(counts) * (1 if independent is None else independent / (rows or 1)),
-    )
+    old = _tested(_with_new_levels(baseline, training, counts)) * (baseline.rows / trained)
+    new = _tested(counts) * (1 if independent is None else independent / (rows or 1))
+    psi, p_values = _compared(old, new)
     if not baseline.tests_score:
         p_values[-1] = np.nan
-    moved = (psi >= LEAST_PSI) & (p_values < _LEVEL / len(psi))
+    moved = ((psi >= LEAST_PSI) | _has_a_bin_leapt(old, new)) & (p_values < _LEVEL / len(psi))
     *shifts, score = (
         Shift(
             psi=finite(psi[at]),
@@ -146,6 +148,12 @@ def _compared(old: Floats, new: Floats) -> tuple[Floats, Floats]:
     return np.where(known, psi, np.nan), np.where(
         known, chdtrc(degrees, np.maximum(statistic, 0)), np.nan
     )
+
+
+def _has_a_bin_leapt(old: Floats, new: Floats) -> Mask:
+    shares = np.sort([each / each.sum(axis=1, keepdims=True) for each in (old, new)], axis=0)
+    has_leapt = (shares[1] >= _LEAP * shares[0]) & (shares[1] - shares[0] >= _LEAST_LEAP)
+    return np.asarray(has_leapt.any(axis=1))
 
 
 def with_bins(drift: Drift, baseline: Baseline, counts: Floats, inputs: Inputs) -> Drift:

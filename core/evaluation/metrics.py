@@ -140,3 +140,11 @@ def held_out_metrics(total: Tally, ranking: Ranking, *, independent: bool = True
             "calibration_slope": finite(slope),
         }
     )
+
+
+def wilson_interval(share: float | None, rows: float, z: float = Z_95) -> Floats:
+    if share is None:
+        return np.full(2, np.nan)
+    reach = z * np.sqrt(max(share * (1 - share), 0) * rows + z**2 / 4)
+    ends = (share * rows + z**2 / 2 + np.array([-reach, reach])) / (rows + z**2)
+    return np.asarray(np.clip(ends, 0, 1))

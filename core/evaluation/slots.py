@@ -69,7 +69,7 @@ class SlotCounter:
     """Counts rows in given bins: those of the numbers, the categories and then the score."""
 
     def __init__(self, sets: Sequence[Bins], inputs: Inputs) -> None:
-        edges = edge_table([each.edges for each in sets if isinstance(each, Ranges)])
+        edges = edge_table([each.starts for each in sets if isinstance(each, Ranges)])
         self._edges, self._score_edges = edges[:, :-1], edges[:, -1:]
         self._row_of = {each.column: at for at, each in enumerate(sets[:-1])}
         self._groups = [
@@ -122,12 +122,3 @@ def rounded_logits(logits: Floats) -> Floats:
 
 def rows_in(counts: Floats) -> float:
     return float(counts[-1, :UNKNOWN_SLOT].sum())
-
-
-def independent_rows(weights: Floats, groups: Array | None, *, are_counts: bool) -> float:
-    """Kish's effective size for sampling weights. A subject's rows may all be alike."""
-    if groups is not None:
-        weights = np.bincount(np.unique(groups, return_inverse=True)[1], weights).astype(float)
-    elif are_counts:
-        return float(weights.sum())
-    return float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0.0

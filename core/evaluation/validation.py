@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from logitd.core.arrays import Floats, finite, ratio
-from logitd.core.evaluation.metrics import Metrics, Tally, held_out_metrics
+from logitd.core.evaluation.metrics import Metrics, Tally, held_out_metrics, wilson_interval
 from logitd.core.evaluation.plot_data import CUTS
 from logitd.core.evaluation.ranking import Ranking
 from logitd.core.evaluation.reliability import calibration_line
@@ -109,15 +109,6 @@ def _intervals(metrics: ValidationMetrics, total: Tally, ranking: Ranking) -> di
         ends = line.coef[:, None] + both_ways * np.sqrt(line.covariance.diagonal())[:, None]
         intervals["calibration_intercept"], intervals["calibration_slope"] = ends
     return intervals
-
-
-def wilson_interval(share: float | None, rows: float) -> Floats:
-    if share is None:
-        return np.full(2, np.nan)
-    reach = Z_95 * np.sqrt(max(share * (1 - share), 0) * rows + Z_95**2 / 4)
-    return np.asarray(
-        np.clip((share * rows + Z_95**2 / 2 + np.array([-reach, reach])) / (rows + Z_95**2), 0, 1)
-    )
 
 
 def gains_of(ranking: Ranking) -> list[Gain]:

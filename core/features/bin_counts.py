@@ -11,7 +11,7 @@ from logitd.core.data.rows import Rows
 from logitd.core.data.spelling import plain
 from logitd.core.data.table import Table
 from logitd.core.data.thinning import Thinning
-from logitd.core.features.bins import Ranges
+from logitd.core.features.bins import Ranges, ranges_of
 from logitd.core.features.deciles import (
     ROWS_FOR_EDGES,
     decile_codes,
@@ -62,7 +62,7 @@ def count_bins(survey: Survey, layout: Layout) -> list[BinCounts]:
         survey.census.class_rows, _COUNTED_CELLS // max(len(ranges), 1), survey.options.seed
     )
     sets = [bins for bins, _ in ranges.values()]
-    edges = edge_table([bins.edges for bins in sets])
+    edges = edge_table([bins.starts for bins in sets])
 
     def count(rows: Rows[Table]) -> tuple[Array, ...]:
         sample = rows if thinning.keeps_all else thinning.standing_for_all(thinning.kept(rows))
@@ -129,8 +129,8 @@ def _ranges(survey: Survey) -> dict[str, tuple[Ranges, list[float]]]:
     for (name, number), column, edges in zip(
         numbers.items(), known, decile_edges(known), strict=True
     ):
-        bins = Ranges(column=name, edges=edges, has_gaps=number.fill is not None)
-        ranges[name] = bins, range_means(edges, column, np.ones(len(column))).tolist()
+        bins = ranges_of(number, edges, has_gaps=number.fill is not None)
+        ranges[name] = bins, range_means(bins.starts, column, np.ones(len(column))).tolist()
     return ranges
 
 

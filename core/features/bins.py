@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import pairwise
 from typing import Annotated, Literal, Self
 
@@ -9,8 +10,10 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from logitd.core.arrays import Floats, Ints
+from logitd.core.data.rounding import in_any_precision, least_alike, needs_all_digits
 from logitd.core.data.spelling import plain
-from logitd.core.features.inputs import MISSING, Inputs, Values
+from logitd.core.features.edges import edges_between
+from logitd.core.features.inputs import MISSING, Inputs, NumberInput, Values
 from logitd.core.schema import Strict, Whole
 
 #: The bin of a value that training never had.
@@ -28,12 +31,22 @@ class Ranges(Strict):
     edges: list[float] = Field(description="A bin holds its lower edge")
     special: list[float] = Field(default_factory=list)
     has_gaps: bool = False
+    all_digits: bool = Field(False, description="Else values are compared in single precision")
 
     @model_validator(mode="after")
     def _edges_rise(self) -> Self:
         if any(low >= high for low, high in pairwise(self.edges)):
             raise ValueError("edges must rise")
         return self
+
+    @cached_property
+    def starts(self) -> list[float]:
+        """The least value of each range but the first. Rounding moves no value across these."""
+        return self.edges if self.all_digits else list(least_alike(self.edges).tolist())
+
+    @cached_property
+    def special_forms(self) -> list[list[float]]:
+        return [in_any_precision([code]) for code in self.special]
 
     def size(self, inputs: Inputs) -> int:
         _ = inputs.numbers[self.column]
@@ -47,20 +60,27 @@ class Ranges(Strict):
 
     def cuts(self, inputs: Inputs) -> list[float]:
         """Where the bin changes. A gap counts as infinity."""
-        return [
-            *self.edges,
-            *self.special,
-            *(math.nextafter(code, math.inf) for code in self.special),
-            math.inf,
-        ]
+        codes = in_any_precision(self.special)
+        return [*self.starts, *codes, *(math.nextafter(code, math.inf) for code in codes), math.inf]
 
     def bins_of(self, keys: Floats) -> Ints:
-        bins = np.searchsorted(self.edges, keys, side="right")
+        bins = np.searchsorted(self.starts, keys, side="right")
         ranges = len(self.edges) + 1
-        for at, code in enumerate(self.special):
-            bins[keys == code] = ranges + at
+        for at, forms in enumerate(self.special_forms):
+            for code in forms:
+                bins[keys == code] = ranges + at
         bins[keys == math.inf] = ranges + len(self.special) if self.has_gaps else NO_BIN
         return bins
+
+
+def ranges_of(number: NumberInput, edges: list[float], *, has_gaps: bool = False) -> Ranges:
+    """For counting rows. A flag has two bins, even if it is too rare for a sample to show."""
+    low, high = number.range or (0, 0)
+    if number.has_two_values and not edges:
+        edges = edges_between(np.array([low]), np.array([high])).tolist()
+    return Ranges(
+        column=number.name, edges=edges, has_gaps=has_gaps, all_digits=needs_all_digits(low, high)
+    )
 
 
 class LevelGroups(Strict):

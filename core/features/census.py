@@ -32,16 +32,20 @@ class Census(NamedTuple):
     #: For each numeric column: how many values it has, and each partition's least and greatest.
     known: Floats
     extremes: list[Floats]
+    #: And how many partitions have a value between those two.
+    with_more_values: Ints
     #: Each partition's columns without their rows, and its kind of weights.
     shapes: list[Table]
     weight_kinds: list[str | None]
+    #: How many partitions tell whose row each is.
+    with_subjects: int
 
 
 def census_of(rows: Rows[Table], options: FitOptions, limits: Limits) -> Census:
     table, used = rows.x, rows
     incomplete, gaps = 0, Counter[str]()
     classes = complete_classes = rows.class_weights()
-    extremes, known = _extremes(table.numbers), np.full(table.numbers.shape[1], rows.counts.sum())
+    extremes, known = extremes_of(table.numbers), np.full(table.numbers.shape[1], rows.counts.sum())
     # A gap or an infinity shows in the extremes, so clean data needs no other look.
     if not (np.abs(extremes) <= _LARGEST).all() or (table.codes == GAP).any():
         _refuse_infinite(rows)
@@ -53,7 +57,7 @@ def census_of(rows: Rows[Table], options: FitOptions, limits: Limits) -> Census:
         incomplete, complete = int(once.any(axis=0).sum()), _complete(found)
         complete_classes = np.bincount(rows.sign > 0, rows.repeats * complete, 2).astype(float)
         used = rows.where(complete) if options.gap_rule == "drop" else rows
-        extremes = _extremes(used.x.numbers, np.fmin, np.fmax)
+        extremes = extremes_of(used.x.numbers, np.fmin, np.fmax)
         known = used.counts @ ~np.isnan(used.x.numbers)
     shape = Table(
         table.names,
@@ -73,8 +77,10 @@ def census_of(rows: Rows[Table], options: FitOptions, limits: Limits) -> Census:
         levels,
         known,
         [extremes],
+        _has_more_values(used.x.numbers, extremes).astype(np.intp),
         [shape],
         [rows.weight_kind],
+        int(rows.subjects is not None),
     )
 
 
@@ -91,7 +97,9 @@ def _find_gaps(rows: Rows[Table]) -> Mask:
     return np.concatenate([np.isnan(rows.x.numbers.T), rows.x.codes == GAP])
 
 
-def _extremes(numbers: Floats, least: np.ufunc = np.minimum, most: np.ufunc = np.maximum) -> Floats:
+def extremes_of(
+    numbers: Floats, least: np.ufunc = np.minimum, most: np.ufunc = np.maximum
+) -> Floats:
     """Each column's least and greatest value. With no rows, these are infinite."""
     width, ends = numbers.shape[1], []
     # NumPy pays a fixed cost for each row of a row-major matrix, so rows are laid side by side.
@@ -103,6 +111,18 @@ def _extremes(numbers: Floats, least: np.ufunc = np.minimum, most: np.ufunc = np
             end = pick(end, pick.reduce(wide.reshape(_ABREAST, width)))
         ends.append(end)
     return np.array(ends)
+
+
+def _has_more_values(numbers: Floats, extremes: Floats) -> Mask:
+    """The first few rows settle it for all but flags."""
+
+    def among(values: Floats, ends: Floats) -> Mask:
+        return np.asarray(((values > ends[0]) & (values < ends[1])).any(axis=0))
+
+    found = among(numbers[:_ABREAST], extremes)
+    if len(numbers) > _ABREAST and not found.all():
+        found[~found] = among(numbers[:, ~found], extremes[:, ~found])
+    return found
 
 
 def _count_levels(rows: Rows[Table], limits: Limits) -> Counter[tuple[str, str]]:

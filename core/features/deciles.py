@@ -5,7 +5,7 @@ from itertools import islice
 import numpy as np
 
 from logitd.core.arrays import Array, Floats
-from logitd.core.features.edges import roundest
+from logitd.core.features.edges import edges_between
 
 DECILES = 10
 #: Edges come from so many rows; more would slow a fit.
@@ -21,7 +21,7 @@ def in_order(columns: Floats) -> list[Floats]:
 def decile_edges(ordered: list[Floats]) -> list[list[float]]:
     spans = [_near_deciles(column) for column in ordered]
     # One call for all columns, since its cost is mostly fixed.
-    found = iter(roundest(*np.concatenate([np.empty((2, 0)), *spans], axis=1)).tolist())
+    found = iter(edges_between(*np.concatenate([np.empty((2, 0)), *spans], axis=1)).tolist())
     return [sorted(set(islice(found, span.shape[1]))) for span in spans]
 
 

@@ -5,12 +5,13 @@ import math
 import numpy as np
 
 from logitd.core.arrays import Floats
+from logitd.core.data.rounding import greatest_alike
 
 
 def choose_edges(values: Floats, counts: Floats, bins: int) -> list[float]:
     """`values` are distinct and rising. A frequent one counts as one share, and so gets a bin."""
     if len(values) <= bins:
-        return list(roundest(values[:-1], values[1:]).tolist())
+        return list(edges_between(values[:-1], values[1:]).tolist())
     share = counts.sum() / bins
     for _ in range(8 if counts.max() > share else 0):
         share = np.minimum(counts, share).sum() / bins
@@ -25,10 +26,16 @@ def choose_edges(values: Floats, counts: Floats, bins: int) -> list[float]:
     reach = (np.diff(cuts, prepend=-1, append=len(values) - 1) - 1) // 4
     is_free = ~beside_frequent[cuts]
     return list(
-        roundest(
+        edges_between(
             values[cuts - reach[:-1] * is_free], values[cuts + 1 + reach[1:] * is_free]
         ).tolist()
     )
+
+
+def edges_between(low: Floats, high: Floats) -> Floats:
+    """Round edges that leave each of `low` below them, in single precision too."""
+    rounded = greatest_alike(low)
+    return roundest(np.where(rounded < high, rounded, low), high)
 
 
 def roundest(low: Floats, high: Floats) -> Floats:
@@ -41,11 +48,11 @@ def roundest(low: Floats, high: Floats) -> Floats:
     return best + 0.0  # Not minus zero.
 
 
-def range_means(edges: list[float], values: Floats, counts: Floats) -> Floats:
-    """The mean value in each range. An edge stands in for that of an empty one."""
-    ranges = len(edges) + 1
-    at = np.searchsorted(edges, values, side="right")
-    rows, means = np.bincount(at, counts, ranges), np.array([*edges[:1], *edges] or [0], float)
+def range_means(starts: list[float], values: Floats, counts: Floats) -> Floats:
+    """The mean value in each range. Its start stands in for that of an empty one."""
+    ranges = len(starts) + 1
+    at = np.searchsorted(starts, values, side="right")
+    rows, means = np.bincount(at, counts, ranges), np.array([*starts[:1], *starts] or [0], float)
     means[0] = math.nextafter(means[0], -math.inf)
     np.divide(np.bincount(at, counts * values, ranges), rows, means, where=rows > 0)
     return means

@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import Field
 
 from logitd.core.arrays import Floats, Ints, Mask
+from logitd.core.data.rounding import greatest_alike, in_any_precision, least_alike
 from logitd.core.data.spelling import GAP_WORDS, class_key, level_key
 from logitd.core.data.table import GAP, Doubt, Table
 from logitd.core.errors import quoted
@@ -30,6 +31,7 @@ class NumberInput(Strict):
     fill: float | None = Field(None, description="What a gap is replaced by")
     range: tuple[float, float] | None = Field(None, description="Of the training rows, if known")
     supported: tuple[float, float] = Field(description="Training says nothing of values outside")
+    has_two_values: bool = Field(False, description="Then only the ends of `range` are supported")
     special: list[float] = Field(
         default_factory=list, description="Codes that are supported, wherever they lie"
     )
@@ -45,6 +47,8 @@ class NumberInput(Strict):
         if self.range is None:
             return f"{value:g} is far from the values in training"
         low, high = self.range
+        if self.has_two_values:
+            return f"training had only the values {low:g} and {high:g}, and never {value:g}"
         if self.supported[0] == 0 > value >= 2 * low - high:
             return f"{value:g} is negative, and no value in training was"
         return f"{value:g} is far outside the training range, {low:g} to {high:g}"
@@ -121,8 +125,14 @@ class Inputs:
         }
         fills = [each.fill for each in self.numbers.values()]
         self._fills = None if set(fills) <= {None} else np.array(fills, float)
-        supported = [each.supported for each in self.numbers.values()]
-        self._lowest, self._highest = np.reshape(supported, (-1, 2)).T.copy()[:, None]
+        low, high = np.reshape([each.supported for each in self.numbers.values()], (-1, 2)).T
+        #: For each number, the ends of what is supported. Rounding moves no value across them.
+        self.lowest, self.highest = least_alike(low)[None], greatest_alike(high)[None]
+        flags = [each.has_two_values for each in self.numbers.values()]
+        #: For a number that has two values, the ends of the stretch between them, which is not.
+        self.between = None
+        if any(flags):
+            self.between = np.where(flags, [greatest_alike(low), least_alike(high)], 0)[:, None]
 
     def check(self, limits: Limits) -> None:
         limits.check_lengths(self.names, "a column's name")
@@ -144,8 +154,12 @@ class Inputs:
         numbers = values.numbers
         doubts: list[Doubt] = []
         # A gap or an infinity fails these too.
-        supported = numbers >= self._lowest
-        supported &= numbers <= self._highest
+        supported = numbers >= self.lowest
+        supported &= numbers <= self.highest
+        if self.between is not None:
+            # A filled gap may lie there.
+            unfilled, (above, below) = values.unfilled, self.between
+            supported &= ~((unfilled > above) & (unfilled < below))
         if np.count_nonzero(supported) < numbers.size:
             inputs = list(self.numbers.values())
             for at in np.flatnonzero(~supported.all(axis=0)).tolist():
@@ -173,7 +187,7 @@ class Inputs:
 
 def _number_doubts(number: NumberInput, values: Floats, unsupported: Mask) -> Iterator[Doubt]:
     name, far = number.name, unsupported & np.isfinite(values)
-    for code in number.special:
+    for code in in_any_precision(number.special):
         far &= values != code
     for rows, reason, is_scorable in (
         (

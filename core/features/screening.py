@@ -1,25 +1,27 @@
-"""Warnings about single columns: one that gives the outcome away, or holds a code among amounts."""
+"""Warnings about single columns: above all, of a value in one that is no amount."""
 
 from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
 
-from logitd.core.arrays import Floats, Ints, Mask
+from logitd.core.arrays import Floats, Mask
 from logitd.core.data.outcome import TrainingRows
+from logitd.core.data.partitions import Partitions
 from logitd.core.data.rows import Rows
 from logitd.core.data.spelling import plain
-from logitd.core.data.table import GAP, Table
+from logitd.core.data.table import Table
 from logitd.core.errors import listed, quoted
+from logitd.core.features.census import extremes_of
+from logitd.core.features.deciles import in_order
+from logitd.core.features.leaks import leak_notices
 from logitd.core.options import FitOptions
 from logitd.core.schema import Notice
 
 _SAMPLED_ROWS = 10_000
 _ROWS_PER_CLASS = 1_000
-# With fewer rows of a class, a perfect column is no surprise.
-_LEAST_ROWS = 15
-# Youden's J of a column's best cut: sensitivity and specificity average 95%.
-_LEAK = 0.9
+# A value is wild if it lies so many times further from the rest than that is wide.
+_WILD, _LEAST_ROWS = 4, 15
 _MOST_CODES = 3
 _LEAST_DISTINCT = 5
 
@@ -29,42 +31,81 @@ def screen(data: TrainingRows, options: FitOptions) -> list[Notice]:
     counts = data.class_rows
     stride, strides = 1 + counts.sum() // _SAMPLED_ROWS, 1 + counts // _ROWS_PER_CLASS
 
-    def sample(rows: Rows[Table]) -> tuple[list[Floats], list[Rows[Table]]]:
+    def sample(rows: Rows[Table]) -> tuple[list[Floats], list[Rows[Table]], list[Floats]]:
         by_class = [
             np.flatnonzero(rows.sign == sign)[::step]
             for sign, step in zip((-1, 1), strides, strict=True)
         ]
-        return [rows.x.numbers[::stride].T.copy()], [rows.take(np.concatenate(by_class))]
+        ends = [] if options.shapes else [extremes_of(rows.x.numbers, np.fmin, np.fmax)]
+        return [rows.x.numbers[::stride].T.copy()], [rows.take(np.concatenate(by_class))], ends
 
-    spaced, balanced = data.parts.total(sample)
-    numbers = np.sort(np.concatenate(spaced, axis=1))
+    spaced, balanced, ends = data.parts.total(sample)
+    notices = list(leak_notices(balanced, data.parts))
+    if options.shapes:
+        return notices
+    known = in_order(np.concatenate(spaced, axis=1))
     names = balanced[0].x.numeric_names
-    codes = {
-        name: found
-        for name, row in zip(names, numbers, strict=True)
-        if (found := _codes_among(row))
+    codes = {name: _codes_among(row) for name, row in zip(names, known, strict=True)}
+    wild = {
+        names[at]: [value for value in found if value not in codes[names[at]]]
+        for at, found in _wild_values(data.parts, known, np.array(ends))
     }
-    notices = []
-    if leaks := [name for name, youden in _single_column_power(balanced) if youden >= _LEAK]:
-        message = (
-            f"{listed(leaks)} nearly gives the outcome by itself. If it is known only after the "
-            "outcome, it won't be there for new rows: list it in `exclude`"
-        )
-        notices.append(Notice(code="possible_leak", message=message))
-    if codes and not options.shapes:
-        shown = "; ".join(
-            f"{listed(found)} in {quoted(name)}" for name, found in list(codes.items())[:10]
-        )
+    if shown := _shown(codes):
         message = (
             f"repeated values far from the rest of their column were fitted as amounts: {shown}. "
             "If they are codes, list them in `gaps`"
         )
         notices.append(Notice(code="special_value", message=message))
+    if shown := _shown(wild):
+        message = (
+            f"a value far from all others in its column can set its slope alone: {shown}. "
+            "If it is a mistake, correct it or list it in `gaps`. `shapes` are not swayed by it"
+        )
+        notices.append(Notice(code="wild_value", message=message))
     return notices
 
 
-def _codes_among(ordered: Floats) -> list[int | float]:
-    known = ordered[: ordered.searchsorted(np.inf)]
+def _shown(values: dict[str, list[int | float]]) -> str:
+    found = [f"{listed(own)} in {quoted(name)}" for name, own in values.items() if own]
+    return "; ".join(found[:10])
+
+
+def _wild_values(
+    parts: Partitions[Rows[Table]], sample: list[Floats], ends: Floats
+) -> Iterator[tuple[int, list[int | float]]]:
+    """Each column that has a few values far from the rest, and those values.
+
+    A sample may miss them, but the ends of the column show where a second look is worth a pass.
+    """
+    lows, highs = ends[:, 0].min(axis=0).tolist(), ends[:, 1].max(axis=0).tolist()
+    bulks = {
+        at: (low, high)
+        for at, own in enumerate(sample)
+        if len(own) >= _LEAST_ROWS
+        for low, high in [own[[_MOST_CODES, -1 - _MOST_CODES]].tolist()]
+        if 0 < _WILD * (high - low) < max(low - lows[at], highs[at] - high)
+    }
+
+    def beyond(rows: Rows[Table]) -> tuple[list[Floats], ...]:
+        columns = ((rows.x.numbers[:, at], *bulk) for at, bulk in bulks.items())
+        return tuple([own[(own < low) | (own > high)]] for own, low, high in columns)
+
+    for at, pieces in zip(bulks, parts.total(beyond) if bulks else (), strict=True):
+        values = np.sort(np.concatenate([bulks[at], *pieces]))
+        yield (
+            at,
+            list(map(plain, np.append(-_far_above(-values[::-1]), _far_above(values)).tolist())),
+        )
+
+
+def _far_above(rising: Floats) -> Floats:
+    for rest in range(max(len(rising) - _MOST_CODES, 2), len(rising)):
+        if rising[rest] - rising[rest - 1] > _WILD * (rising[rest - 1] - rising[0]):
+            return np.unique(rising[rest:])
+    return rising[:0]
+
+
+def _codes_among(known: Floats) -> list[int | float]:
     if len(known) < 3 or (known[0] < known[1] and known[-2] < known[-1]):
         return []
     starts = np.flatnonzero(np.diff(known, prepend=-np.inf, append=np.inf))
@@ -98,42 +139,3 @@ def special_values(values: Floats, repeated: Mask) -> list[int | float]:
 
 def _is_nines(value: float) -> bool:
     return set(str(plain(float(value)))) == {"9"}
-
-
-def _single_column_power(sample: list[Rows[Table]]) -> Iterator[tuple[str, float]]:
-    positive = np.concatenate([rows.sign > 0 for rows in sample])
-    counts = np.concatenate([rows.counts for rows in sample])
-    if np.bincount(positive, counts, 2).min() < _LEAST_ROWS:
-        return
-    weights = np.concatenate([rows.repeats for rows in sample])
-    shares = weights * np.where(positive, 1 / (weights @ positive), -1 / (weights @ ~positive))
-    numbers = np.concatenate([rows.x.numbers.T for rows in sample], axis=1)
-    yield from zip(sample[0].x.numeric_names, _best_cuts(numbers, shares), strict=True)
-    for at, name in enumerate(sample[0].x.levels):
-        seen: dict[str, int] = {}
-        codes = np.concatenate([_shared_codes(rows.x, at, name, seen) for rows in sample])
-        # A level of a few rows holds one class by chance, so it earns nothing.
-        telling = np.bincount(codes, counts) >= _LEAST_DISTINCT
-        yield name, float(np.abs(np.bincount(codes, shares)) @ telling / 2)
-
-
-def _best_cuts(columns: Floats, shares: Floats) -> list[float]:
-    """For each column, the largest gap between the two classes' distributions (Kolmogorov-Smirnov).
-
-    `shares` sum to 1 over the positive rows and to -1 over the others. Gaps count as one value.
-    """
-    columns = np.where(np.isnan(columns), np.inf, columns)
-    order = np.argsort(columns)
-    ordered = np.take_along_axis(columns, order, axis=1)
-    running = np.abs(np.cumsum(shares[order], axis=1))[:, :-1]
-    return list((running * (ordered[:, 1:] > ordered[:, :-1])).max(axis=1).tolist())
-
-
-def _shared_codes(table: Table, at: int, name: str, seen: dict[str, int]) -> Ints:
-    """Partitions of a source number their levels differently. A gap gets the code 0."""
-    present, codes = np.unique(table.codes[at], return_inverse=True)
-    levels = table.levels[name]
-    lookup = [
-        0 if code == GAP else seen.setdefault(levels[code], len(seen) + 1) for code in present
-    ]
-    return np.array(lookup, np.intp)[codes]

@@ -22,8 +22,8 @@ from logitd.core.shape_options import Shapes
 
 # So many values with none below zero show that a negative one is a code or a mistake.
 _NEVER_NEGATIVE_ROWS = 500
-# A constant column still supports its value as single precision rounds it.
-_SINGLE_PRECISION = 1e-7
+# So many rows with two values between them show that a column is a flag, or two codes.
+_TWO_VALUES_ROWS = 100
 
 
 @dataclass(slots=True)
@@ -93,7 +93,12 @@ def _numbers(
         low, high, fill = lows[at], highs[at], None
         if options.gap_rule == "impute" and name in census.gaps:
             fill = float(quantiles(*_known_values(parts, name, at), np.array([0.5]))[0])
-        yield number_input(name, low, high, census.known[at], fill)
+        number = number_input(name, low, high, census.known[at], fill)
+        if not census.with_more_values[at] and census.known[at] >= _TWO_VALUES_ROWS:
+            ends = extremes[:, :, at]
+            if len(np.unique(ends[np.isfinite(ends)])) == 2:
+                number = number.changed(has_two_values=True, supported=(low, high))
+        yield number
 
 
 def number_input(
@@ -102,8 +107,11 @@ def number_input(
     """`rows` is how many values lay from `low` to `high`."""
     if low > high:
         low = high = 0
-    margin = high - low or _SINGLE_PRECISION * abs(low)
-    floor = 0 if low >= 0 and rows >= _NEVER_NEGATIVE_ROWS else -math.inf
+    margin = high - low
+    floor = 0 if low == 0 and rows >= _NEVER_NEGATIVE_ROWS else -math.inf
+    if low > 0:
+        # The same margin on the log scale. Below it lie a zero for a gap, and another unit.
+        floor = low * (low / high)
     supported = max(low - margin, floor), high + margin
     return NumberInput(name=name, fill=fill, range=(low, high), supported=supported)
 

@@ -4,18 +4,22 @@ import math
 
 import numpy as np
 
-from logitd.core.arrays import Floats
+from logitd.core.arrays import Array, Floats
 from logitd.core.errors import InputError
 from logitd.core.estimators.linear import LinearFit
 from logitd.core.features.blocks import Block, joined
 from logitd.core.features.scaling import Scaling
-from logitd.core.options import Clustered
 from logitd.core.solvers.likelihood import RowTerms
 from logitd.core.solvers.problem import Problem
 
 
+def is_clustered(fit: LinearFit) -> bool:
+    return fit.survey.census.with_subjects > 0 and fit.survey.options.errors_follow_subjects
+
+
 def needs_sandwich(fit: LinearFit) -> bool:
-    return fit.survey.options.covariance != "model" or fit.survey.weight_kind == "sampling"
+    is_robust = fit.survey.options.covariance == "robust"
+    return is_robust or is_clustered(fit) or fit.survey.weight_kind == "sampling"
 
 
 def sandwich_holds(fit: LinearFit) -> bool:
@@ -31,7 +35,7 @@ def covariance_of(fit: LinearFit) -> Floats | None:
     if not needs_sandwich(fit):
         return bread
     coef = estimate.coef
-    if isinstance(fit.survey.options.covariance, Clustered):
+    if is_clustered(fit):
         meat = _cluster_meat(problem, coef)
     else:
         meat = problem.blocks.total(lambda block: block.x.gram(_squared_scores(block, coef)))
@@ -61,12 +65,15 @@ def degrees_of_freedom(fit: LinearFit) -> float:
     problem = fit.estimate.problem
     if fit.survey.weight_kind != "sampling":
         return math.inf
-    is_clustered = isinstance(fit.survey.options.covariance, Clustered)
-    return (cluster_count(problem) if is_clustered else problem.rows) - len(problem.columns)
+    return (cluster_count(problem) if is_clustered(fit) else problem.rows) - len(problem.columns)
+
+
+def _clusters(block: Block) -> Array:
+    return block.keys["cluster" if "cluster" in block.keys else "groups"]
 
 
 def cluster_count(problem: Problem) -> int:
-    return len(np.unique(problem.blocks.gather(lambda block: block.keys["cluster"])))
+    return len(np.unique(problem.blocks.gather(_clusters)))
 
 
 def _cluster_meat(problem: Problem, coef: Floats) -> Floats:
@@ -75,8 +82,8 @@ def _cluster_meat(problem: Problem, coef: Floats) -> Floats:
     if clusters < 2:
         raise InputError("clustered errors need at least 2 clusters", "covariance", "cluster")
     rows: Block = joined(problem.blocks.each(lambda block: block))
-    order = np.argsort(rows.keys["cluster"], kind="stable")
-    ends_cluster = np.diff(rows.keys["cluster"][order], append=np.inf) != 0
+    order = np.argsort(_clusters(rows), kind="stable")
+    ends_cluster = np.diff(_clusters(rows)[order], append=np.inf) != 0
     meat, carried = np.zeros((problem.width, problem.width)), np.zeros(problem.width)
     # A stretch of rows at a time, so that categories are never written out for all rows.
     for stretch in np.array_split(np.arange(len(rows)), len(rows) * problem.width // 2_000_000 + 1):

@@ -11,12 +11,12 @@ from logitd.core.estimators.fit import Fit
 from logitd.core.estimators.linear import LinearFit
 from logitd.core.inference.covariance import (
     cluster_count,
+    is_clustered,
     needs_sandwich,
     out_of_basis,
     sandwich_holds,
 )
 from logitd.core.inference.wald import Inference
-from logitd.core.options import Clustered
 from logitd.core.schema import Notice
 
 _EVENTS_PER_COEFFICIENT = 10
@@ -115,11 +115,17 @@ def inference_notices(fit: LinearFit) -> Iterator[Notice]:
             "given. Remove or merge the separating columns"
         )
         yield Notice(code="no_inference", message=message)
-    elif isinstance(options.covariance, Clustered):
+    elif is_clustered(fit):
         clusters = cluster_count(estimate.problem)
         if clusters < _CLUSTERS:
             message = f"with only {clusters} clusters, clustered errors tend to be too small"
             yield Notice(code="few_clusters", message=message)
+    elif fit.survey.census.with_subjects and "covariance" not in options.model_fields_set:
+        message = (
+            "Firth's errors and profile intervals take a subject's rows for independent, and so "
+            "tend to be too small. Leave out `penalty` and `ci` for clustered errors"
+        )
+        yield Notice(code="groups_ignored", message=message)
     scaling = estimate.scaling
     inverse = out_of_basis(estimate.hessian.factor(estimate.problem.columns).inverse, scaling)
     hessian = scaling.gradient_out_of_basis(

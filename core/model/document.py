@@ -13,13 +13,14 @@ from logitd.core.model.scoring import Scoring
 from logitd.core.options import Band
 from logitd.core.schema import Strict, Tolerant
 
-FORMAT = 2
+FORMAT = 3
 
 
 class _Heading(Strict):
     features: list[str]
     classes: Classes
     thresholds: Band
+    groups: str | None = Field(None, description="The column that was taken for the subjects")
 
 
 class Summary(Findings, _Heading):
@@ -27,14 +28,14 @@ class Summary(Findings, _Heading):
 
 
 class Model(Tolerant):
-    format: Literal[2]
+    format: Literal[3]
     scoring: Scoring
     checksum: str = Field(description="Of `scoring`, which the report and certificate describe")
     report: Report
 
     @classmethod
     def of(cls, scoring: Scoring, report: Report) -> Self:
-        return cls(format=2, scoring=scoring, checksum=scoring.checksum(), report=report)
+        return cls(format=3, scoring=scoring, checksum=scoring.checksum(), report=report)
 
     @property
     def summary(self) -> Summary:
@@ -42,6 +43,7 @@ class Model(Tolerant):
             features=self.scoring.layout.inputs.names,
             classes=self.scoring.classes,
             thresholds=self.scoring.thresholds,
+            groups=self.scoring.reading.group_column,
             **{name: getattr(self.report, name) for name in Findings.model_fields},
         )
 

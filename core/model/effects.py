@@ -20,7 +20,7 @@ from logitd.core.features.scaling import Scaling
 from logitd.core.features.terms.shape import Shape
 from logitd.core.inference.wald import Z_95
 from logitd.core.model.document import Model
-from logitd.core.model.migration import FORMAT_1_REACH
+from logitd.core.model.format_1 import FORMAT_1_REACH
 from logitd.core.model.scoring import Scoring
 from logitd.core.schema import Strict
 
@@ -116,7 +116,10 @@ def _effect(
             rows=None if rows is None else plain(float(rows[at])),
             event_rate=None if rows is None or events is None else ratio(events[at], rows[at]),
             effect=value,
-            ci=None if errors is None else (value - Z_95 * errors[at], value + Z_95 * errors[at]),
+            # A column's only bin has no effect by definition, which says nothing of the column.
+            ci=(value - Z_95 * errors[at], value + Z_95 * errors[at])
+            if errors is not None and errors[at] > 0
+            else None,
         )
         for at, (label, value) in enumerate(zip(labels, values.tolist(), strict=True))
     ]

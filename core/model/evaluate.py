@@ -10,7 +10,10 @@ from pydantic import Field, JsonValue
 
 from logitd.core import progress
 from logitd.core.arrays import Array, Mask
+from logitd.core.data.dependence import are_independent, effective_rows
+from logitd.core.data.fingerprint import fingerprint
 from logitd.core.data.outcome import Classes
+from logitd.core.data.partitions import InMemory
 from logitd.core.data.provenance import DataRecord, ModelRecord
 from logitd.core.data.rows import Rows
 from logitd.core.data.spelling import class_key, plain, spelled
@@ -22,7 +25,7 @@ from logitd.core.evaluation.drift import Drift, drift_notices, drift_of, with_bi
 from logitd.core.evaluation.metrics import LabelCounts, label_counts
 from logitd.core.evaluation.plot_data import Scores, scores_of
 from logitd.core.evaluation.reliability import CalibrationPoint, calibration_curve
-from logitd.core.evaluation.slots import Seen, SlotCounter, independent_rows
+from logitd.core.evaluation.slots import Seen, SlotCounter
 from logitd.core.evaluation.validation import (
     Gain,
     NetBenefit,
@@ -32,13 +35,15 @@ from logitd.core.evaluation.validation import (
     validation_metrics,
 )
 from logitd.core.model.document import Model
-from logitd.core.model.predict import are_independent, labelled_rows, score, tally_of
+from logitd.core.model.outcomes import Outcomes
+from logitd.core.model.predict import score
 from logitd.core.model.scoring import Scoring
 from logitd.core.options import Band, LabellingOptions
 from logitd.core.schema import Notice, Tolerant
 from logitd.core.solvers.likelihood import probability
 from logitd.core.thresholds.bands import LABELS, Label, label_codes
 from logitd.core.thresholds.recheck import CertificateCheck, recheck
+from logitd.core.thresholds.risk_test import Evidence
 
 # A reply holds a shift for each group and column.
 _MOST_GROUPS, _MOST_SHIFTS = 200, 50_000
@@ -94,11 +99,15 @@ class ScoredData:
         self.band = options.thresholds or scoring.thresholds
         self.scored = score(scoring, data, options.outside)
         self.labels = label_codes(self.band, probability(self.scored.logits), self.scored.withheld)
-        self.rows = labelled_rows(scoring, data, options.weight_kind) if "y" in data.roles else None
         self.is_as_certified = self.band == scoring.thresholds and options.outside in (
             None,
             scoring.outside,
         )
+        self.outcomes = None
+        if "y" in data.roles:
+            usual = model.report.metrics if self.is_as_certified else None
+            kind = options.weight_kind
+            self.outcomes = Outcomes.of(scoring, data, kind, self.scored, self.band, usual)
         counted = data.numbers("trials" if "trials" in data.roles else "weights")
         self.weights = np.ones(len(self.labels)) if counted is None else np.nan_to_num(counted)
         if "y" not in data.roles and "trials" in data.roles:
@@ -110,11 +119,23 @@ class ScoredData:
     def label_counts(self, wanted: Mask) -> LabelCounts:
         return label_counts(np.bincount(self.labels[wanted], self.weights[wanted], 3).tolist())
 
-    def metrics(self, rows: Rows[Table] | None) -> ValidationMetrics | None:
-        if not rows:
+    def metrics(
+        self, outcomes: Outcomes | None, *, chose_them: bool = True
+    ) -> ValidationMetrics | None:
+        """`chose_them` is whether any selection of the rows goes by this model's labels."""
+        if not (outcomes and outcomes.known):
             return None
-        total = tally_of(rows, self.scored, self.band)
-        return validation_metrics(total, total.ranking(), independent=are_independent(rows))
+        total, independent = outcomes.tally(self.scored, self.band), are_independent(outcomes.known)
+        metrics = validation_metrics(total, total.ranking(), independent=independent)
+        return outcomes.supported(metrics, self.labels if chose_them else None)
+
+    def has_seen(self, source: DataRecord | None) -> bool:
+        return self.outcomes is not None and self.model.report.has_seen(self._fingerprint, source)
+
+    @cached_property
+    def _fingerprint(self) -> str:
+        assert self.outcomes is not None
+        return fingerprint(InMemory([self.outcomes.known]))
 
     @cached_property
     def _slots(self) -> tuple[SlotCounter, Array]:
@@ -133,7 +154,7 @@ class ScoredData:
             weights if self._kind else None,
         )
         subjects = groups.codes[wanted] if isinstance(groups, Coded) else None
-        size = independent_rows(weights, subjects, are_counts=self._kind != "sampling")
+        size = effective_rows(weights, subjects, are_counts=self._kind != "sampling")
         drift = drift_of(baseline, counts, size)
         return (
             with_bins(drift, baseline, counts, self.model.scoring.layout.inputs)
@@ -158,13 +179,17 @@ def evaluate(
         rows=len(own.labels),
         rows_unscored=np.count_nonzero(np.isnan(own.scored.logits)),
         rows_withheld=0 if withheld is None else np.count_nonzero(withheld),
-        rows_labelled=own.rows.input_rows() if own.rows else 0,
+        rows_labelled=own.outcomes.known.input_rows() if own.outcomes else 0,
         classes=own.model.scoring.classes,
         thresholds=own.band,
         labels=own.label_counts(everyone),
         warnings=[],
         drift=own.drift(everyone, detailed=True),
-        **(_against_outcomes(own, own.rows) if own.rows else {}),
+        **(
+            _against_outcomes(own, own.outcomes, source)
+            if own.outcomes and own.outcomes.known
+            else {}
+        ),
         by=by and by[0],
         groups=by and _by_group(own, *by),
         comparison=rival and _comparison(own, rival),
@@ -172,20 +197,38 @@ def evaluate(
     return result.model_copy(update={"warnings": list(_notices(result, own, rival))})
 
 
-def _against_outcomes(own: ScoredData, rows: Rows[Table]) -> dict[str, Any]:
-    total, certificate = tally_of(rows, own.scored, own.band), own.model.report.certificate
-    ranking, independent = total.ranking(), are_independent(rows)
-    check = None
-    if certificate and own.is_as_certified:
-        check = recheck(certificate, rows, own.labels[rows.positions])
-    return {
-        "metrics": validation_metrics(total, ranking, independent=independent),
-        "certificate_check": check,
+def _against_outcomes(
+    own: ScoredData, outcomes: Outcomes, source: DataRecord | None
+) -> dict[str, Any]:
+    total, independent = outcomes.tally(own.scored, own.band), are_independent(outcomes.known)
+    ranking = total.ranking()
+    metrics = validation_metrics(total, ranking, independent=independent)
+    figures = {
+        "metrics": outcomes.supported(metrics, own.labels),
+        "certificate_check": _certificate_check(own, outcomes.testable, source),
         "calibration": calibration_curve(ranking, independent=independent),
+    }
+    if outcomes.selection:
+        return figures
+    return figures | {
         "gains": gains_of(ranking),
         "net_benefit": net_benefit_of(ranking),
         "scores": scores_of(ranking),
     }
+
+
+def _certificate_check(
+    own: ScoredData, rows: Rows[Table], source: DataRecord | None
+) -> CertificateCheck | None:
+    if not (certificate := own.model.report.certificate) or not own.is_as_certified:
+        return None
+    obstacle = None
+    if own.has_seen(source):
+        obstacle = "the model was fitted or certified on these very rows, so they test nothing"
+    elif own.data.lacks_subjects:
+        obstacle = "the certificate is for rows in groups: give `groups` to test it"
+    evidence = Evidence.of([(rows, *own.scored.at(rows.positions))])
+    return recheck(certificate, evidence, own.labels[rows.positions], obstacle)
 
 
 def _by_group(own: ScoredData, name: str, column: Coded) -> dict[str, GroupResult]:
@@ -200,7 +243,7 @@ def _by_group(own: ScoredData, name: str, column: Coded) -> dict[str, GroupResul
             rows=np.count_nonzero(wanted),
             labels=own.label_counts(wanted),
             drift=own.drift(wanted),
-            metrics=own.metrics(own.rows and own.rows.where(wanted[own.rows.positions])),
+            metrics=own.metrics(own.outcomes and own.outcomes.among(wanted)),
         )
 
     results = progress.each(range(len(column.levels)), result)
@@ -221,13 +264,13 @@ def check_rival(own: Scoring, rival: Scoring) -> None:
 def _comparison(own: ScoredData, rival: ScoredData) -> Comparison:
     table = np.bincount(3 * own.labels + rival.labels, own.weights, 9).reshape(3, 3)
     test = AucTest()
-    if rows := own.rows:
+    if (outcomes := own.outcomes) and (rows := outcomes.known) and not outcomes.selection:
         logits = (each.scored.logits[rows.positions] for each in (own, rival))
         test = compare_aucs(rows, *logits, independent=are_independent(rows))
     return Comparison(
         **dict(test),
         against=rival.record,
-        metrics=rival.metrics(rival.rows),
+        metrics=rival.metrics(outcomes, chose_them=False),
         labels=dict(zip(LABELS, map(label_counts, table.tolist()), strict=True)),
         labels_changed=plain(float(table.sum() - table.trace())),
     )
@@ -236,16 +279,15 @@ def _comparison(own: ScoredData, rival: ScoredData) -> Comparison:
 def _notices(result: Evaluation, own: ScoredData, rival: ScoredData | None) -> Iterator[Notice]:
     yield from result.certificate_check.notices() if result.certificate_check else ()
     yield from drift_notices(result.drift)
+    yield from own.data.notices
+    yield from own.outcomes.notices() if own.outcomes else ()
     for scored, whose in ((own, "the model"), (rival, "the other model")):
-        report = scored and scored.model.report
-        revised_on = report and report.revision and report.revision.data
-        is_same = result.data and revised_on and result.data.sha256 == revised_on.sha256
-        if report and (is_same or report.has_learned_from(result.data)):
+        if scored and scored.has_seen(result.data):
             message = (
                 f"{whose} was fitted or revised on these very rows, so its figures are hopeful"
             )
             yield Notice(code="seen_rows", message=message)
-    if own.rows is not None and (others := result.rows - result.rows_labelled):
+    if own.outcomes and (others := result.rows - result.rows_labelled):
         message = f"{others:,} rows have no class or no weight, and are left out of the metrics"
         yield Notice(code="rows_dropped", message=message)
     for code, rows, cause in (

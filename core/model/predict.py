@@ -1,24 +1,24 @@
 """Score rows with a trained model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from logitd.core.arrays import Floats, Ints
-from logitd.core.data.outcome import rows_with_class
-from logitd.core.data.rows import Rows
-from logitd.core.data.spelling import plain
-from logitd.core.data.table import Coded, Dataset, Table
-from logitd.core.data.weights import Weighting, check_weights
-from logitd.core.errors import InputError, listed, quoted
-from logitd.core.evaluation.metrics import Metrics, Tally, held_out_metrics, tally
+from logitd.core.data.dependence import are_independent
+from logitd.core.data.table import Dataset
+from logitd.core.errors import InputError
+from logitd.core.evaluation.metrics import Metrics, held_out_metrics
 from logitd.core.evaluation.slots import Seen
 from logitd.core.features.predictor import RowReason, Scored
 from logitd.core.inference.wald import normal_quantile
+from logitd.core.model.outcomes import Outcomes
 from logitd.core.model.reasons import Reasons, reasons_of
 from logitd.core.model.scoring import Scoring
-from logitd.core.options import Band, Explain, Outside, PredictOptions, WeightKind
+from logitd.core.options import Explain, Outside, PredictOptions
+from logitd.core.schema import Notice
 from logitd.core.solvers.likelihood import probability
 from logitd.core.thresholds.bands import label_codes
 
@@ -35,6 +35,8 @@ class Prediction:
     metrics: Metrics | None = None
     intervals: Floats | None = None
     reasons: Reasons | None = None
+    #: About the metrics.
+    notices: Sequence[Notice] = ()
 
 
 def score(model: Scoring, data: Dataset, outside: Outside | None) -> Scored:
@@ -61,9 +63,11 @@ def predict(model: Scoring, data: Dataset, options: PredictOptions) -> Predictio
             scored.reasons(scorable=True),
         )
     if "y" in data.roles:
-        rows = labelled_rows(model, data, options.weight_kind)
-        total = tally_of(rows, scored, band)
-        result.metrics = held_out_metrics(total, total.ranking(), independent=are_independent(rows))
+        outcomes = Outcomes.of(model, data, options.weight_kind, scored, band)
+        total, independent = outcomes.tally(scored, band), are_independent(outcomes.known)
+        metrics = held_out_metrics(total, total.ranking(), independent=independent)
+        result.metrics = outcomes.supported(metrics, labels)
+        result.notices = [*data.notices, *outcomes.notices()]
     if options.interval is not None:
         result.intervals = _intervals(model, scored, options.interval)
     if (explain := options.explain) is not None:
@@ -84,27 +88,6 @@ def heading_of(
     if prediction.metrics is not None:
         heading["metrics"] = prediction.metrics
     return heading
-
-
-def labelled_rows(model: Scoring, data: Dataset, weight_kind: WeightKind | None) -> Rows[Table]:
-    """The rows that have a class."""
-    classes, y = model.classes, data.roles["y"]
-    weighting = Weighting.of(data.roles, check_weights(data), weight_kind)
-    for row in np.flatnonzero(classes.signs(y) == 0)[: weighting.kind != "trials"]:
-        value = y.levels[y.codes[row]] if isinstance(y, Coded) else plain(float(y[row]))
-        known = listed([classes.positive, classes.negative])
-        raise InputError(f"row {row} has the label {quoted(value)}; the model's are {known}", "y")
-    return rows_with_class(data, classes, weighting)
-
-
-def are_independent(rows: Rows[Table]) -> bool:
-    return rows.weight_kind != "sampling" and "groups" not in rows.keys
-
-
-def tally_of(rows: Rows[Table], scored: Scored, band: Band) -> Tally:
-    """`scored` is of all the input's rows, and `rows` are some of them."""
-    logits, withheld = scored.at(rows.positions)
-    return tally(rows, logits, band, withheld, exact=True)
 
 
 def _intervals(model: Scoring, scored: Scored, confidence: float) -> Floats:

@@ -69,6 +69,8 @@ def recalibrated(model: Model, line: Line) -> Model:
     }
     return Model.of(scoring, report).noting(
         coefficients=coefficients,
+        baseline=report.baseline
+        and report.baseline.recalibrated(*line, has_offset=old.reading.offset is not None),
         inference=None,
         term_tests=None,
         bins=[each.model_copy(update={"errors": None}) for each in report.bins],

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from logitd.core.arrays import Floats, finite, with_nulls
+from logitd.core.data.fingerprint import fingerprint
 from logitd.core.data.outcome import TrainingRows
 from logitd.core.data.provenance import DataRecord, Provenance
 from logitd.core.data.reading import LeftOut
@@ -84,10 +85,22 @@ class Report(Findings):
     recalibrated_on: list[str] = Field(
         [], description="The hash of each revision's data that moved the scores"
     )
+    learned_rows: list[str] = Field(
+        [], description="The fingerprint of the fit's rows, and of each such revision's"
+    )
+    certified_rows: str | None = Field(None, description="That of a revision's, if it certified")
 
-    def has_learned_from(self, data: DataRecord | None) -> bool:
-        hashes = [*self.recalibrated_on, self.data and self.data.sha256]
-        return data is not None and data.sha256 in hashes
+    def has_learned_from(self, rows: str, data: DataRecord | None) -> bool:
+        """`rows` is their fingerprint. A model of format 2 knows only its files."""
+        files = [*self.recalibrated_on, self.data and self.data.sha256]
+        return rows in self.learned_rows or (data is not None and data.sha256 in files)
+
+    def has_seen(self, rows: str, data: DataRecord | None) -> bool:
+        """Rows that chose the thresholds flatter them too."""
+        revised_on = self.revision and self.revision.data
+        is_same_file = data and revised_on and data.sha256 == revised_on.sha256
+        certified = rows == self.certified_rows or bool(self.certificate and is_same_file)
+        return certified or self.has_learned_from(rows, data)
 
 
 def report_of(
@@ -120,11 +133,12 @@ def report_of(
         ],
         scores=scores_of(ranking),
         plane=plane_of(fit.survey),
+        learned_rows=[fingerprint(data.parts)],
         baseline=baseline_of(
             data.parts,
             data.class_rows.sum(),
             fit.predictor,
-            fit.estimate.parameters,
+            fit.estimate.free_parameters if isinstance(fit, LinearFit) else fit.estimate.parameters,
             fit.survey.options.seed,
         ),
     )

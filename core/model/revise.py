@@ -1,7 +1,11 @@
 """A model's next version without a refit: other thresholds, a new certificate, a recalibration."""
 
+import math
+from dataclasses import dataclass
+
 import numpy as np
 
+from logitd.core.data.fingerprint import fingerprint
 from logitd.core.data.partitions import InMemory
 from logitd.core.data.provenance import DataRecord
 from logitd.core.data.rows import Rows
@@ -10,20 +14,19 @@ from logitd.core.data.table import Dataset, Table
 from logitd.core.errors import InputError
 from logitd.core.evaluation.baseline import baseline_of
 from logitd.core.evaluation.metrics import label_metrics, metrics_of
-from logitd.core.evaluation.plot_data import Histogram, scores_of
+from logitd.core.evaluation.plot_data import scores_of
 from logitd.core.features.predictor import Scored
 from logitd.core.model.document import Model
-from logitd.core.model.predict import labelled_rows, score, tally_of
+from logitd.core.model.outcomes import Outcomes
+from logitd.core.model.predict import score
 from logitd.core.model.recalibration import Line, fit_line, recalibrated
 from logitd.core.options import Band, ByError, ReviseOptions
 from logitd.core.schema import Notice
-from logitd.core.thresholds.bands import band_notices, fixed_band
-from logitd.core.thresholds.calibration import (
-    evidence_columns,
-    joined_evidence,
-    refuse_dependent_rows,
-)
+from logitd.core.solvers.likelihood import probability
+from logitd.core.thresholds.bands import band_notices, fixed_band, label_codes
+from logitd.core.thresholds.calibration import refuse_uncertifiable
 from logitd.core.thresholds.certificate import Certificate, certify
+from logitd.core.thresholds.risk_test import Evidence
 
 # The rest of the rows only choose two parameters, and the order of the tests.
 _CALIBRATION_SHARE = 0.7
@@ -37,6 +40,9 @@ _OUTDATED = {
     "negative_not_certified",
     "certificate_dropped",
     "metrics_estimated",
+    "outcomes_selected",
+    "groups_missing",
+    "not_promoted",
 }
 
 _DROPPED = Notice(
@@ -46,28 +52,38 @@ _DROPPED = Notice(
 )
 
 
+@dataclass(frozen=True)
+class _NewRows:
+    """The rows of a revision, as its parent scores them."""
+
+    data: Dataset
+    source: DataRecord | None
+    scored: Scored
+    outcomes: Outcomes
+    fingerprint: str
+
+
 @np.errstate(all="ignore")
 def revise(
     parent: Model, data: Dataset | None, options: ReviseOptions, source: DataRecord | None = None
 ) -> Model:
     """`data` are fresh rows, and `source` is their record."""
     wish, model, notices = options.thresholds, parent, list[Notice]()
-    rows = _rows(parent, data, options, source)
-    learning = testing = rows
-    if rows and isinstance(wish, ByError):
-        learning, testing = _split(rows, wish, options)
-    if data and learning and options.recalibrate:
-        scored = score(parent.scoring, data, None)
-        line = fit_line(learning, scored, with_slope=options.recalibrate == "slope")
-        hashes = parent.report.recalibrated_on + ([source.sha256] if source else [])
-        model = recalibrated(parent, line).noting(recalibrated_on=hashes)
-        notices.append(_recalibration_notice(line, learning))
+    if new := _new_rows(parent, data, options, source):
+        notices += [*new.data.notices, *new.outcomes.notices()]
+        learning = testing = new.outcomes.testable
+        if isinstance(wish, ByError):
+            learning, testing = _split(learning, wish, options)
+        if options.recalibrate:
+            known = learning.where(learning.sign != 0)
+            line = fit_line(known, new.scored, with_slope=options.recalibrate == "slope")
+            model = _having_learned(recalibrated(parent, line), new)
+            notices.append(_recalibration_notice(line, known))
     band, certificate = parent.scoring.thresholds, None
     if isinstance(wish, ByError):
-        assert data and learning is not None and testing is not None
-        band, certificate = _certified(
-            score(model.scoring, data, None), learning, testing, wish, options.seed
-        )
+        assert new is not None
+        band, certificate = _certified(model, new, learning, testing, wish)
+        model = model.noting(certified_rows=new.fingerprint)
     else:
         band = band if wish is None else fixed_band(wish)
         if band == parent.scoring.thresholds and not options.recalibrate:
@@ -75,25 +91,22 @@ def revise(
         elif parent.report.certificate:
             notices.append(_DROPPED)
     model = Model.of(model.scoring.changed(thresholds=band), model.report)
-    if rows and (options.recalibrate or isinstance(wish, ByError)):
-        # The model now answers for rows like these.
-        baseline = baseline_of(
-            InMemory([rows]), len(rows), model.scoring.predictor, 0, options.seed
-        )
-        model = model.noting(baseline=baseline.model_copy(update={"source": "revision"}))
-    if data and rows:
-        model = _measured_on(model, data, rows)
+    if new and (options.recalibrate or isinstance(wish, ByError)):
+        model = _answering_for(model, new.outcomes, options.seed)
+    if new:
+        model = _measured_on(model, new)
     elif band != parent.scoring.thresholds:
         model = _measured_by_histogram(model, notices)
     else:
-        return model
+        kept = [each for each in model.report.warnings if each.code != "not_promoted"]
+        return model.noting(warnings=kept)
     return model.noting(certificate=certificate, warnings=_warnings(model, certificate, notices))
 
 
-def _rows(
+def _new_rows(
     parent: Model, data: Dataset | None, options: ReviseOptions, source: DataRecord | None
-) -> Rows[Table] | None:
-    certifies = isinstance(options.thresholds, ByError)
+) -> _NewRows | None:
+    certifies, scoring = isinstance(options.thresholds, ByError), parent.scoring
     if data is None:
         if certifies or options.recalibrate:
             what = "max_error" if certifies else "recalibrate"
@@ -101,18 +114,30 @@ def _rows(
         return None
     if "y" not in data.roles:
         raise InputError("give the rows' labels in `y`, or their column in `target`", "target")
-    if not (rows := labelled_rows(parent.scoring, data, options.weight_kind)):
+    kind, scored = options.weight_kind, score(scoring, data, None)
+    if "weights" in data.roles and not (certifies or options.recalibrate):
+        kind = kind or "sampling"  # The rows are only measured, which either kind does alike.
+    outcomes = Outcomes.of(scoring, data, kind, scored, scoring.thresholds, parent.report.metrics)
+    if not outcomes.known:
         raise InputError("no row has a class", "target")
-    if certifies and parent.report.has_learned_from(source):
+    new = _NewRows(data, source, scored, outcomes, fingerprint(InMemory([outcomes.known])))
+    if certifies and parent.report.has_learned_from(new.fingerprint, source):
         message = (
             "the model was fitted or recalibrated on these very rows, so they can certify nothing"
         )
         raise InputError(f"{message}: send fresh ones", "data")
-    if certifies and parent.report.options.get("groups") and "groups" not in rows.keys:
-        raise InputError(
-            "the model was fitted on rows in groups: give these rows' `groups` too", "groups"
-        )
-    return rows
+    if certifies and data.lacks_subjects:
+        message = "the model was fitted on rows in groups: give these rows' `groups` too"
+        raise InputError(f"{message}, or set it to false if no subject comes twice", "groups")
+    return new
+
+
+def _having_learned(model: Model, new: _NewRows) -> Model:
+    files = [new.source.sha256] if new.source else []
+    return model.noting(
+        recalibrated_on=model.report.recalibrated_on + files,
+        learned_rows=[*model.report.learned_rows, new.fingerprint],
+    )
 
 
 def _split(
@@ -120,7 +145,7 @@ def _split(
 ) -> tuple[Rows[Table], Rows[Table]]:
     """A row that shaped the scores, or the order of the tests, must not be tested on."""
     parts = InMemory([rows])
-    refuse_dependent_rows(parts)
+    refuse_uncertifiable(parts)
     share = wish.calibration_share or options.calibration_share or _CALIBRATION_SHARE
     split = calibration_split(parts, share, options.seed)
     learning, testing = split.training(rows), split.held_out(rows)
@@ -130,18 +155,38 @@ def _split(
 
 
 def _certified(
-    scored: Scored, planning: Rows[Table], testing: Rows[Table], wish: ByError, seed: int
+    model: Model, new: _NewRows, planning: Rows[Table], testing: Rows[Table], wish: ByError
 ) -> tuple[Band, Certificate]:
+    scored = score(model.scoring, new.data, None)
     plan, evidence = (
-        joined_evidence([evidence_columns(rows, *scored.at(rows.positions))], seed)
-        for rows in (planning, testing)
+        Evidence.of([(rows, *scored.at(rows.positions))]) for rows in (planning, testing)
     )
-    if not len(known := plan.probabilities[~np.isnan(plan.probabilities)]):
+    if not (is_scored := ~np.isnan(plan.probabilities)).any():
         raise InputError(
             "the model labels too few of these rows to certify on: /evaluate says why",
             "data",
         )
-    return certify(plan, evidence, wish, (known.min(), known.max()))
+    chances = plan.probabilities[is_scored]
+    if (selection := new.outcomes.selection) and selection.absent:
+        # No cut may reach into a label of the parent's whose rows were not sent.
+        logits, withheld = new.scored.at(planning.positions)
+        labels = label_codes(model.scoring.thresholds, probability(logits), withheld)[is_scored]
+        down = chances[labels < min(selection.absent)].max(initial=0)
+        up = chances[labels > max(selection.absent)].min(initial=1)
+        wish = wish.changed(
+            down=min(float(down), 1 if wish.down is None else wish.down),
+            up=max(float(up), wish.up or 0),
+        )
+    return certify(plan, evidence, wish, (chances.min(), chances.max()))
+
+
+def _answering_for(model: Model, outcomes: Outcomes, seed: int) -> Model:
+    """Drift is now measured from these rows, unless only some labels' rows were sent."""
+    if outcomes.selection and outcomes.selection.absent:
+        return model
+    rows = outcomes.sent
+    baseline = baseline_of(InMemory([rows]), len(rows), model.scoring.predictor, 0, seed)
+    return model.noting(baseline=baseline.changed(source="revision"))
 
 
 def _recalibration_notice(line: Line, rows: Rows[Table]) -> Notice:
@@ -154,13 +199,21 @@ def _recalibration_notice(line: Line, rows: Rows[Table]) -> Notice:
     return Notice(code="recalibrated", message=message)
 
 
-def _measured_on(model: Model, data: Dataset, rows: Rows[Table]) -> Model:
-    scoring = model.scoring
-    total = tally_of(rows, score(scoring, data, None), scoring.thresholds)
-    ranking = total.ranking()
+def _measured_on(model: Model, new: _NewRows) -> Model:
+    scored, band, outcomes = (
+        score(model.scoring, new.data, None),
+        model.scoring.thresholds,
+        new.outcomes,
+    )
+    total = outcomes.tally(scored, band)
+    ranking, labels = (
+        total.ranking(),
+        label_codes(band, probability(scored.logits), scored.withheld),
+    )
+    is_absent = outcomes.selection and outcomes.selection.absent
     return model.noting(
-        metrics=metrics_of(total, ranking),
-        scores=scores_of(ranking),
+        metrics=outcomes.supported(metrics_of(total, ranking), None if is_absent else labels),
+        scores=None if outcomes.selection else scores_of(ranking),
         measured_on="revision",
     )
 
@@ -168,11 +221,9 @@ def _measured_on(model: Model, data: Dataset, rows: Rows[Table]) -> Model:
 def _measured_by_histogram(model: Model, notices: list[Notice]) -> Model:
     """A model keeps no rows. Its histogram gives their labels exactly for a cut on an edge."""
     report, band = model.report, model.scoring.thresholds
-    bins = (
-        report.scores.by_probability
-        if report.scores
-        else Histogram(edges=[0, 1], negative=[0], positive=[0])
-    )
+    if report.scores is None:
+        return model.noting(metrics=report.metrics.changed(**label_metrics(np.zeros((2, 3)))))
+    bins = report.scores.by_probability
     cuts = [band.down or 0, 1 if band.up is None else band.up, 1]
     below = np.array(
         [
@@ -199,11 +250,11 @@ def _warnings(model: Model, certificate: Certificate | None, notices: list[Notic
         sum(dict(each).values())
         for each in (metrics.confusion.negative, metrics.confusion.positive)
     )
+    # Without scores, the metrics are of no fair sample.
+    event_rate = events / (negatives + events) if model.report.scores else math.nan
     return [
         *(each for each in earlier if each.code not in _OUTDATED | {new.code for new in notices}),
         *notices,
         *(certificate.notices() if certificate else ()),
-        *band_notices(
-            model.scoring.thresholds, metrics.coverage, events / ((negatives + events) or 1)
-        ),
+        *band_notices(model.scoring.thresholds, metrics.coverage, event_rate),
     ]

@@ -5,7 +5,6 @@ import hashlib
 import json
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, Self
 
 import numpy as np
 from pydantic import Field
@@ -100,12 +99,6 @@ class Scoring(Strict):
         if not self.basis:
             return self.covariance_matrix[np.ix_(columns, columns)]
         return self._basis_matrix[columns] @ self.covariance_matrix @ self._basis_matrix[columns].T
-
-    def changed(self, **fields: Any) -> Self:
-        """Unlike `model_copy`, it keeps nothing that was worked out from the old fields."""
-        return type(self)(
-            **{name: getattr(self, name) for name in type(self).model_fields} | fields
-        )
 
     def checksum(self) -> str:
         """Fields at their defaults are left out, so that adding one changes no checksum."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from logitd.core import progress
 from logitd.core.data.outcome import training_rows
-from logitd.core.data.reading import Offset, TrainingData
+from logitd.core.data.reading import RoleColumn, TrainingData
 from logitd.core.estimators.linear import LinearFit
 from logitd.core.inference.covariance import covariance_of
 from logitd.core.limits import Limits
@@ -30,7 +30,7 @@ def train(data: TrainingData, options: FitOptions, limits: Limits) -> Model:
         means = scaling.gradient_out_of_basis(problem.means)
     with progress.stage(solved, 1):
         report = report_of(training, thresholded, covariance)
-    offset = (data.reading.offset or Offset(column=None)) if problem.has_offset else None
+    offset = (data.reading.offset or RoleColumn(column=None)) if problem.has_offset else None
     scoring = Scoring(
         inputs=layout.inputs.all,
         reading=data.reading.model_copy(update={"offset": offset}),

@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 
 from logitd.core import progress
-from logitd.core.arrays import Array, Floats, Mask
+from logitd.core.arrays import Floats, Mask
 from logitd.core.data.dealing import Fold
 from logitd.core.data.partitions import Partitions
-from logitd.core.data.rows import Rows, X, key_names
+from logitd.core.data.rows import Rows, key_names
 from logitd.core.data.splits import calibration_split, folds_of
 from logitd.core.data.table import Table
 from logitd.core.errors import InputError, blamed_on
@@ -22,12 +22,10 @@ from logitd.core.inference.diagnostics import fit_notices
 from logitd.core.limits import Limits
 from logitd.core.options import Band, ByError, ElasticNet, FitOptions
 from logitd.core.schema import Notice
-from logitd.core.solvers.likelihood import probability
 from logitd.core.thresholds.bands import fixed_band
 from logitd.core.thresholds.certificate import Certificate, certify
-from logitd.core.thresholds.risk_tests import Evidence
-
-_CALIBRATION_SHARE = 0.3
+from logitd.core.thresholds.risk_test import Evidence
+from logitd.core.thresholds.share import chosen_share
 
 
 @dataclass(slots=True)
@@ -52,8 +50,8 @@ def fit_with_thresholds(
     wish = options.thresholds
     if not isinstance(wish, ByError):
         return Thresholded(fit(parts, options, limits, neighbour), fixed_band(wish))
-    refuse_dependent_rows(parts)
-    share = wish.calibration_share or options.calibration_share or _CALIBRATION_SHARE
+    refuse_uncertifiable(parts)
+    share = wish.calibration_share or options.calibration_share or chosen_share(parts, options)
     split = calibration_split(parts, share, options.seed)
     training, calibration = parts.derive(split.training), parts.derive(split.held_out)
     with progress.stage(0, 0.2), blamed_on("with the calibration rows set aside"):
@@ -68,43 +66,23 @@ def fit_with_thresholds(
     return Thresholded(served, band, certificate, set_aside)
 
 
-def refuse_dependent_rows(parts: Partitions[Rows[Table]]) -> None:
-    """The certificate counts rows, or groups of them, as independent draws."""
-
-    def uncountable(rows: Rows[Table]) -> int:
-        return rows.weight_kind == "sampling" or bool((rows.counts % 1).any())
-
-    if parts.total(uncountable):
-        message = "`max_error` needs weights that count rows: whole numbers, of the kind frequency"
-        raise InputError(message, "weights")
+def refuse_uncertifiable(parts: Partitions[Rows[Table]]) -> None:
+    """The certificate counts rows, or subjects, as independent draws."""
+    if parts.total(lambda rows: int((rows.counts % 1).any())):
+        message = "a count of rows is a whole number: to certify `max_error`, set `weight_kind` to"
+        raise InputError(f'{message} "sampling" if these weights stand for a population', "weights")
     if parts.total(lambda rows: rows.counts.sum()) >= 2**53:
         raise InputError("the weights count too many rows to certify `max_error` on", "weights")
-    keys = key_names(parts)
-    if "cluster" in keys and ("groups" not in keys or _splits_a_cluster(parts)):
+    if key_names(parts) >= {"cluster", "groups"} and _splits_a_cluster(parts):
         message = "clustered rows are not independent: to certify `max_error`"
         raise InputError(f"{message}, give `groups` that keep each cluster whole", "groups")
 
 
 def _splits_a_cluster(parts: Partitions[Rows[Table]]) -> bool:
-    pairs = parts.gather(lambda rows: np.column_stack([rows.keys["cluster"], rows.keys["groups"]]))
-    return len(np.unique(pairs, axis=0)) > len(np.unique(pairs[:, 0]))
-
-
-def evidence_columns(rows: Rows[X], logits: Floats, withheld: Mask | None) -> tuple[Array, ...]:
-    """A withheld row gets no label at any cut."""
-    chances = probability(logits)
-    if withheld is not None:
-        chances[withheld] = np.nan
-    return chances, rows.sign > 0, rows.counts, rows.keys.get("groups", np.empty(0))
-
-
-def joined_evidence(pieces: list[tuple[Array, ...]], seed: int) -> Evidence:
-    chances, positive, counts, groups = map(np.concatenate, zip(*pieces, strict=True))
-    if not len(groups):
-        return Evidence(chances, positive, counts)
-    ids, numbers = np.unique(groups, return_inverse=True)
-    shuffled = np.random.default_rng(seed).permutation(len(ids))
-    return Evidence(chances, positive, counts, shuffled[numbers])
+    clusters = parts.gather(lambda rows: rows.keys["cluster"])
+    groups = parts.gather(lambda rows: rows.keys["groups"])
+    _, first, own = np.unique(clusters, return_index=True, return_inverse=True)
+    return bool((groups != groups[first][own]).any())
 
 
 def _evidence(
@@ -112,12 +90,11 @@ def _evidence(
 ) -> Evidence:
     """Each set of rows, as its predictor scores it."""
 
-    def columns(predictor: Predictor, rows: Rows[Table]) -> tuple[Array, ...]:
+    def score(predictor: Predictor, rows: Rows[Table]) -> tuple[Rows[Table], Floats, Mask | None]:
         found = predictor.score(rows.x, rows.offset, options.outside)
-        return evidence_columns(rows, found.logits, found.withheld)
+        return rows, found.logits, found.withheld
 
-    pieces = [each for parts, by in scored for each in parts.each(partial(columns, by))]
-    return joined_evidence(pieces, options.seed)
+    return Evidence.of([each for parts, by in scored for each in parts.each(partial(score, by))])
 
 
 def _out_of_fold(

@@ -6,20 +6,17 @@ order, up to the first failure, which needs no correction for the number of test
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import takewhile
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 from pydantic import Field
 
-from logitd.core.arrays import Floats, quantiles
-from logitd.core.features.edges import roundest
+from logitd.core.arrays import finite
 from logitd.core.options import Band, ByError
 from logitd.core.schema import Notice, Tolerant, Whole
-from logitd.core.thresholds.risk_tests import BettingTest, BinomialTest, Evidence, RiskTest
-
-_GRID = 200
+from logitd.core.thresholds.planning import Plan, plans_for
+from logitd.core.thresholds.risk_test import Evidence
 
 
 class Side(Tolerant):
@@ -29,65 +26,37 @@ class Side(Tolerant):
         description="Calibration rows given this label; if not certified, at the cut tried"
     )
     errors: Whole
+    error_rate: float | None = Field(None, description="Among those rows, with their weights")
+    level: float | None = Field(None, description="Its share of 1 - confidence")
     reason: str | None = None
     rows_needed: Whole | None = Field(None, description="About how many calibration rows would do")
 
 
 class Certificate(Tolerant):
     confidence: float
+    method: Literal["exact", "effective_rows", "betting"] = Field(
+        "exact",
+        description="effective_rows for subjects or sampling weights. "
+        "betting is what logitd 2 used for groups",
+    )
     unit: Literal["row", "group"] = Field(
         "row", description="The rates hold for a random row; or for one of a random group"
     )
     calibration_rows: Whole
     calibration_groups: Whole | None = None
-    largest_group: Whole | None = Field(None, description="It holds for groups up to this size")
+    largest_group: Whole | None = Field(None, description="Among the calibration rows")
     positive: Side
     negative: Side
+
+    @property
+    def certifies_nothing(self) -> bool:
+        return not (self.positive.certified or self.negative.certified)
 
     def notices(self) -> Iterator[Notice]:
         for name, side in (("positive", self.positive), ("negative", self.negative)):
             if side.target and not side.certified:
                 message = f"no row will be labelled {name}: {side.reason}"
                 yield Notice(code=f"{name}_not_certified", message=message)
-
-
-@dataclass(frozen=True)
-class _Plan:
-    """One side's cuts, boldest last."""
-
-    test: RiskTest
-    cuts: Floats
-
-    @classmethod
-    def of(cls, test: RiskTest, training: Evidence, limit: float) -> "_Plan":
-        """No cut is bolder than `limit`."""
-        known = ~np.isnan(training.probabilities)
-        cuts = np.array([limit, 0.5])
-        if known.any():
-            shares = np.linspace(0, 1, _GRID + 1)
-            scores = np.unique(
-                quantiles(training.probabilities[known], training.counts[known], shares)
-            )
-            cuts = np.append(cuts, _just_below(scores))
-        return cls(test, np.unique(cuts)[:: -1 if test.label_is_positive else 1]).up_to(limit)
-
-    def boldest(self, training: Evidence) -> float:
-        """The boldest cut that met the target on the training rows."""
-        rows, errors = training.count(self.cuts, label_is_positive=self.test.label_is_positive)
-        meets = np.flatnonzero(errors <= self.test.target * rows)
-        return float(self.cuts[meets[-1] if len(meets) else 0])
-
-    def up_to(self, limit: float) -> "_Plan":
-        kept = self.cuts >= limit if self.test.label_is_positive else self.cuts <= limit
-        return _Plan(self.test, self.cuts[kept] if kept.any() else np.array([limit]))
-
-
-def _just_below(scores: Floats) -> Floats:
-    """Short numbers, which a person can copy. None equals a score, whose last digit may vary."""
-    room = np.diff(scores, prepend=0)
-    room[0] = min(room[0], room[1:2].min(initial=1))
-    has_room = room > 1e-13 * scores
-    return roundest((scores - room / 4)[has_room], (scores - room / 1_000)[has_room])
 
 
 def certify(
@@ -97,89 +66,82 @@ def certify(
 
     `seen` is the range of the served model's scores on its own training rows.
     """
-    largest = max(float(each.group_sizes().max(initial=1)) for each in (training, calibration))
-    groups = None if calibration.groups is None else len(calibration.group_sizes())
-    targets = {True: wish.max_error.among_positive, False: wish.max_error.among_negative}
-    level = (1 - wish.confidence) / sum(target is not None for target in targets.values())
-    plans = {}
-    for side, target in targets.items():
-        if target is not None:
-            test: RiskTest = BinomialTest(side, target, level)
-            if groups is not None and largest > 1:
-                test = BettingTest(side, target, level, largest, groups)
-            plans[side] = _Plan.of(test, training, _limit(test, wish, seen))
-    if len(plans) == 2:
-        pivot = _pivot(plans[True].boldest(training), plans[False].boldest(training))
-        plans = {side: plan.up_to(pivot) for side, plan in plans.items()}
+    rows = calibration.counts.sum()
+    plans = plans_for(training, rows / training.counts.sum(), wish, seen)
+    tested = {
+        each.label_is_positive: _fixed_sequence(each, training, calibration) for each in plans
+    }
     unasked = None, Side(certified=False, target=None, rows=0, errors=0, reason="no target was set")
-    (up, positive), (down, negative) = (
-        _fixed_sequence_test(plans[side], training, calibration) if side in plans else unasked
-        for side in (True, False)
-    )
+    (up, positive), (down, negative) = (tested.get(side, unasked) for side in (True, False))
+    subjects = calibration.subjects
+    sizes = None if subjects is None else np.bincount(subjects, calibration.counts)
+    is_exact = subjects is None and np.array_equal(calibration.weights, calibration.counts)
     certificate = Certificate(
         confidence=wish.confidence,
-        calibration_rows=int(calibration.counts.sum()),
-        calibration_groups=groups,
-        largest_group=None if groups is None else int(largest),
+        method="exact" if is_exact else "effective_rows",
+        calibration_rows=int(rows),
+        calibration_groups=None if sizes is None else len(sizes),
+        largest_group=None if sizes is None else int(sizes.max()),
         positive=positive,
         negative=negative,
     )
     return Band(up=up, down=down), certificate
 
 
-def most_doubt(target: float) -> float:
-    """Whatever the average allows, a row with a greater chance of error goes to a person."""
-    return min(max(0.5, 2 * target), 1)
-
-
-def _limit(test: RiskTest, wish: ByError, seen: tuple[float, float]) -> float:
-    """The boldest cut that may be tried: within the caller's limit and the scores seen."""
-    doubt = most_doubt(test.target)
-    if test.label_is_positive:
-        return max(round(1 - doubt, 15), seen[0], wish.up or 0)
-    return min(doubt, seen[1], 1 if wish.down is None else wish.down)
-
-
-def _pivot(positive_reach: float, negative_reach: float) -> float:
-    """A cut that neither side crosses: as near to a half as holds neither back needlessly."""
-    low, high = sorted((positive_reach, negative_reach))
-    return min(max(0.5, low), high)
-
-
-def _fixed_sequence_test(
-    plan: _Plan, training: Evidence, calibration: Evidence
+def _fixed_sequence(
+    plan: Plan, training: Evidence, calibration: Evidence
 ) -> tuple[float | None, Side]:
-    test = plan.test
-    cuts = plan.cuts[int(np.argmax(test.promise(training, plan.cuts))) :]
+    labelling = plan.on(calibration)
+    passes = labelling.balance(plan.target).p_value() <= plan.level
     # Risk is not monotone in the cut, so the sequence may never skip a failure.
-    passed = len(list(takewhile(bool, test.verdicts(training, calibration, cuts))))
-    last = cuts[[max(passed - 1, 0)]]
-    (rows,), (errors,) = calibration.count(last, label_is_positive=test.label_is_positive)
-    side = Side(certified=passed > 0, target=test.target, rows=int(rows), errors=int(errors))
+    passed = int(np.append(passes, False).argmin())
+    last = max(passed - 1, 0)
+    side = Side(
+        certified=passed > 0,
+        target=plan.target,
+        rows=int(labelling.total(calibration.counts)[last]),
+        errors=int(labelling.total(calibration.counts * labelling.is_wrong)[last]),
+        error_rate=finite(labelling.error_rates()[last]),
+        level=float(f"{plan.level:.12g}"),
+    )
     if passed:
-        return float(last[0]), side
-    return None, _explained(
-        side, test, test.rows_needed([training, calibration], cuts[0]), calibration.counts.sum()
+        return float(plan.cuts[last]), side
+    return None, _explained(side, replace(plan, cuts=plan.cuts[:1]), training, calibration)
+
+
+def _rows_needed(plan: Plan, training: Evidence, calibration: Evidence) -> float | None:
+    """About how many calibration rows would pass the plan's one cut, at the rate seen so far."""
+    own, earlier = (plan.on(each).balance(plan.target) for each in (calibration, training))
+    gains, losses = own.gains + earlier.gains, own.losses + earlier.losses
+    if losses >= gains or 0 < own.losses >= own.gains:
+        return None
+    growth = np.geomspace(1e-3, 1e9, 1_000)
+    enough = growth[own.expecting(growth * gains, growth * losses).p_value() <= plan.level]
+    return (
+        float(enough[0] * (calibration.counts.sum() + training.counts.sum()))
+        if len(enough)
+        else None
     )
 
 
-def _explained(side: Side, test: RiskTest, rows_needed: float | None, rows_had: float) -> Side:
+def _explained(side: Side, plan: Plan, training: Evidence, calibration: Evidence) -> Side:
     """Why the side failed, and what would change that."""
+    rows_had, rows_needed = calibration.counts.sum(), _rows_needed(plan, training, calibration)
     seen = f"of the {rows_had:,.0f} calibration rows"
-    if isinstance(test, BettingTest):
-        seen += f", in groups of up to {test.largest_group:,.0f}"
-    seen += (
-        f", {side.rows:,} would get this label, {side.errors:,} of them wrongly. "
-        f"That can't show an error rate within {test.target}"
-    )
+    if calibration.subjects is not None:
+        seen += f", of {calibration.subjects.max() + 1:,} subjects"
+    seen += f", {side.rows:,} would get this label, {side.errors:,} of them wrongly"
+    if side.error_rate and not math.isclose(side.error_rate * side.rows, side.errors):
+        seen += f" (a rate of {side.error_rate:.3g} by their weights)"
+    seen += f". That can't show an error rate within {plan.target}"
     if rows_needed is not None and rows_needed < 2**53:
         # The training rows chose the cut, and so flatter it.
         needed = math.ceil(max(rows_needed, 2 * rows_had))
         reason = f"{seen}. At the rate seen so far, it would take about {needed:,} calibration rows"
         return side.model_copy(update={"reason": reason, "rows_needed": needed})
-    fewest = math.ceil(math.log(test.level) / math.log1p(-test.target))
+    fewest = math.ceil(math.log(plan.level) / math.log1p(-plan.target))
     reason = (
-        f"{seen}. No threshold that may be used meets the target, so more data alone is unlikely "
-        f"to help. Even with no errors, {fewest:,} of them would have to get this label"
+        f"{seen}. The rate seen is not below the target, so more rows alone may not help. "
+        f"Even with no errors, {fewest:,} independent rows would have to get this label"
     )
     return side.model_copy(update={"reason": reason})

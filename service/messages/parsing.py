@@ -115,6 +115,8 @@ def _add_form_fields(fields: dict[str, Any], form: list[tuple[str, str]]) -> Non
 
 
 def _form_value(name: str, text: str) -> Any:
+    if name == "groups" and text in ("false", "False"):
+        return False
     if name in _TEXT_FIELDS or (name in _LIST_OR_NAME_FIELDS and not text.startswith("[")):
         return text
     with suppress(ValueError):

@@ -88,8 +88,10 @@ class TrainingFields(RecordedData, TrainingOptions):
 class Saving(Strict):
     name: Name | None = Field(None, description="Makes this model the name's next version")
     save: StrictBool = Field(True, description="false keeps nothing")
-    promote: StrictBool = Field(
-        True, description="false leaves the bare name on the version that it serves"
+    promote: StrictBool | None = Field(
+        None,
+        description="Whether the bare name may mean this version. By default it may, unless it "
+        "certified nothing or revises a version that is not served",
     )
     description: Annotated[StrictStr, Field(max_length=LONGEST_DESCRIPTION)] | None = Field(
         None, description="Free text, kept with the model"
@@ -106,18 +108,12 @@ class FitRequest(TrainingFields, Saving):
     pass
 
 
-class NewRows(RecordedData):
-    groups: StrictStr | Scalars | None = Field(
-        None, description="Subjects: a list, or a column's name. By default, the fit's column"
-    )
-
-
-class EvaluateRequest(NewRows, LabellingOptions):
+class EvaluateRequest(RecordedData, LabellingOptions):
     by: StrictStr | None = Field(None, description="A column, such as a month, to give results by")
     against: StrictStr | None = Field(None, description="Another model, to compare with")
 
 
-class ReviseRequest(NewRows, ReviseOptions, Saving):
+class ReviseRequest(RecordedData, ReviseOptions, Saving):
     time: StrictStr | Scalars | None = Field(None, description="The latest rows then certify")
 
     @model_validator(mode="after")
@@ -140,5 +136,5 @@ class PredictRequest(DataFields, ScoringOptions):
 
 class Pin(Strict):
     version: Annotated[Count, Field(ge=1, lt=2**31)] | None = Field(
-        description="null follows the latest"
+        description="null follows the latest version that was promoted"
     )

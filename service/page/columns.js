@@ -8,6 +8,8 @@ const ROLES = { target: "the outcome", weights: "the weights", groups: "the subj
 
 const rows = () => all("tr", $("column-rows")).map((row) => ({ row, ...row.column, use: row.querySelector("input"), kind: row.querySelector("select") }));
 const shortened = (text) => (text.length > 48 ? `${text.slice(0, 47)}…` : text);
+// Shapes would take a code with many values for a category.
+const isAlwaysLeftOut = (reason) => reason && !reason.startsWith("a code");
 const roleOf = (name) => Object.entries(ROLES).find(([id]) => $(id).value === name)?.[1];
 
 function columnRow(column, earlier) {
@@ -47,7 +49,7 @@ export function columnFields() {
   const listed = (found) => (found.length ? found : undefined);
   const chosen = offered.some(({ use, left_out }) => use.checked && left_out)
     ? { features: names(({ use }) => use.checked) }
-    : { exclude: listed(names(({ use, left_out }) => !use.checked && !left_out)) };
+    : { exclude: listed(names(({ use, left_out }) => !use.checked && !isAlwaysLeftOut(left_out))) };
   return { ...chosen, categorical: listed(names(({ use, kind }) => use.checked && kind.selectedIndex > 0)) };
 }
 

@@ -8,6 +8,8 @@ const PHRASES = [
   [/the column in `exclude` or `categorical`/g, "untick the column or make it a category"],
   [/list it in `categorical`/gi, "make it a category"],
   [/set `missing` to "impute"/gi, "choose “Fill the gaps in”"],
+  [/Set `weight_kind` to "frequency".*/g, "Say what a weight means. Where only a share of the rows was kept, each stands for more"],
+  [/set `groups` to false/g, "choose “None” under “Subjects”"],
   [/Use a penalty, such as .*/g, "Choose a penalty"],
   [/Set `header` to false if it is, to true if these are names, or set `header_row`/g, "Say what it holds under “First row”, or set `header_row`"],
 ];
@@ -43,7 +45,9 @@ function show(error, source) {
   const isOfNewRows = source?.closest("#new-rows");
   const within = isOfNewRows || document;
   const control = controlFor(error, within);
-  if (control && error.choices && control.querySelector("select")) offer(control.querySelector("select"), error.choices, "Choose…");
+  const select = control?.querySelector("select");
+  const isOffered = (value) => [...select.options].some((each) => each.value === value);
+  if (select && error.choices && !error.choices.every(isOffered)) offer(select, error.choices, "Choose…");
   place(control ?? source?.closest(".buttons") ?? source ?? $("data"), reworded(error.message, within), Boolean(control));
 }
 

@@ -35,6 +35,8 @@ function fieldsFor(path) {
   const saving = { name, description: $("description").value, promote: name && !$("promote").checked ? false : undefined };
   return {
     ...Object.fromEntries(["target", "positive", "negative", "weights", "groups", "time"].map((id) => [id, $(id).value])),
+    ...($("weights").value && { weight_kind: $("weight_kind").value }),
+    ...($("groups").selectedOptions[0]?.dataset.none && { groups: false }),
     ...columnFields(),
     ...(choice("kind") === "shapes" ? { shapes: "auto" } : linear),
     thresholds: THRESHOLDS[choice("way")](),
@@ -74,6 +76,7 @@ function offerLabels() {
 function showChoices() {
   for (const each of all("[data-for]")) each.hidden = ![choice("kind"), choice("way")].includes(each.dataset.for);
   $("promoting").hidden = !$("name").value.trim();
+  $("weight_kind").parentElement.hidden = !$("weights").value;
   showRoles();
   $("curl").textContent = curlCommand("fit", trainingFile.file?.name ?? "", { ...trainingFile.fields(), ...fieldsFor("fit") });
 }
@@ -100,7 +103,11 @@ watch(["table"], () => {
   const before = $("target").value;
   offer($("target"), columns, "Choose…", twoWay.findLast((name) => Object.hasOwn(events, name)) ?? twoWay.at(-1));
   if ($("target").value !== before) $("positive").value = $("negative").value = "";
-  for (const id of ["weights", "groups", "time"]) offer($(id), columns, "None");
+  for (const id of ["weights", "time"]) offer($(id), columns, "None");
+  offer($("groups"), columns, "An id that repeats, if there is one");
+  const none = new Option("None: the rows are independent", "");
+  none.dataset.none = true;
+  $("groups").add(none, 1);
   offerLabels();
   showChoices();
 });

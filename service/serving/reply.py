@@ -32,5 +32,5 @@ class Answer:
     def heading(self) -> dict[str, Any]:
         stored = self.stored
         heading = heading_of(stored.constants, stored.model.scoring, self.request, self.prediction)
-        heading["warnings"] = self.frame.notices
+        heading["warnings"] = [*self.frame.notices, *self.prediction.notices]
         return heading

@@ -4,13 +4,17 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from logitd.core.data.provenance import DataRecord
 from logitd.core.data.reading import TrainingData
 from logitd.core.data.roles import KEYS
-from logitd.core.errors import InputError
+from logitd.core.data.table import Coded
+from logitd.core.errors import InputError, quoted
+from logitd.core.limits import Limits
 from logitd.core.options import ByError
 from logitd.readers.assembly import Assembler, described
 from logitd.readers.cells import is_text
@@ -37,9 +41,20 @@ def open_source(
     _refuse_what_needs_all_rows(request)
     root = settings.data_root.resolve()
     schema, pieces = list_pieces(root, files := find_files(root, source))
-    plan = training_plan(Frame(schema.names, 0, lambda _: RawColumn(None)), request)
-    settings.limits.check_columns(len(plan.names))
-    read, first = _reader(PieceReader(schema, plan, settings.limits, request.gaps), pieces[0])
+    limits = settings.limits
+    plan = training_plan(
+        Frame(schema.names, 0, partial(_ids_that_may_repeat, schema, pieces, limits)),
+        request,
+        limits,
+    )
+    if plan.subjects:
+        message = (
+            f"{quoted(plan.subjects.name)} repeats, so the rows are not independent, and `groups` "
+            "needs them all in one place. Send the rows, or set `groups` to false to ignore that"
+        )
+        raise InputError(message, "groups")
+    limits.check_columns(len(plan.names))
+    read, first = _reader(PieceReader(schema, plan, limits, request.gaps), pieces[0])
     record = record_files(request.data_name or source, files)
     if settings.dask_scheduler is None:
         yield described(Streamed(pieces, read), first, request), record
@@ -53,22 +68,38 @@ def open_source(
         yield described(parts, first, request), record
 
 
+def _ids_that_may_repeat(
+    schema: pa.Schema, pieces: list[Piece], limits: Limits, position: int
+) -> RawColumn:
+    """A column's first batch, and any later cells that repeat it, as in a panel sorted by month."""
+    read = PieceReader(schema, Plan([], [position], (), {}), limits, ())
+    batches = (frame.load(position).values for piece in pieces for frame in read.frames(piece))
+    first = next(batches)
+    if len(known := first.drop_null().unique()) == len(first) - first.null_count:
+        for batch in batches:
+            if len(again := batch.filter(pc.is_in(batch, known, skip_nulls=True))):
+                return RawColumn(pa.chunked_array([*first.chunks, *again.chunks]))
+    return RawColumn(first)
+
+
 def _reader(read: PieceReader, piece: Piece) -> tuple[PieceReader, Assembler]:
     """No batch sees a whole column. So text is a category, and the first batch tells the ids."""
     plan = read.plan
     first = Assembler(next(read.frames(piece)), plan, read.limits, gaps=read.gaps)
     # A column that is empty here may have values further on.
     filled = {field.name for field in read.schema if not pa.types.is_null(field.type)}
+    typed = first.typer.features()
     first.columns = [
         each
-        for each in first.typer.features()
+        for each in typed
         if each.left_out and not (each.left_out == EMPTY and each.name in filled)
     ]
     kept = dict(zip(plan.names, plan.positions, strict=True))
     for column in first.columns:
         del kept[column.name]
     texts = {name for name, at in kept.items() if is_text(read.schema.field(at).type)}
-    plan = Plan(list(kept), list(kept.values()), {*plan.categorical, *texts}, plan.roles)
+    codes = {each.name for each in typed if isinstance(each.values, Coded)}
+    plan = Plan(list(kept), list(kept.values()), {*plan.categorical, *texts, *codes}, plan.roles)
     return replace(read, plan=plan), first
 
 

@@ -1,7 +1,7 @@
 """A model on its way to the store, and one that has come from it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,6 +9,7 @@ from logitd.core.arrays import Floats
 from logitd.core.evaluation.baseline import Baseline
 from logitd.core.evaluation.slots import Seen, SlotCounter
 from logitd.core.model.document import Model
+from logitd.core.schema import Notice
 from logitd.service.storage.identity import Identity
 
 
@@ -26,16 +27,23 @@ class NewModel:
     summary: bytes
     name: str | None = None
     save: bool = True
-    promote: bool = True
+    #: None leaves it to the store, which knows what the name serves.
+    promote: bool | None = None
+    #: The id of the model that it is a revision of.
+    revises: str | None = None
     #: Chosen ahead where saving may be tried more than once. Else the store draws one.
     model_id: str | None = None
 
     @classmethod
     def of(
-        cls, model: Model, name: str | None, *, save: bool = True, promote: bool = True
+        cls, model: Model, name: str | None, *, save: bool = True, promote: bool | None = None
     ) -> "NewModel":
         document = model.model_dump_json().encode() if save else b""
         return cls(model, document, model.summary.model_dump_json().encode(), name, save, promote)
+
+    def warning(self, notice: Notice) -> "NewModel":
+        noted = self.model.noting(warnings=[notice, *self.model.report.warnings])
+        return replace(NewModel.of(noted, self.name), model_id=self.model_id)
 
 
 class Counted(NamedTuple):

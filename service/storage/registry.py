@@ -90,8 +90,8 @@ class Registry:
         """Returns once the store has the model, or the one that had its id before."""
         if not new.save:
             return StoredModel(unsaved_identity(), new.model, 0)
-        if identity := await self._write(self.store.save, new):
-            stored = StoredModel(identity, new.model, _GROWTH * len(new.document))
+        if saved := await self._write(self.store.save, new):
+            stored = StoredModel(*saved, _GROWTH * len(new.document))
             self.cache.keep(stored)
         else:
             stored = await self.find(str(new.model_id))

@@ -5,11 +5,13 @@ import re
 import time
 import uuid
 from contextlib import suppress
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from logitd.core.errors import quoted
+from logitd.core.model.document import Model
 from logitd.service.storage.database import Database
 from logitd.service.storage.errors import NoModelError, PinnedError
 from logitd.service.storage.identity import (
@@ -22,6 +24,7 @@ from logitd.service.storage.identity import (
     unsaved_identity,
 )
 from logitd.service.storage.models import NewModel
+from logitd.service.storage.promotion import held_back
 from logitd.service.storage.schema import (
     DOCUMENT_BYTES,
     changes,
@@ -47,17 +50,27 @@ def not_found(reference: str) -> NoModelError:
     return NoModelError(f"no model {quoted(reference)}; GET /models lists them")
 
 
+class Saved(NamedTuple):
+    identity: Identity
+    #: With a warning, if the store held it back from its name.
+    model: Model
+
+
 class Store:
     def __init__(self, database: Database) -> None:
         self.database, self._transaction = database, database.transaction
 
-    def save(self, new: NewModel) -> Identity | None:
+    def save(self, new: NewModel) -> Saved | None:
         """None if a model has that id already, so that saving can be tried again."""
         report, model_id = new.model.report, new.model_id or uuid.uuid4().hex
         with self._transaction() as connection:
             lock_store(connection)
             if connection.scalar(sa.select(models.c.position).where(models.c.model_id == model_id)):
                 return None
+            promoted = new.promote is not False
+            served = _served(connection, new.name) if new.name and new.promote is None else None
+            if served and (notice := held_back(new, served, partial(_document, connection))):
+                new, promoted = new.warning(notice), False
             version = None if new.name is None else _next_version(connection, new.name)
             given = {"model_id": model_id, "name": new.name, "version": version}
             identity = unsaved_identity().model_copy(update=given)
@@ -67,11 +80,11 @@ class Store:
                 "feature_count": len(new.model.scoring.inputs),
                 "document": new.document,
                 "description": report.description and report.description.replace("\0", " "),
-                "promoted": new.promote,
+                "promoted": promoted,
             }
             connection.info[DOCUMENT_BYTES] = len(new.document)
             connection.execute(models.insert(), row)
-        return identity
+        return Saved(identity, new.model)
 
     def resolve(self, reference: str) -> Identity:
         with self._transaction() as connection:
@@ -102,13 +115,7 @@ class Store:
 
     def document(self, model_id: str | None) -> bytes:
         with self._transaction() as connection:
-            found = connection.scalar(
-                sa.select(models.c.document).where(models.c.model_id == model_id)
-            )
-            connection.info[DOCUMENT_BYTES] = len(found or b"")
-        if found is None:
-            raise not_found(model_id or "")
-        return bytes(found)
+            return _document(connection, model_id)
 
     def delete(self, reference: str) -> None:
         with self._transaction() as connection:
@@ -124,13 +131,14 @@ class Store:
             )
 
     def pin(self, name: str, version: int | None) -> None:
-        """The version is promoted too. With None, that is the latest."""
+        """The version is promoted too. None unpins, and promotes nothing."""
         with self._transaction() as connection:
             revision, own = _next_revision(connection), _versions(connection, name)
             if version not in (None, *own):
                 raise not_found(f"{name}@{version}")
-            chosen = (models.c.name == name) & (models.c.version == (version or own[-1]))
-            connection.execute(models.update().where(chosen).values(promoted=True))
+            if version is not None:
+                chosen = (models.c.name == name) & (models.c.version == version)
+                connection.execute(models.update().where(chosen).values(promoted=True))
             connection.execute(names.update().where(names.c.name == name).values(pinned=version))
             connection.execute(changes.insert().values(revision=revision, name=name))
             connection.execute(pins.insert().values(name=name, version=version, at=now()))
@@ -143,9 +151,7 @@ class Store:
 
     def versions(self, name: str) -> Versions:
         with self._transaction() as connection:
-            own, serving = _versions(connection, name), None
-            with suppress(NoModelError):
-                serving = _resolve(connection, name).version
+            own, served = _versions(connection, name), _served(connection, name)
             history = (
                 sa.select(pins.c.version, pins.c.at)
                 .where(pins.c.name == name)
@@ -154,7 +160,7 @@ class Store:
             return Versions(
                 name=name,
                 pinned=_pinned(connection, name),
-                serving=serving,
+                serving=served.version if served else None,
                 versions=own,
                 history=[PinRecord(**each) for each in connection.execute(history).mappings()],
             )
@@ -226,6 +232,20 @@ def _versions(connection: sa.Connection, name: str) -> list[int]:
 def _pinned(connection: sa.Connection, name: str) -> int | None:
     pinned: int | None = connection.scalar(sa.select(names.c.pinned).where(names.c.name == name))
     return pinned
+
+
+def _served(connection: sa.Connection, name: str) -> Identity | None:
+    with suppress(NoModelError):
+        return _resolve(connection, name)
+    return None
+
+
+def _document(connection: sa.Connection, model_id: str | None) -> bytes:
+    found = connection.scalar(sa.select(models.c.document).where(models.c.model_id == model_id))
+    connection.info[DOCUMENT_BYTES] = len(found or b"")
+    if found is None:
+        raise not_found(model_id or "")
+    return bytes(found)
 
 
 def _resolve(connection: sa.Connection, reference: str) -> Identity:

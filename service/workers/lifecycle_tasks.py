@@ -1,33 +1,26 @@
 """Evaluating and revising a stored model, as they run in a worker process."""
 
+from dataclasses import replace
+
 from logitd.core.data.provenance import Revision
-from logitd.core.data.table import Dataset
 from logitd.core.errors import blamed_on
 from logitd.core.limits import Limits
 from logitd.core.model.document import Model
 from logitd.core.model.evaluate import Evaluation, ScoredData, check_rival, evaluate
 from logitd.core.model.revise import revise
 from logitd.core.options import LabellingOptions
-from logitd.readers.assembly import scoring_data
+from logitd.readers.assembly import new_rows, scoring_data
 from logitd.readers.frame import Buffer, Frame
 from logitd.service.messages.idempotency import RetryKey, made_once
 from logitd.service.messages.parsing import parse
 from logitd.service.messages.records import fingerprint, options_of, record_rows
-from logitd.service.messages.requests import EvaluateRequest, NewRows, ReviseRequest
+from logitd.service.messages.requests import EvaluateRequest, RecordedData, ReviseRequest
 from logitd.service.messages.tables import check_form, frame_of
 from logitd.service.storage.models import NewModel, StoredModel
 from logitd.service.workers.context import Context
 
 
-def _scoring_data(frame: Frame, model: Model, request: NewRows, limits: Limits) -> Dataset:
-    """Subjects go by the fit's column, where the rows have it and the request names none."""
-    column = model.report.options.get("groups")
-    if request.groups is None and isinstance(column, str) and frame.has(column):
-        request = request.model_copy(update={"groups": column})
-    return scoring_data(frame, model.scoring, request, limits)
-
-
-def _frame(request: NewRows, file: Buffer | None, model: Model, limits: Limits) -> Frame:
+def _frame(request: RecordedData, file: Buffer | None, model: Model, limits: Limits) -> Frame:
     """Empty rows and totals are skipped, since no result has to line up with them."""
     check_form(request, file)
     return frame_of(request, file, limits, model.scoring.layout.inputs.names).for_training()
@@ -37,7 +30,7 @@ def _evaluation(context: Context, model_id: str) -> Evaluation:
     limits, stored = context.settings.limits, context.model(model_id)
     request, file = parse(context.payload, EvaluateRequest, context.settings.max_nesting)
     frame, record = _frame(request, file, stored.model, limits), record_rows(request, file)
-    data = _scoring_data(frame, stored.model, request, limits)
+    data = new_rows(frame, stored.model.scoring, request, limits)
     own = ScoredData(stored.model, stored.identity.record(), data, request)
     rival = (
         None
@@ -65,7 +58,7 @@ def _rival(
     if model.scoring.reading.offset is None:
         request = request.model_copy(update={"offset": None})
     with blamed_on("the model in `against`"):
-        data = _scoring_data(frame, model, request, limits)
+        data = scoring_data(frame, model.scoring, request, limits)
         options = LabellingOptions(weight_kind=request.weight_kind)
         return ScoredData(model, stored.identity.record(), data, options)
 
@@ -85,9 +78,8 @@ def revision(context: Context, key: RetryKey | None, model_id: str) -> NewModel 
     request, file = parse(context.payload, ReviseRequest, context.settings.max_nesting)
     data = record = None
     if file is not None or request.X is not None or request.data is not None or request.roles():
-        data = _scoring_data(
-            _frame(request, file, parent.model, limits), parent.model, request, limits
-        )
+        frame = _frame(request, file, parent.model, limits)
+        data = new_rows(frame, parent.model.scoring, request, limits)
         record = record_rows(request, file).result()
 
     def make() -> NewModel:
@@ -98,6 +90,7 @@ def revision(context: Context, key: RetryKey | None, model_id: str) -> NewModel 
             revision=Revision(options=options_of(request), data=record),
         )
         name = request.name or parent.identity.name if request.save else None
-        return NewModel.of(model, name, save=request.save, promote=request.promote)
+        new = NewModel.of(model, name, save=request.save, promote=request.promote)
+        return replace(new, revises=model_id)
 
     return made_once(key, make, lambda: fingerprint(request, record))

@@ -65,7 +65,7 @@ def _opened(
 
 def fit(context: Context, key: RetryKey | None) -> NewModel | str:
     with _opened(context, FitRequest) as (request, data, record):
-        if not request.promote and request.name is None:
+        if request.promote is False and request.name is None:
             raise InputError("`promote` is about a name's versions: give `name`", "promote")
 
         def make() -> NewModel:
@@ -97,7 +97,7 @@ def cv_report(context: Context) -> bytes:
 
 
 def import_model(
-    context: Context, key: RetryKey | None, name: str | None, promote: bool
+    context: Context, key: RetryKey | None, name: str | None, promote: bool | None
 ) -> NewModel | str:
     try:
         model = opened(read_object(context.payload.body), context.settings.limits)

@@ -33,7 +33,7 @@ __all__ = [
     "UnavailableError",
     "__version__",
 ]
-__version__ = "2.0.0"
+__version__ = "3.0.0"
 # These load NumPy and more, so they wait until they are asked for.
 _MODULES = {"Classifier": "classifier", "Client": "client", "Model": "results", "Result": "results"}
 

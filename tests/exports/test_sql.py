@@ -174,3 +174,15 @@ def test_text_among_numbers_in_sqlite_is_no_zero():
         )
         found = connection.execute(model.sql("sqlite", "main.t")).fetchall()
     assert [row[1] for row in found] == [pytest.approx(0.7), None, None]
+
+
+def test_rounding_and_a_third_value_are_treated_as_the_service_treats_them(engine):
+    random = np.random.default_rng(0)
+    values, steps = np.array([-99.9, 0.3, 0.5, 0.6, 0.7, 0.8, 0.9]), random.integers(0, 7, 2_000)
+    table = pd.DataFrame({"x": values[steps], "flag": random.choice([0.1, 0.7], 2_000)})
+    model = logitd.Classifier(shapes="auto", thresholds={"up": 0.5, "down": 0.5})
+    model.fit(table, random.random(2_000) < np.where(steps % 2, 0.9, 0.1))
+    rows = pd.DataFrame({"x": [*values, 0.7], "flag": [0.1, 0.7] * 3 + [0.7, 0.4]})
+    risks, labels = engine(model.sql, rows.astype("float32").astype(float))
+    assert_allclose(risks, model.decide(rows).probability, rtol=0, atol=1e-9)
+    assert labels == ["negative", "positive"] * 3 + ["negative", "undecided"]

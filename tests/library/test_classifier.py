@@ -29,11 +29,21 @@ NOT_MET_BY_THE_LINEAR_MODEL = {
 
 
 @parametrize_with_checks(
-    [logitd.Classifier(), logitd.Classifier(shapes="auto")],
+    [logitd.Classifier(), logitd.Classifier(shapes="auto", weight_kind="frequency")],
     expected_failed_checks=lambda model: {} if model.shapes else NOT_MET_BY_THE_LINEAR_MODEL,
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize(
+    "options", [{"shapes": "auto"}, {"penalty": {"strength": "cv"}}, {"thresholds": WISH}]
+)
+def test_whole_weights_repeat_rows_only_in_a_plain_linear_fit(options):
+    weights = 1 + np.arange(len(Y)) % 3
+    assert logitd.Classifier().fit(X, Y, weights).summary().statistics["weight_kind"] == "frequency"
+    with pytest.raises(logitd.RefusedError, match="weight_kind"):
+        logitd.Classifier(**options).fit(X, Y, weights)
 
 
 def test_it_has_every_option_of_fit():

@@ -20,7 +20,7 @@ random = np.random.default_rng(0)
 FEATURES = ["age", "income", "party"]
 NO_FEATURES = {
     "customer_id": random.integers(0, 10**6, 300),
-    "PassengerId": np.arange(300) // 3,
+    "PassengerId": np.arange(300) * 3,
     "CLIENTNUM": random.integers(0, 10**9, 300),
     "Invoice No": random.permutation(10**5)[:300],
     "studentid": random.permutation(10**6)[:300],

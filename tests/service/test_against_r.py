@@ -20,7 +20,7 @@ def column(model, field):
     [
         ("plain", {}),
         ("plain", {"solver": "newton"}),
-        ("weighted", {"weights": "count", "offset": "shift"}),
+        ("weighted", {"weights": "count", "weight_kind": "frequency", "offset": "shift"}),
         ("no_intercept", {"features": ["age", "party"], "intercept": False}),
         ("table", {"features": ["age", "selfLR", "school", "party"]}),
         ("firth", {"penalty": "firth"}),
@@ -99,7 +99,7 @@ def test_profile_intervals(api):
         (
             "weighted_net",
             {"strength": 0.02, "l1_ratio": 0.5},
-            {"weights": "count", "offset": "shift"},
+            {"weights": "count", "weight_kind": "frequency", "offset": "shift"},
         ),
         ("no_intercept_net", {"strength": 0.02, "l1_ratio": 0.5}, {"intercept": False}),
     ],

@@ -8,6 +8,7 @@ import numpy as np
 
 from logitd.core.arrays import Array, Floats, Ints, Mask
 from logitd.core.data.partitions import Partitions, in_threads
+from logitd.core.data.rounding import in_any_precision, needs_all_digits
 from logitd.core.data.rows import Rows, joined_rows
 from logitd.core.data.table import Table
 from logitd.core.data.thinning import Thinning
@@ -168,11 +169,17 @@ def _ranges(
         counts = np.add.reduceat(weights[order][: len(known)], starts)
     repeated = (rows if survey.weight_kind == "sampling" else counts) > 1
     special = _special(name, values, repeated, shapes)
-    is_amount = ~np.isin(values, special)
+    is_amount = ~np.isin(values, in_any_precision(special))
     values, counts = values[is_amount], counts[is_amount]
     edges = shapes.bins[name] if name in shapes.bins else choose_edges(values, counts, _BINS)
-    ranges = Ranges(column=name, edges=edges, special=special, has_gaps=name in survey.census.gaps)
-    return ranges, range_means(edges, values, counts)
+    ranges = Ranges(
+        column=name,
+        edges=edges,
+        special=special,
+        has_gaps=name in survey.census.gaps,
+        all_digits=len(values) > 0 and needs_all_digits(*values[[0, -1]].tolist()),
+    )
+    return ranges, range_means(ranges.starts, values, counts)
 
 
 def _special(name: str, values: Floats, repeated: Mask, shapes: Shapes) -> list[float]:
@@ -182,4 +189,4 @@ def _special(name: str, values: Floats, repeated: Mask, shapes: Shapes) -> list[
         # A guess must not break that promise, so it holds only for what can't be an amount.
         has_negative_amounts = (values[~np.isin(values, [*declared, *found])] < 0).any()
         found = [code for code in found if code < 0 and not has_negative_amounts]
-    return sorted({*declared, *found})
+    return sorted(declared | ({*found} - {*in_any_precision(declared)}))

@@ -1,14 +1,17 @@
 """Fit learned shapes to rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
+from logitd.core.data.dependence import are_independent
+from logitd.core.data.rounding import in_any_precision
 from logitd.core.data.rows import Rows
 from logitd.core.data.table import Table
 from logitd.core.data.thinning import Thinning
 from logitd.core.estimators.additive.columns import BinnedColumn, bin_columns
+from logitd.core.estimators.additive.effective import ClassScales
 from logitd.core.estimators.additive.learner import Learner
 from logitd.core.estimators.additive.tables import as_term, finished_tables
 from logitd.core.estimators.estimate import EstimatorName
@@ -63,13 +66,13 @@ def fit_additive(survey: Survey, shapes: Shapes) -> AdditiveFit:
         min(_SAMPLED_ROWS, _SAMPLED_CELLS // len(survey.inputs.names)),
         options.seed,
     )
-    binning = bin_columns(survey, shapes, thinning)
-    problem = baseline_problem(binning.parts)
+    scales = ClassScales.of(survey.parts) if survey.weight_kind == "sampling" else None
+    scaled = replace(survey, parts=survey.parts.derive(scales.applied)) if scales else survey
+    binning = bin_columns(scaled, shapes, thinning)
+    problem = baseline_problem(survey.parts)
     learner = Learner(binning, thinning, problem.plain_start()[0], options.seed)
     last = learner.learn(shapes)
-    # The intervals take rows for independent draws.
-    are_independent = survey.weight_kind != "sampling" and "groups" not in binning.sample.keys
-    baseline, tables = finished_tables(learner, with_errors=are_independent)
+    baseline, tables = finished_tables(learner, scales, with_errors=are_independent(binning.parts))
     terms, cells = zip(*(as_term(table, binning.columns) for table in tables), strict=True)
     inputs = _inputs(survey, [term.sides[0] for term in terms if term.is_listed])
     marked = [
@@ -115,8 +118,9 @@ def _inputs(survey: Survey, sets: list[Bins]) -> Inputs:
         number = survey.inputs.numbers[bins.column]
         if bins.special:
             at = survey.inputs.position[bins.column]
-            rows, ends = survey.parts.total(partial(_amounts, at, bins.special))
-            number = number_input(bins.column, min(ends), max(ends), rows) if ends else number
+            rows, ends = survey.parts.total(partial(_amounts, at, in_any_precision(bins.special)))
+            if ends and (min(ends), max(ends)) != number.range:
+                number = number_input(bins.column, min(ends), max(ends), rows)
         changes = {"special": bins.special, "gaps": "binned" if bins.has_gaps else "withheld"}
         inputs.append(number.model_copy(update=changes))
     return Inputs(inputs)

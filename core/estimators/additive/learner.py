@@ -12,10 +12,12 @@ from logitd.core.arrays import Floats
 from logitd.core.data.partitions import InMemory
 from logitd.core.data.thinning import Thinning
 from logitd.core.estimators.additive.columns import Binning
+from logitd.core.estimators.additive.effective import Clustering
 from logitd.core.estimators.additive.merging import merge_to
 from logitd.core.estimators.additive.monotone import Constraint, constraints_of
 from logitd.core.estimators.additive.pairs import (
     SCREENED_COLUMNS,
+    PairSide,
     find_pairs,
     pair_side,
     pair_smooth,
@@ -55,7 +57,8 @@ class Learner:
         #: The rows that passes go over: first the sample's, and in the end all.
         self.parts = self._sample_parts = held_in_parts(self._sample)
         self._effort = 1
-        self.mains = [column_smooth(at, column) for at, column in enumerate(self.columns)]
+        self._clustering = Clustering.of(binning)
+        self.mains = [column_smooth(*each, self._clustering) for each in enumerate(self.columns)]
         self.smooths = [baseline_smooth(baseline), *self.mains]
         self.losses: list[float] = []
 
@@ -91,7 +94,7 @@ class Learner:
             named = {
                 c.bins.column: pair_side(c, own) for c, own in columns if c.bins.column in names
             }
-            self._add([pair_smooth(named[one], named[other], FIRST_SCALE) for one, other in wanted])
+            self._add([self._listed_pair(named[one], named[other]) for one, other in wanted])
             return
         columns.sort(key=lambda each: -each[0].shares @ each[1].table()[:, 0] ** 2)
         varying = [(column, own) for column, own in columns if np.count_nonzero(column.shares) > 1]
@@ -100,9 +103,14 @@ class Learner:
         # The second search sees what is left once the first pairs are fitted.
         for room in ((most + 1) // 2, most):
             residuals = self._on_sample(RowTerms.residual)
-            if not (found := find_pairs(sides, self.smooths, self._sample, residuals, room)):
+            found = find_pairs(sides, self.smooths, self._sample, residuals, self._clustering, room)
+            if not found:
                 break
             self._add(found)
+
+    def _listed_pair(self, one: PairSide, other: PairSide) -> Smooth:
+        noise = self._clustering.design_effect([one.axis, other.axis])
+        return pair_smooth(one, other, FIRST_SCALE / noise, noise)
 
     def _add(self, pairs: list[Smooth]) -> None:
         self.smooths += pairs
@@ -116,6 +124,11 @@ class Learner:
             for each, span in zip(self.smooths, spans, strict=True)
         ]
         return Tables([each.axes for each in self.smooths], effects)
+
+    def steering_for(self, smooths: list[Smooth]) -> Steering:
+        """At the present fit, for its smooths or for copies of them with other priors."""
+        variances = self._on_sample(RowTerms.variance)
+        return Steering(smooths, self._sample, variances, self._random, self._effort)
 
     def _on_sample(self, derivative: Callable[[RowTerms], Floats]) -> Floats:
         tables = self.tables()
@@ -131,9 +144,7 @@ class Learner:
         assert sums.information is not None
         for smooth, information in zip(smooths, tables.split(sums.information), strict=True):
             smooth.information = information
-        self.steering = Steering(
-            smooths, self._sample, self._on_sample(RowTerms.variance), self._random, self._effort
-        )
+        self.steering = self.steering_for(smooths)
         if updates_scales:
             update_scales(smooths, self.steering)
         constraints = [each for smooth in smooths for each in constraints_of(smooth, self.columns)]

@@ -13,6 +13,7 @@ from logitd.core.arrays import Floats, Ints
 from logitd.core.data.partitions import in_threads
 from logitd.core.data.rows import Rows
 from logitd.core.estimators.additive.columns import Axis, Binned, BinnedColumn
+from logitd.core.estimators.additive.effective import Clustering
 from logitd.core.estimators.additive.passes import ROWS_FOR_THREADS
 from logitd.core.estimators.additive.smooths import PAIR_KINDS, Smooth, averaged
 
@@ -21,6 +22,11 @@ _COARSE_BINS = 30
 SCREENED_COLUMNS = 32
 # In nats. The k-th best of M candidates needs this much evidence beyond log(M / k).
 _EVIDENCE = 0.5
+# That is lenient, as suits a table that has pairs. So first the mean Bayes factor must show that it
+# has any. In noise it passes 20 with a chance of at most 1 in 20, by Markov's inequality.
+_FACTOR_FOR_ANY = 20
+# That is worked out with care, for so many of the best pairs and so many coefficients of each.
+_CONFIRMED, _JOINT_SIZE = 8, 48
 _BINS_BY_INFORMATION = 0.6
 _CENTRE_BY_INFORMATION = 0.7
 
@@ -83,7 +89,7 @@ def _brownian_kernel(column: BinnedColumn, effect: Floats, mass: Floats) -> tupl
     return groups, kernel
 
 
-def pair_smooth(one: PairSide, other: PairSide, scale: float) -> Smooth:
+def pair_smooth(one: PairSide, other: PairSide, scale: float, design_effect: float) -> Smooth:
     """Products of the sides' bases, whose variances multiply. It has a rough and a smooth scale."""
     bases, spectra = [], []
     for side, partner in ((one, other), (other, one)):
@@ -99,11 +105,17 @@ def pair_smooth(one: PairSide, other: PairSide, scale: float) -> Smooth:
         np.array([rough, 3 * rough**2]),
         np.full(2, scale),
         PAIR_KINDS,
+        design_effect,
     )
 
 
 def find_pairs(
-    sides: list[PairSide], smooths: list[Smooth], sample: Rows[Binned], residuals: Floats, most: int
+    sides: list[PairSide],
+    smooths: list[Smooth],
+    sample: Rows[Binned],
+    residuals: Floats,
+    clustering: Clustering,
+    most: int,
 ) -> list[Smooth]:
     """New pairs, up to `most` in all."""
     have = {smooth.axes for smooth in smooths if smooth.is_pair}
@@ -121,22 +133,22 @@ def find_pairs(
     squares = residuals**2 / sample.repeats
     scales = 4.0 ** np.arange(6) / smooths[0].information.sum()
 
-    def evidence(pair: tuple[PairSide, PairSide]) -> tuple[float, float]:
-        """The best log Bayes factor over `scales`, with the coefficients taken as independent."""
+    def design_effect(pair: tuple[PairSide, PairSide]) -> float:
+        return clustering.design_effect(side.axis for side in pair)
+
+    def by_cell(pair: tuple[PairSide, PairSide]) -> tuple[Floats, Floats]:
+        """The score in each cell, on the scale of independent rows, and its variance."""
         one, other = pair
-        cells, shape = (
-            coarse[one.axis] * other.axis.size + coarse[other.axis],
-            (one.axis.size, other.axis.size),
-        )
+        cells = coarse[one.axis] * other.axis.size + coarse[other.axis]
+        shape = one.axis.size, other.axis.size
         sums, spreads = (
             np.bincount(cells, each, math.prod(shape)).reshape(shape)
             for each in (residuals, squares)
         )
-        score = (one.basis.T @ sums @ other.basis).ravel()
-        variances = np.outer(scales, np.outer(one.spectrum, other.spectrum))
-        spread = 1 + variances * (one.basis.T**2 @ spreads @ other.basis**2).ravel()
-        found = (score**2 * variances / spread - np.log(spread)).sum(axis=1) / 2
-        return float(found.max()), float(scales[found.argmax()])
+        return sums / design_effect(pair) ** 0.5, np.asarray(spreads, float)
+
+    def evidence(pair: tuple[PairSide, PairSide]) -> tuple[float, float]:
+        return _rough_evidence(*pair, *by_cell(pair), scales)
 
     found = (
         in_threads(evidence, candidates)
@@ -144,9 +156,41 @@ def find_pairs(
         else list(map(evidence, candidates))
     )
     ranked = sorted(range(len(candidates)), key=lambda at: -found[at][0])
+    if not have:
+        best = [candidates[at] for at in ranked[:_CONFIRMED]]
+        joint = [_joint_evidence(*pair, *by_cell(pair), scales) for pair in best]
+        # With more candidates than events, the best lie where the normal approximation flatters.
+        crowding = max(len(candidates) / sample.class_weights().min(), 1)
+        if np.logaddexp.reduce(joint) < math.log(_FACTOR_FOR_ANY * crowding * len(candidates)):
+            return []
     return [
-        pair_smooth(*candidates[at], 3 * found[at][1])
+        pair_smooth(*candidates[at], 3 * found[at][1], design_effect(candidates[at]))
         for rank, at in enumerate(ranked, len(have) + 1)
         if rank <= most
         and found[at][0] > _EVIDENCE + math.log((len(candidates) + len(have)) / rank)
     ]
+
+
+def _rough_evidence(
+    one: PairSide, other: PairSide, sums: Floats, spreads: Floats, scales: Floats
+) -> tuple[float, float]:
+    """The best log Bayes factor and its scale, with the coefficients taken as independent."""
+    score = (one.basis.T @ sums @ other.basis).ravel()
+    variances = np.outer(scales, np.outer(one.spectrum, other.spectrum))
+    spread = 1 + variances * (one.basis.T**2 @ spreads @ other.basis**2).ravel()
+    found = (score**2 * variances / spread - np.log(spread)).sum(axis=1) / 2
+    return float(found.max()), float(scales[found.argmax()])
+
+
+def _joint_evidence(
+    one: PairSide, other: PairSide, sums: Floats, spreads: Floats, scales: Floats
+) -> float:
+    """The same with their covariance. Where two columns are alike, the rows lie along the table's
+    diagonal, and many coefficients repeat the same evidence."""
+    prior = np.outer(one.spectrum, other.spectrum)
+    left, right = np.unravel_index(np.argsort(-prior, axis=None)[:_JOINT_SIZE], prior.shape)
+    basis = one.basis[:, None, left] * other.basis[None, :, right] * prior[left, right] ** 0.5
+    basis = basis.reshape(sums.size, -1)
+    information, rotation = np.linalg.eigh(basis.T * spreads.ravel() @ basis)
+    score, spread = sums.ravel() @ basis @ rotation, 1 + np.outer(scales, information)
+    return float((score**2 * scales[:, None] / spread - np.log(spread)).sum(axis=1).max() / 2)

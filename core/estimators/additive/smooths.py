@@ -6,6 +6,7 @@ import numpy as np
 
 from logitd.core.arrays import Array, Floats, Ints
 from logitd.core.estimators.additive.columns import Axis, BinnedColumn
+from logitd.core.estimators.additive.effective import Clustering
 
 #: The kinds of variance scale. Those of one kind are pooled across tables.
 COLUMN_KINDS = np.arange(5)
@@ -28,6 +29,9 @@ class Smooth:
     scales: Floats
     #: Each scale's kind. None where the scales are not learned.
     kinds: Ints | None
+    #: How many times noisier its estimate is than on independent rows. Its variances are learned
+    #: that much smaller, which shrinks it as the true noise calls for.
+    design_effect: float = 1.0
     coef: Floats = field(init=False)
     #: The sum of the rows' variances in each cell, as last seen.
     information: Floats = field(init=False)
@@ -64,16 +68,17 @@ def baseline_smooth(start: float) -> Smooth:
     return smooth
 
 
-def column_smooth(at: int, column: BinnedColumn) -> Smooth:
+def column_smooth(at: int, column: BinnedColumn, clustering: Clustering) -> Smooth:
     """A category has an indicator for each level; a number, a line, cosines and a few of those."""
     shares = column.shares
     if column.ordered:
         basis, spectra = _curve_basis(column, np.zeros(column.ordered))
     else:
         basis, spectra = np.eye(len(shares)) - shares, np.ones((1, len(shares)))
-    scales = np.full(len(spectra), FIRST_SCALE)
+    axes, kinds = (Axis(at, len(shares)),), COLUMN_KINDS[: len(spectra)]
+    noise = clustering.design_effect(axes)
     return Smooth(
-        (Axis(at, len(shares)),), basis, _ONE, spectra, scales, COLUMN_KINDS[: len(spectra)]
+        axes, basis, _ONE, spectra, np.full(len(kinds), FIRST_SCALE / noise), kinds, noise
     )
 
 

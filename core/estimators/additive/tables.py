@@ -8,12 +8,13 @@ import numpy as np
 from logitd.core.arrays import Floats, Mask
 from logitd.core.data.rows import Rows
 from logitd.core.estimators.additive.columns import Axis, Binned, BinnedColumn
+from logitd.core.estimators.additive.effective import ClassScales
+from logitd.core.estimators.additive.intervals import WidePosterior
 from logitd.core.estimators.additive.learner import Learner
 from logitd.core.estimators.additive.merging import joined_neighbours
 from logitd.core.estimators.additive.monotone import constraints_of
 from logitd.core.estimators.additive.passes import Tables
 from logitd.core.estimators.additive.smooths import Smooth, averaged
-from logitd.core.estimators.additive.variances import widened_ridge
 from logitd.core.features.bins import Bins, LevelGroups
 from logitd.core.features.terms.shape import Shape
 
@@ -27,24 +28,24 @@ class EffectTable:
 
     axes: tuple[Axis, ...]
     effects: Floats
-    #: Their posterior deviations, where those are valid.
+    #: What their intervals are made from, where those are valid.
     errors: Floats | None = None
     #: The weight of all rows, and of the positive ones, in each cell.
     rows: Floats = field(init=False)
     events: Floats = field(init=False)
 
 
-def finished_tables(learner: Learner, *, with_errors: bool) -> tuple[float, list[EffectTable]]:
+def finished_tables(
+    learner: Learner, scales: ClassScales | None, *, with_errors: bool
+) -> tuple[float, list[EffectTable]]:
     """The baseline and the tables, whose effects average zero over the training rows."""
-    ridge = widened_ridge(learner.smooths, learner.steering) if with_errors else None
-    tables = [_merged(smooth, learner, ridge) for smooth in learner.smooths[1:]]
+    posterior = WidePosterior(learner) if with_errors else None
+    tables = [_merged(smooth, learner, posterior) for smooth in learner.smooths[1:]]
     cells = Tables([table.axes for table in tables], [table.effects for table in tables])
 
     def count(rows: Rows[Binned]) -> tuple[Floats, Floats]:
-        found = rows.x.cells(cells.axes)
-        return cells.by_cell(found, rows.repeats), cells.by_cell(
-            found, rows.repeats * (rows.sign > 0)
-        )
+        found, weights = rows.x.cells(cells.axes), scales.undone(rows) if scales else rows.repeats
+        return cells.by_cell(found, weights), cells.by_cell(found, weights * (rows.sign > 0))
 
     baseline = float(learner.smooths[0].coef[0])
     for table, rows, events in zip(
@@ -61,7 +62,7 @@ def finished_tables(learner: Learner, *, with_errors: bool) -> tuple[float, list
     return baseline, [table for table in tables if len(table.axes) == 1 or table.effects.any()]
 
 
-def _merged(smooth: Smooth, learner: Learner, ridge: Floats | None) -> EffectTable:
+def _merged(smooth: Smooth, learner: Learner, posterior: WidePosterior | None) -> EffectTable:
     effects, weights = smooth.table(), smooth.information
     constraints = list(constraints_of(smooth, learner.columns))
     for constraint in constraints:
@@ -88,10 +89,8 @@ def _merged(smooth: Smooth, learner: Learner, ridge: Floats | None) -> EffectTab
         lines = effects.swapaxes(0, constraint.side)[:ordered]
         lines[:] = constraint.direction * np.maximum.accumulate(constraint.direction * lines)
     table = EffectTable(tuple(axes), np.ascontiguousarray(effects))
-    if ridge is not None and not smooth.is_pair and not constraints and smooth.kinds is not None:
-        table.errors = learner.steering.errors(
-            smooth, averaged(smooth.left, groups, column.shares), ridge
-        )
+    if posterior and not smooth.is_pair and not constraints and smooth.kinds is not None:
+        table.errors = posterior.errors(smooth, averaged(smooth.left, groups, column.shares))
     return table
 
 
@@ -112,6 +111,4 @@ def _side(axis: Axis, column: BinnedColumn) -> tuple[Bins, Mask]:
     special = slice(column.ordered, column.ordered + len(bins.special))
     kept[groups[special]] = is_seen = column.shares[special] > 0
     edges = compress(bins.edges, np.diff(groups[: column.ordered]))
-    return bins.model_copy(
-        update={"edges": list(edges), "special": list(compress(bins.special, is_seen))}
-    ), kept
+    return bins.changed(edges=list(edges), special=list(compress(bins.special, is_seen))), kept

@@ -37,7 +37,9 @@ def _fellner_schall(smooths: list[Smooth], seen: Floats, expected: Floats) -> No
         return
     kinds = np.concatenate([each.kinds for each, _ in free])
     old = np.concatenate([each.scales for each, _ in free])
-    size = old**2 * np.concatenate([each.spectra @ seen[span] for each, span in free])
+    size = old**2 * np.concatenate(
+        [each.spectra @ seen[span] / each.design_effect for each, span in free]
+    )
     freedom = old * np.concatenate([each.spectra @ expected[span] for each, span in free]) + 1e-30
     pooling = np.where(kinds < PAIR_KINDS[0], _COLUMN_POOLING, _PAIR_POOLING)
     say = freedom / (freedom + pooling)
@@ -46,15 +48,3 @@ def _fellner_schall(smooths: list[Smooth], seen: Floats, expected: Floats) -> No
     new = iter(((size + pooling * usual) / (freedom + pooling)).tolist())
     for each, _ in free:
         each.scales = np.fromiter(new, float, len(each.scales))
-
-
-def widened_ridge(smooths: list[Smooth], steering: Steering) -> Floats:
-    """For intervals: half a standard error is added to each column's scales, so that a column which
-    seems useless is not taken to be certainly so."""
-    ridge = ridge_of(smooths)
-    seen, variances = steering.freedom(ridge) * ridge, 1 / ridge
-    for smooth, span in zip(smooths, spans_of(smooths), strict=True):
-        if len(smooth.axes) == 1:
-            errors = np.sqrt(2 / (smooth.spectra**2 @ seen[span] ** 2 + 1e-30))
-            variances[span] += 0.5 * np.minimum(errors, 1) @ smooth.spectra
-    return 1 / variances

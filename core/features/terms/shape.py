@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from logitd.core.arrays import Array, Ints
+from logitd.core.data.rounding import in_any_precision
 from logitd.core.data.table import Doubt
 from logitd.core.features.bins import NO_BIN, Binner, Bins, Ranges
 from logitd.core.features.inputs import Inputs, Values
@@ -89,9 +90,8 @@ class Shape(Term):
         return bool(self.untrained)
 
     def doubts(self, inputs: Inputs, values: Values) -> list[Doubt]:
-        rows = np.flatnonzero(
-            np.isin(values.unfilled[:, inputs.position[self.name]], self.untrained)
-        )
+        own = values.unfilled[:, inputs.position[self.name]]
+        rows = np.flatnonzero(np.isin(own, in_any_precision(self.untrained)))
         return [
             Doubt(
                 self.name,

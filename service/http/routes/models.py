@@ -45,7 +45,7 @@ async def list_models(
 async def import_model(
     request: Request,
     name: Name | None = None,
-    promote: bool = True,
+    promote: bool | None = None,
     idempotency_key: IdempotencyKey = "",
 ) -> Response:
     """Take in a document from `/models/{model_id}/export`. It gets a new id."""

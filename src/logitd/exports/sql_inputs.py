@@ -4,6 +4,7 @@ import math
 from string import ascii_lowercase, digits
 
 from logitd.core.data.reading import PERCENT
+from logitd.core.data.rounding import in_any_precision
 from logitd.core.data.spelling import gap_numbers, level_key, spelled
 from logitd.core.features.inputs import UNKNOWN, CategoryInput, NumberInput
 from logitd.core.model.scoring import Scoring
@@ -78,9 +79,16 @@ class SqlInputs:
         self.doubt(f"abs({value}) > {number(largest)}", is_scorable=False)
         if each.fill is None and each.gaps != "binned":
             self.doubt(f"{value} IS NULL", is_scorable=each.gaps == "withheld")
-        outside = f"{value} NOT BETWEEN {number(low)} AND {number(high)}"
+        at = self.inputs.position[each.name]
+        lowest, highest = (
+            number(float(end[0, at])) for end in (self.inputs.lowest, self.inputs.highest)
+        )
+        outside = f"{value} NOT BETWEEN {lowest} AND {highest}"
+        if each.has_two_values and self.inputs.between is not None:
+            above, below = self.inputs.between[:, 0, at].tolist()
+            outside = f"({outside} OR ({value} > {number(above)} AND {value} < {number(below)}))"
         if each.special:
-            outside += f" AND {value} NOT IN ({', '.join(map(number, each.special))})"
+            outside += f" AND NOT {is_among(value, each.special)}"
         self.doubt(outside, is_scorable=True)
         if self._model.reading.units.get(each.name) == PERCENT and each.range:
             as_fraction = f"100 * {value} BETWEEN {number(low)} AND {number(high)}"
@@ -116,6 +124,10 @@ class SqlInputs:
         if self._model.outside == "decide":
             # The service might know this spelling, and would then give another probability.
             self.withheld.append(f"{code} < 0 AND ltrim({lower}, '{_PLAIN_LETTERS}') <> ''")
+
+
+def is_among(value: str, codes: list[float]) -> str:
+    return f"{value} IN ({', '.join(map(number, in_any_precision(codes)))})"
 
 
 def _lower(text: str) -> str:

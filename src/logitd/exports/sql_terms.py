@@ -15,7 +15,7 @@ from logitd.core.features.terms.number import GapFlag, Slope
 from logitd.core.features.terms.shape import Shape
 from logitd.core.features.terms.spline import CardinalBasis, Spline
 from logitd.exports.dialects import case, number
-from logitd.exports.sql_inputs import SqlInputs
+from logitd.exports.sql_inputs import SqlInputs, is_among
 
 _NOTHING = number(0)
 
@@ -24,10 +24,7 @@ def contribution(term: Term, fitted: Fitted, sql: SqlInputs) -> list[str]:
     """Its addends. Any doubts of the term's own are noted in `sql`."""
     if isinstance(term, Shape):
         if term.untrained:
-            sql.doubt(
-                f"{sql.value(term.name)} IN ({', '.join(map(number, term.untrained))})",
-                is_scorable=True,
-            )
+            sql.doubt(is_among(sql.value(term.name), term.untrained), is_scorable=True)
         sizes = [side.size(sql.inputs) for side in term.sides]
         return [_table(term.sides, np.reshape(fitted.coefficients, sizes), sql)]
     if isinstance(term, Category):
@@ -124,9 +121,9 @@ def _table(sides: Sequence[Bins], effects: Floats, sql: SqlInputs) -> str:
     ranges = len(side.edges) + 1
     branches = [(f"{value} IS NULL", results[-1] if side.has_gaps else _NOTHING)]
     branches += zip(
-        (f"{value} = {number(code)}" for code in side.special), results[ranges:], strict=False
+        (is_among(value, [code]) for code in side.special), results[ranges:], strict=False
     )
     # Neighbours with one effect need only the last of their edges.
-    runs = groupby(zip(side.edges, results, strict=False), key=lambda pair: pair[1])
+    runs = groupby(zip(side.starts, results, strict=False), key=lambda pair: pair[1])
     branches += [(f"{value} < {number(list(run)[-1][0])}", result) for result, run in runs]
     return case(branches, results[ranges - 1])

@@ -3,13 +3,14 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import orjson
 
 from logitd.core.arrays import Array, Floats
 from logitd.core.data.outcome import ClassCountError
+from logitd.core.data.reading import TrainingData
 from logitd.core.data.spelling import class_key
 from logitd.core.errors import InputError, listed, quoted
 from logitd.core.limits import Limits
@@ -18,7 +19,7 @@ from logitd.core.model.effects import effects_of
 from logitd.core.model.migration import opened
 from logitd.core.model.predict import Prediction, heading_of, predict
 from logitd.core.model.train import train
-from logitd.core.options import PredictOptions
+from logitd.core.options import ByError, ElasticNet, PredictOptions
 from logitd.core.schema import Notice
 from logitd.core.solvers.likelihood import probability
 from logitd.exports.dialects import DIALECTS, DialectName
@@ -80,7 +81,7 @@ class Classifier:
     weight_kind: str | None = None
     trials: str | None = None
     offset: str | None = None
-    groups: str | None = None
+    groups: str | Literal[False] | None = None
     time: str | None = None
     seed: int | None = None
     description: str | None = None
@@ -115,10 +116,12 @@ class Classifier:
         table, fields = with_role_columns(
             rows, given | {name: value for name, value in roles.items() if value is not None}
         )
+        if "weights" not in fields:
+            fields.pop("weight_kind", None)  # It is set once, and not every fit has weights.
         with engine(self.threads):
             options = TrainingOptions.model_validate(plain_values(fields))
             frame = arrow_frame(table, options.feature_names, None)
-            document, notices = _trained(frame, options)
+            document, notices = _trained(training_data(frame, options, _LIMITS), options)
         kept = options.model_dump(mode="json", exclude_unset=True, serialize_as_any=True)
         self._document = document.noting(options=kept, description=self.description)
         added = table.column_names[rows.num_columns :] + [y] * isinstance(y, str)
@@ -309,21 +312,30 @@ class Classifier:
         return tags(scores_gaps=bool(self.shapes) or self.missing == "impute")
 
 
-def _trained(frame: Frame, options: TrainingOptions) -> tuple[Document, list[Notice]]:
-    """Where the service would ask which text is the event, scikit-learn takes the later one."""
-    data = training_data(frame, options, _LIMITS)
+def _trained(data: TrainingData, options: TrainingOptions) -> tuple[Document, list[Notice]]:
+    """Where the service would ask and scikit-learn has a convention, that is the answer."""
+    notices, answer = [], {}
     try:
         return train(data, options, _LIMITS), []
     except ClassCountError as error:
         raise InputError(f"{error.message} {ONLY_BINARY}") from None
     except InputError as error:
-        if error.loc != ("positive",) or not error.choices:
+        if error.choices and error.loc == ("positive",):
+            answer["positive"] = event = max(error.choices)
+            message = f"{quoted(event)} is taken for the event: set `positive`"
+            notices.append(Notice(code="event_assumed", message=message))
+        elif error.choices and error.loc == ("weight_kind",) and _is_plain(options):
+            answer["weight_kind"] = "frequency"
+        else:
             raise
-        event = max(error.choices)
-    notice = Notice(
-        code="event_assumed", message=f"{quoted(event)} is taken for the event: set `positive`"
-    )
-    return train(data, options.model_copy(update={"positive": event}), _LIMITS), [notice]
+    document, later = _trained(data, options.model_copy(update=answer))
+    return document, notices + later
+
+
+def _is_plain(options: TrainingOptions) -> bool:
+    """Whether the model comes out the same for either kind of weights."""
+    is_tuned = isinstance(options.penalty, ElasticNet) and options.penalty.strength == "cv"
+    return not (options.shapes or is_tuned or isinstance(options.thresholds, ByError))
 
 
 def _doubts(prediction: Prediction) -> Iterator[dict[str, str]]:

@@ -152,7 +152,7 @@ class Client:
         return Result(self._get(f"names/{_step(name)}").json())
 
     def pin(self, name: str, version: int | None) -> Result:
-        """None follows the latest version."""
+        """None follows the latest version that was promoted."""
         return Result(
             self._send("PUT", f"names/{_step(name)}", json_body({"version": version})).json()
         )
@@ -183,11 +183,12 @@ class Client:
         return Classifier.from_export(self.export(model))
 
     def upload(
-        self, model: Classifier | bytes, name: str | None = None, promote: bool = True
+        self, model: Classifier | bytes, name: str | None = None, promote: bool | None = None
     ) -> Model:
         """Store a fitted classifier, or a document from `export`."""
         body = json_body(model if isinstance(model, bytes) else model.export())
-        query = {"promote": promote} | ({"name": name} if name else {})
+        given = {"name": name or None, "promote": promote}
+        query = {field: value for field, value in given.items() if value is not None}
         return self._model(
             self._send("POST", "models", lambda: body() | {"params": query}, **_once()).json()
         )

@@ -137,7 +137,8 @@ def with_role_columns(table: pa.Table, fields: dict[str, Any]) -> tuple[pa.Table
         return name
 
     for option in (role.option for role in ROLES.values() if role.option in fields):
-        fields[option] = named(option, fields[option])
+        if fields[option] is not False:
+            fields[option] = named(option, fields[option])
     if isinstance(covariance := fields.get("covariance"), Mapping) and "cluster" in covariance:
         fields["covariance"] = {**covariance, "cluster": named("cluster", covariance["cluster"])}
     return table, fields

@@ -13,7 +13,7 @@ import numpy as np
 
 from logitd.core.arrays import Floats, Mask
 from logitd.core.data.partitions import Partitions
-from logitd.core.data.reading import PERCENT, LeftOut, Offset, Reading, TrainingData
+from logitd.core.data.reading import PERCENT, LeftOut, Reading, RoleColumn, TrainingData
 from logitd.core.data.roles import ROLES
 from logitd.core.data.spelling import Mark, gap_numbers, level_key, spelled
 from logitd.core.data.table import GAP, Coded, Column, Dataset, Doubt, Table
@@ -25,23 +25,47 @@ from logitd.readers.frame import Frame
 from logitd.readers.lists import json_frame, levels_of
 from logitd.readers.options import GivenRoles, TableOptions, TrainingOptions
 from logitd.readers.plan import Plan, scoring_plan, training_plan
+from logitd.readers.subjects import FoundSubjects, find_subjects, subjects_at
 
 if TYPE_CHECKING:
     from logitd.readers.column_types import ColumnTyper
     from logitd.readers.typed_columns import TypedColumn
+
+_NO_SUBJECTS = Notice(
+    code="groups_missing",
+    message="the model was fitted on rows in groups, and nothing tells whose these rows are, so "
+    "they get no intervals or verdicts. Give `groups`, or set it to false if no subject repeats",
+)
 
 
 def training_data(frame: Frame, options: TrainingOptions, limits: Limits) -> TrainingData:
     frame = frame.for_training()
     _check_size(frame, len(frame.names), options.roles(), limits)
     assembler = Assembler(
-        frame, training_plan(frame, options), limits, options.decimal, options.gaps
+        frame, training_plan(frame, options, limits), limits, options.decimal, options.gaps
     )
-    data = assembler.dataset()
+    data = _with_subjects(assembler.dataset(), assembler.plan, options)
     ids = data.roles.get("fold_ids")
     found = described(data.partitioned(), assembler, options)
     found.fold_names = ids.levels if isinstance(ids, Coded) else None
     return found
+
+
+def _with_subjects(data: Dataset, plan: Plan, options: TrainingOptions) -> Dataset:
+    """Clusters count in every figure. Groups do that too, and also stay whole in every split.
+
+    Subjects that were not given as groups leave the split to `time`, so that a panel still has one.
+    """
+    roles = dict(data.roles) | ({"cluster": plan.subjects.ids} if plan.subjects else {})
+    if "cluster" in roles and options.groups is None and "time" not in roles:
+        roles["groups"] = roles["cluster"]
+    return replace(data, roles=roles)
+
+
+def _subject_column(plan: Plan, options: TrainingOptions) -> RoleColumn | None:
+    roles = options.roles()
+    given = plan.subjects.name if plan.subjects else roles.get("groups", roles.get("cluster"))
+    return None if given is None else RoleColumn(column=given if isinstance(given, str) else None)
 
 
 def described(
@@ -53,6 +77,8 @@ def described(
         LeftOut(column=each.name, reason=each.left_out) for each in columns if each.left_out
     ]
     notices = [*assembler.frame.notices, *(notice for each in columns for notice in each.notices)]
+    if assembler.plan.subjects:
+        notices.append(assembler.plan.subjects.notice())
     if left_out:
         message = (
             f"{listed(each.column for each in left_out)} were not taken for features; `left_out` "
@@ -61,7 +87,8 @@ def described(
         notices.append(Notice(code="columns_left_out", message=message))
     reading = Reading(
         decimal=assembler.decimal(),
-        offset=Offset(column=options.offset) if isinstance(options.offset, str) else None,
+        offset=RoleColumn(column=options.offset) if isinstance(options.offset, str) else None,
+        groups=_subject_column(assembler.plan, options),
         gaps=options.gaps,
         units={each.name: each.unit for each in columns if each.unit},
     )
@@ -69,6 +96,37 @@ def described(
 
 
 def scoring_data(frame: Frame, model: Scoring, options: TableOptions, limits: Limits) -> Dataset:
+    """Subjects matter only to figures, so they are looked for only in rows that have outcomes."""
+    data = _scoring_data(frame, model, options, limits)
+    return _with_model_subjects(data, frame, model, options) if "y" in data.roles else data
+
+
+def new_rows(frame: Frame, model: Scoring, options: TableOptions, limits: Limits) -> Dataset:
+    """Rows to evaluate or revise a model on."""
+    return _with_model_subjects(_scoring_data(frame, model, options, limits), frame, model, options)
+
+
+def _with_model_subjects(
+    data: Dataset, frame: Frame, model: Scoring, options: TableOptions
+) -> Dataset:
+    """Where the request names none: those of the model's column, or of one that is found."""
+    if options.groups is not None:
+        return data
+    column = model.reading.group_column
+    if column is not None and frame.has(column):
+        found: FoundSubjects | None = subjects_at(frame, frame.find(column))
+    else:
+        named = [*model.layout.inputs.names, *options.roles().values()]
+        found = find_subjects(frame, {frame.find(each) for each in named if isinstance(each, str)})
+        data.notices = [found.notice()] if found else []
+    if found:
+        data.roles = {**data.roles, "groups": found.ids}
+    elif model.reading.groups and "y" in data.roles:
+        data.lacks_subjects, data.notices = True, [_NO_SUBJECTS]
+    return data
+
+
+def _scoring_data(frame: Frame, model: Scoring, options: TableOptions, limits: Limits) -> Dataset:
     roles, gaps = options.roles(), model.reading.gaps + options.gaps
     _check_size(frame, model.layout.row_cells, roles, limits)
     assembler = Assembler(frame, scoring_plan(frame, model, roles), limits, options.decimal, gaps)

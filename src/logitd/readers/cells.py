@@ -91,6 +91,11 @@ class Cells:
     def without(self, rows: Mask) -> "Cells":
         return Cells(self.name, self.distinct, np.where(rows, GAP, self.codes))
 
+    def without_gap_words(self) -> "Cells":
+        if not is_text(self.distinct.type):
+            return self
+        return self.without(self.by_value(self.matching(GAP_WORDS) | ~self.filled))
+
     def reworded(self, texts: pa.Array) -> "Cells":
         """With other text for each distinct value."""
         return Cells(self.name, texts, self.codes)

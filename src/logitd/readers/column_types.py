@@ -104,7 +104,7 @@ class ColumnTyper:
         cells = self._cells(column)
         if column.may_be_left_out and raw.declared == "category" and is_text(kind):
             # pandas' categories are also a way to save memory, so they may hold ids.
-            reason = not_features.why_not_levels(cells)
+            reason = not_features.why_not_levels(cells, self.plan.most_codes)
             if reason not in (None, not_features.DATES):
                 column.left_out = reason
                 return
@@ -155,7 +155,7 @@ class ColumnTyper:
         if text.holds_numbers() and not is_mixed_id:
             column.text = text.with_truths() if text.is_zero_or_one() else text
             return
-        reason = not_features.why_not_levels(cells)
+        reason = not_features.why_not_levels(cells, self.plan.most_codes)
         if reason and column.may_be_left_out:
             column.left_out = reason
             return
@@ -208,10 +208,13 @@ class ColumnTyper:
             if column.may_be_left_out and not isinstance(column.values, Coded) and not column.unit:
                 # A lone column is what the caller wants fitted, unless its name says otherwise.
                 by_name = has_counts or len(columns) == 1
-                column.left_out = not_features.why_not_numbers(
-                    column.name, column.values, by_name_alone=by_name
+                column.left_out = not_features.judged_numbers(
+                    column.name, column.values, self.plan.most_codes, by_name_alone=by_name
                 )
-                if not by_name and not_features.only_rises(column.values):
+                if column.left_out == not_features.LEVELS:
+                    column.values = self._cells(column).without_gap_words().levels()
+                    column.left_out, column.fault, column.notices = None, None, []
+                elif not by_name and not_features.only_rises(column.values):
                     message = (
                         f"column {quoted(column.name)} rises in every row, as an id would. If it "
                         "is one, `exclude` it; if not, name it in `features`"

@@ -7,52 +7,82 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from logitd.core.arrays import Floats
-from logitd.readers.cells import Cells
+from logitd.core.errors import InputError
+from logitd.readers.cells import Cells, is_number, is_text
 from logitd.readers.dates import DATE_PATTERN
+from logitd.readers.id_names import (
+    may_name_a_topic,
+    names_a_numbering,
+    names_a_subject,
+    names_an_id,
+)
+from logitd.readers.plan import FEW_CODES
 
 EMPTY = "empty"
 INDEX = "a saved row index"
 DATES = "dates or times; turn them into a number such as an age, or name the column as `time`"
 ID = "an id; if its values are a few codes, list it in `categorical`"
+CODE = f"a code with many values; only `shapes` take one with over {FEW_CODES} for a category"
 TEXT = "an id or free text, as it differs in most rows"
+#: No reason to leave a column out: its numbers are codes that repeat, and so a category.
+LEVELS = "levels"
 
 # What pandas, Dask and R call a row index that was saved.
 INDEX_NAME = re.compile(
     r"Unnamed: 0(\.\d+)?|__index_level_\d+__|__null_dask_index__|\.\.\.1|[Rr]ow\.?names"
 )
-_THINGS = (
-    "account|acct|applicant|application|case|client|cust|customer|employee|encounter|loan|member|"
-    "order|passenger|patient|person|policy|record|row|sample|serial|subject|transaction|user"
-)
-_NUMBERING = "no|nr|nbr|num|number|key|code|ref|idx"
-_ID_NAME = re.compile(rf"\b(id|uuid|guid)\b|\b({_THINGS}) ?(id|index|{_NUMBERING})$")
-# Such as `days_since_id_change`.
-_MEASURE_NAME = re.compile(r"\b(days?|months?|years?|since|age|count)\b(?!.*\bid$)")
-# These name an id if the values hardly repeat: `studentid`, but not `paid` or `bid`.
-_NUMBERING_NAME = re.compile(rf"\b({_NUMBERING})$|^(index|level \d)$|(\b|[^aeioub])id\d*$")
 # These name an id if the values only rise: an acronym, or the name of a column that had none.
 _OPAQUE_NAME = re.compile(r"[A-Z]{1,4}|[xX]\.?\d*")
 _LEAST_RISING = 50
+# With fewer values, `user` or `account` is more likely a kind than an id.
+_LEAST_SUBJECTS = 20
 # A measurement would have this many ties by chance; to have none, the values were handed out.
 _EXPECTED_TIES = 12
 _DENSE = 10
 _LONG_TEXT = 80
 
 
-def _words(name: str) -> str:
-    """`PassengerId` and `passenger_id` both become `passenger id`."""
-    return " ".join(re.split(r"[\W_]+|(?<=[a-z])(?=[A-Z])", name)).strip().lower()
+def repeated_subjects(name: str, values: pa.ChunkedArray) -> int:
+    """How many subjects a column that is named for them has. 0 unless they are ids that repeat."""
+    try:
+        cells = Cells.of(name, values).without_gap_words()
+    except InputError:
+        return 0
+    distinct, counts = cells.distinct, cells.counts
+    if is_text(distinct.type):
+        amounts = cells.matching(r"^\d*[.,]\d*[1-9]\d*$")
+        is_topic = may_name_a_topic(name) and 2 * cells.matching(r"^\S*\d\S*$").sum() < len(counts)
+        if 2 * amounts.sum() > len(counts) or is_topic:
+            return 0
+    elif is_number(distinct.type):
+        numbers = np.asarray(distinct.cast(pa.float64(), safe=False))
+        if (numbers % 1 > 0).any():
+            return 0
+        counts = counts[~np.isnan(numbers)]
+    elif pa.types.is_temporal(distinct.type):
+        return 0
+    subjects = int(np.count_nonzero(counts))
+    return subjects if _LEAST_SUBJECTS <= subjects < counts.sum() else 0
 
 
-def why_not_numbers(
-    name: str, numbers: pa.ChunkedArray | Floats, *, by_name_alone: bool
+def _why_not_a_code(name: str, distinct: int, rows: int, most_codes: int) -> str | None:
+    """For a column that is named like an id. None if its values are levels."""
+    if (names_a_subject(name) and distinct >= _LEAST_SUBJECTS) or 2 * distinct > rows:
+        return ID
+    return CODE if distinct > most_codes or _differs_too_often(distinct, rows) else None
+
+
+def judged_numbers(
+    name: str, numbers: pa.ChunkedArray | Floats, most_codes: int, *, by_name_alone: bool
 ) -> str | None:
-    """In a table of counts every value may come once, so there only the name can tell."""
+    """Why they are no amounts: a reason to leave them out, or LEVELS.
+
+    In a table of counts every value may come once, so there only the name can tell.
+    """
     if (np.asarray(numbers[:100], float) % 1 > 0).any():
         return None
     if not by_name_alone and _OPAQUE_NAME.fullmatch(name) and only_rises(numbers):
         return ID
-    words = _words(name)
     values = np.asarray(numbers, float)
     values = values[np.isfinite(values)]
     rows = len(values)
@@ -60,14 +90,15 @@ def why_not_numbers(
     is_dense = not by_name_alone and rows <= span <= min(
         _DENSE * rows, rows**2 / (2 * _EXPECTED_TIES)
     )
-    has_id_name = _ID_NAME.search(words) and not _MEASURE_NAME.search(words)
-    has_numbering_name = _NUMBERING_NAME.search(words)
-    if not (is_dense or has_id_name or has_numbering_name) or (values % 1).any():
+    is_id, is_numbered, is_subject = (
+        test(name) for test in (names_an_id, names_a_numbering, names_a_subject)
+    )
+    if not (is_dense or is_id or is_numbered or is_subject) or (values % 1).any():
         return None
     distinct = len(np.unique(values))
-    if has_id_name and distinct > 2:
-        return ID
-    if (has_numbering_name and distinct > 0.9 * rows > 9) or (is_dense and distinct == rows):
+    if (is_id and distinct > 2) or (is_subject and distinct >= _LEAST_SUBJECTS):
+        return _why_not_a_code(name, distinct, rows, most_codes) or LEVELS
+    if (is_numbered and distinct > 0.9 * rows > 9) or (is_dense and distinct == rows):
         return ID
     return None
 
@@ -80,18 +111,25 @@ def only_rises(numbers: pa.ChunkedArray | Floats) -> bool:
     )
 
 
-def why_not_levels(cells: Cells) -> str | None:
+def _differs_too_often(distinct: int, rows: int) -> bool:
+    """The more values there are, the smaller the share of rows at which they stop being levels."""
+    return any(
+        distinct >= least and distinct > share * rows
+        for least, share in ((10, 0.9), (30, 0.5), (1_000, 0.2))
+    )
+
+
+def why_not_levels(cells: Cells, most_codes: int = FEW_CODES) -> str | None:
     rows, distinct = cells.rows_in(cells.filled), int(cells.filled.sum())
     if 2 * cells.rows_in(cells.matching(DATE_PATTERN)) > rows:
         return DATES
-    # The more values there are, the smaller the share of rows at which they stop being levels.
-    if any(
-        distinct >= least and distinct > share * rows
-        for least, share in ((10, 0.9), (30, 0.5), (1_000, 0.2))
-    ):
+    if _differs_too_often(distinct, rows):
         return TEXT
-    if distinct > 50 and _ID_NAME.search(_words(cells.name)):
-        return ID
+    is_subject = names_a_subject(cells.name) and not may_name_a_topic(cells.name)
+    if (is_subject and distinct >= _LEAST_SUBJECTS) or (
+        distinct > FEW_CODES and names_an_id(cells.name)
+    ):
+        return _why_not_a_code(cells.name, distinct, rows, most_codes)
     is_long = distinct > 20 and pc.mean(pc.utf8_length(cells.distinct)).as_py() > _LONG_TEXT
     return TEXT if is_long else None
 

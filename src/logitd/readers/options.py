@@ -50,6 +50,11 @@ class TableOptions(FileOptions):
         None, description=f"Added to the logit: {_OR_COLUMN}"
     )
 
+    groups: StrictStr | Scalars | Literal[False] | None = Field(
+        None,
+        description=f"Subjects: {_OR_COLUMN}. By default the model's column, or one with a "
+        "subject's id that repeats. false takes the rows for independent",
+    )
     gaps: Scalars = Field(
         default_factory=list, max_length=100, description="More values that mean a gap in a feature"
     )
@@ -58,7 +63,7 @@ class TableOptions(FileOptions):
         given = self.__dict__
         if self.target is None and self.__pydantic_fields_set__.isdisjoint(ROLES):
             return {}
-        roles = {name: given[name] for name in ROLES if given.get(name) is not None}
+        roles = {name: given[name] for name in ROLES if given.get(name) not in (None, False)}
         if self.target is not None:
             roles["y"] = self.target
         return roles
@@ -69,7 +74,6 @@ class TrainingOptions(TableOptions, FitOptions):
         None, description="The columns to use. By default, all that have no other role"
     )
     exclude: Names = Field([], description="Columns to leave out, such as an id")
-    groups: StrictStr | Scalars | None = Field(None, description=f"Subjects: {_OR_COLUMN}")
     time: StrictStr | Scalars | None = Field(None, description=f"Numbers or dates: {_OR_COLUMN}")
 
     def roles(self) -> GivenRoles:
@@ -92,6 +96,7 @@ class ValidationOptions(TrainingOptions, CvOptions):
     @model_validator(mode="after")
     def _one_way_to_split(self) -> Self:
         given = {name for name in self.model_fields_set if getattr(self, name) is not None}
+        given -= {"groups"} if self.groups is False else set()
         for way, others in (
             ("fold_ids", {"folds", "stratify", "repeats", "groups", "time"}),
             ("time", {"repeats"} if self.repeats > 1 else set()),

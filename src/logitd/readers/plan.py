@@ -6,9 +6,14 @@ from typing import Any
 
 from logitd.core.data.roles import ROLES
 from logitd.core.errors import InputError, quoted
+from logitd.core.limits import Limits
 from logitd.core.model.scoring import Scoring
 from logitd.readers.frame import Frame
 from logitd.readers.options import GivenRoles, TrainingOptions
+from logitd.readers.subjects import FoundSubjects, find_subjects
+
+# A linear model has a coefficient for each level, with nothing to hold a rare one back.
+FEW_CODES = 50
 
 
 @dataclass(slots=True)
@@ -24,6 +29,10 @@ class Plan:
     model: Scoring | None = None
     #: The features that nobody asked for by name, and that are left out if they are none.
     optional: Collection[str] = ()
+    #: Up to so many values, a code that repeats is a category.
+    most_codes: int = FEW_CODES
+    #: In training: the subjects' column, where the request named none.
+    subjects: FoundSubjects | None = None
 
 
 def _locate(frame: Frame, roles: GivenRoles) -> dict[str, int | list[Any]]:
@@ -33,9 +42,14 @@ def _locate(frame: Frame, roles: GivenRoles) -> dict[str, int | list[Any]]:
     }
 
 
-def training_plan(frame: Frame, options: TrainingOptions) -> Plan:
-    roles = _locate(frame, options.roles())
+def training_plan(frame: Frame, options: TrainingOptions, limits: Limits) -> Plan:
+    roles, subjects = _locate(frame, options.roles()), None
     taken = {given for given in roles.values() if isinstance(given, int)}
+    if options.groups is None and "cluster" not in roles:
+        named = [*(options.features or ()), *options.named_columns()]
+        features = {frame.find(name) for name in named if frame.has(name)}
+        if subjects := find_subjects(frame, taken | features):
+            taken.add(subjects.position)
     if options.features is None:
         excluded = {frame.find(name, "exclude") for name in options.exclude} | taken
         others = [name for i, name in enumerate(frame.names) if i not in excluded]
@@ -58,6 +72,8 @@ def training_plan(frame: Frame, options: TrainingOptions) -> Plan:
         optional=()
         if options.features or frame.is_matrix
         else {frame.names[i] for i in chosen if i not in spelling},
+        most_codes=limits.max_levels if options.shapes else FEW_CODES,
+        subjects=subjects,
     )
 
 

@@ -43,9 +43,11 @@ def classes(name: str, raw: RawColumn) -> Column:
     return cells.coded(cells.values()) if numbers is None else cells.by_row(numbers)
 
 
-def ids(name: str, raw: RawColumn) -> Coded:
+def ids(name: str, raw: RawColumn, *, with_gap_words: bool = False) -> Coded:
     """Groups, clusters or folds, with their levels in sort order."""
     cells = Cells.of(name, raw.values)
+    if with_gap_words:
+        cells = cells.without_gap_words()
     values = cells.values()
     numbers = _numbers_in(cells, raw)
     # Ids such as 01 and 1, or ones of 20 digits, would run together as numbers.

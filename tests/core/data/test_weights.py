@@ -17,7 +17,7 @@ def test_counts_are_dealt_among_the_folds_as_repeated_rows_are(problem, seed):
     X, y = problem
     counts = np.random.default_rng(seed).integers(1, 6, len(y))
     options = {"folds": 3, "seed": seed, "penalty": {"strength": 0.01}}
-    weighted = cv(X, y, weights=counts, **options)
+    weighted = cv(X, y, weights=counts, weight_kind="frequency", **options)
     repeated = cv(X.repeat(counts, axis=0), y.repeat(counts), **options)
     assert weighted.fold_accuracy == pytest.approx(repeated.fold_accuracy)
     assert weighted.metrics.log_loss == pytest.approx(repeated.metrics.log_loss)
@@ -26,7 +26,13 @@ def test_counts_are_dealt_among_the_folds_as_repeated_rows_are(problem, seed):
 
 def test_counts_too_large_to_write_out_are_dealt_alike_in_distribution():
     def sizes(seed):
-        result = cv([[0], [0], [1], [1]], [0, 1, 0, 1], weights=[1e12, 3e11, 1e12, 7e11], seed=seed)
+        result = cv(
+            [[0], [0], [1], [1]],
+            [0, 1, 0, 1],
+            weights=[1e12, 3e11, 1e12, 7e11],
+            weight_kind="frequency",
+            seed=seed,
+        )
         return [fold.rows for fold in result.fold_results]
 
     found, expected = np.array([sizes(seed) for seed in range(40)]), binom(3e12, 0.2)
@@ -45,7 +51,7 @@ def test_counts_too_large_to_write_out_are_dealt_alike_in_distribution():
 )
 def test_inner_splits_medians_and_knots_take_counts_as_rows(options):
     rows = np.where(np.arange(40)[:, None] % 9 == [9, 0], np.nan, X) if "missing" in options else X
-    weighted = fit(rows, y, weights=COUNTS, **options)
+    weighted = fit(rows, y, weights=COUNTS, weight_kind="frequency", **options)
     repeated = fit(rows.repeat(COUNTS, axis=0), y.repeat(COUNTS), **options)
     assert_allclose(coefficients(weighted), coefficients(repeated), atol=1e-6)
     assert weighted.summary.certificate == repeated.summary.certificate
@@ -60,20 +66,28 @@ def test_the_scale_of_sampling_weights_changes_nothing_and_they_are_never_split(
     assert sum(fold.rows for fold in cv(X, y, weights=COUNTS / 7).fold_results) == 40
 
 
-def test_the_kind_is_by_default_frequency_only_for_whole_numbers():
+def test_whole_weights_above_one_must_say_what_they_are():
+    model = fit(X, y)
+    for work in (fit, cv, lambda X, y, **fields: prediction(model, X, y, **fields)):
+        with pytest.raises(InputError, match="weight_kind") as refusal:
+            work(X, y, weights=COUNTS)
+        assert refusal.value.choices == ("frequency", "sampling")
+    assert len(prediction(model, X, weights=COUNTS).labels) == 40
     kinds = [
-        fit(X, y, weights=each).summary.statistics.weight_kind for each in (COUNTS, COUNTS / 2)
+        fit(X, y, weights=each).summary.statistics.weight_kind for each in (COUNTS % 2, COUNTS / 2)
     ]
     assert kinds == ["frequency", "sampling"]
     halved = fit(X, y, weights=COUNTS / 2, weight_kind="frequency")
-    assert_allclose(errors(halved), errors(fit(X, y, weights=COUNTS)) * 2**0.5)
+    assert_allclose(
+        errors(halved), errors(fit(X, y, weights=COUNTS, weight_kind="frequency")) * 2**0.5
+    )
 
 
 def test_metrics_of_a_prediction_count_weights_and_trials():
     model = fit(X, y)
     expected = prediction(model, X.repeat(COUNTS, axis=0), y.repeat(COUNTS)).metrics
     for found in (
-        prediction(model, X, y, weights=COUNTS).metrics,
+        prediction(model, X, y, weights=COUNTS, weight_kind="frequency").metrics,
         prediction(model, X, y * COUNTS, trials=COUNTS).metrics,
     ):
         assert found.confusion == expected.confusion
@@ -87,7 +101,7 @@ def test_a_target_of_zeros_and_ones_with_trials_says_how_it_was_read():
 @pytest.mark.parametrize(
     ("target", "options", "words"),
     [
-        (y * COUNTS, {"weights": COUNTS}, "`trials`"),
+        (y * COUNTS, {"weights": COUNTS, "weight_kind": "frequency"}, "`trials`"),
         (y * 99, {"trials": COUNTS}, "from 0 to the row's trials"),
         (y, {"trials": COUNTS + 0.5}, "whole numbers"),
         (y / 2, {"trials": np.full(40, 3)}, "whole number of events"),

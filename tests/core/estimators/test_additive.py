@@ -149,7 +149,7 @@ def test_weights_and_offsets():
     repeated = fit(
         {k: v.repeat(counts) for k, v in X.items()}, y.repeat(counts), shapes={"pairs": 0}
     )
-    weighted = fit(X, y, weights=counts, shapes={"pairs": 0})
+    weighted = fit(X, y, weights=counts, weight_kind="frequency", shapes={"pairs": 0})
     assert np.std(logit(probabilities(weighted, NEW)) - logit(probabilities(repeated, NEW))) < 0.03
     known = fit(X, y, offset=np.sin(X["a"]), shapes="auto")
     assert effects(known)["a",].importance < 0.1

@@ -49,7 +49,9 @@ def test_the_tuned_path_reaches_what_statsmodels_does(make):
     ("low", "high"), [(1.7e9, 1.7e9 + 1), (0, 1e-150), (0, 1e150), (-1e300, 0)]
 )
 def test_a_two_by_two_table_in_any_units(low, high):
-    model = fit([[low], [low], [high], [high]], [1, 0, 1, 0], weights=[2, 8, 7, 3])
+    model = fit(
+        [[low], [low], [high], [high]], [1, 0, 1, 0], weights=[2, 8, 7, 3], weight_kind="frequency"
+    )
     assert_allclose(probabilities(model, [[low], [high]]), [0.2, 0.7], rtol=1e-10)
     assert errors(model)[1] * (high - low) == pytest.approx((1 / 2 + 1 / 8 + 1 / 7 + 1 / 3) ** 0.5)
 
@@ -160,7 +162,7 @@ def test_rows_with_no_offset_are_left_out():
     "counts", [[10_000, 10, 1, 50], [1e9, 3, 2, 7], [5, 1e6, 1e3, 1], [0.01, 3, 40, 0.5]]
 )
 def test_a_lopsided_table_converges_to_its_odds_ratio(counts):
-    model = fit([[0], [0], [1], [1]], [0, 1, 0, 1], weights=counts)
+    model = fit([[0], [0], [1], [1]], [0, 1, 0, 1], weights=counts, weight_kind="frequency")
     assert model.summary.inference["x1"].odds_ratio == pytest.approx(
         counts[0] * counts[3] / counts[1] / counts[2]
     )
@@ -179,7 +181,7 @@ def test_robust_errors_count_a_weight_as_repeated_rows():
     counts = 1 + np.arange(200) % 4
     repeated = sm.Logit(y.repeat(counts), sm.add_constant(X.repeat(counts, axis=0)))
     assert_allclose(
-        errors(fit(X, y, weights=counts, covariance="robust")),
+        errors(fit(X, y, weights=counts, weight_kind="frequency", covariance="robust")),
         repeated.fit(disp=False, cov_type="HC0").bse,
         rtol=1e-5,
     )

@@ -74,7 +74,9 @@ def test_nearly_separated_is_not_separated():
 
 
 def test_firth_adds_a_half_to_each_cell_of_a_table():
-    model = fit([[0], [0], [1]], [1, 0, 1], weights=[2, 8, 10], penalty="firth")
+    model = fit(
+        [[0], [0], [1]], [1, 0, 1], weights=[2, 8, 10], weight_kind="frequency", penalty="firth"
+    )
     assert_allclose(probabilities(model, [[0], [1]]), [2.5 / 11, 10.5 / 11], rtol=1e-7)
 
 
@@ -162,3 +164,16 @@ def test_a_profile_p_value_is_the_likelihood_ratio_test():
     for name, other in (("x1", 1), ("x2", 0)):
         ratio = fit(X[:, [other]], y).summary.statistics.deviance - found.statistics.deviance
         assert found.inference[name].p_value == pytest.approx(chi2.sf(ratio, 1), rel=1e-4, abs=0)
+
+
+@pytest.mark.parametrize("seed", [3, 6])
+def test_many_small_levels_beside_twin_columns_are_settled(seed):
+    """Most directions here move no row, so the simplex method leaves them at their bounds."""
+    random = np.random.default_rng(seed)
+    planned, is_held = random.integers(360, 1_300, 1_000), random.random(1_000) < 0.2
+    delay = np.where(is_held, random.exponential(40, 1_000), random.normal(-2, 4, 1_000)).round()
+    storm, times = random.random(1_000) < 0.02, np.array([planned, planned + delay])
+    columns = {"plane": random.integers(0, 280, 1_000).astype(str), "storm": storm}
+    columns["planned"], columns["left"] = times // 60 * 100 + times % 60
+    model = fit(columns, (delay + random.normal(0, 8, 1_000) > 15) | storm)
+    assert "storm" in model.summary.separation.columns

@@ -14,7 +14,14 @@ def fold_ids(**options):
 
 def test_metrics_equal_scikit_learns_with_weights_and_ties():
     weights = 1 + np.arange(len(y)) % 4
-    result = cv(X.round(), y, weights=weights, predictions=True, fold_ids=np.arange(len(y)) % 2)
+    result = cv(
+        X.round(),
+        y,
+        weights=weights,
+        weight_kind="frequency",
+        predictions=True,
+        fold_ids=np.arange(len(y)) % 2,
+    )
     chances, labels = np.array(result.probabilities), np.array(result.labels)
     for found, metric in (
         (result.metrics.auc, metrics.roc_auc_score),

@@ -68,3 +68,20 @@ def test_a_flood_of_one_unseen_level_is_an_alarm_even_where_some_are_usual():
     random = np.random.default_rng(0)
     model = fit(table(500, random), random.random(500) < 0.5, shapes="auto")
     assert drift(model, table(100, random) | {"town": ["unknown"] * 100}).moved == ["town"]
+
+
+def test_a_penalised_models_score_is_tested():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1_000, 3))
+    model = fit(X, random.random(1_000) < 1 / (1 + np.exp(-X[:, 0])), penalty={"strength": 0.01})
+    assert drift(model, X + np.array([1, 0, 0])).score.moved
+
+
+@pytest.mark.parametrize(("before", "after"), [(0.02, 0.08), (0.0005, 0.02)])
+def test_a_rare_flag_that_leaps_is_drift_although_its_psi_is_small(before, after):
+    random = np.random.default_rng(0)
+    flags = np.arange(20_000) % round(1 / before) == 1
+    model = fit({"flag": flags}, random.random(20_000) < 0.3)
+    found = drift(model, {"flag": random.random(5_000) < after})
+    assert (found.moved, found.columns["flag"].psi < 0.1) == (["flag"], True)
+    assert not drift(model, {"flag": random.random(100_000) < 1.4 * before}).moved

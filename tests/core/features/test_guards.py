@@ -27,8 +27,28 @@ def test_a_number_is_withheld_once_further_outside_the_range_than_that_is_wide()
     ("rows", "weight", "found"), [(499, 1, []), (500, 1, [(0, "x1")]), (250, 2, [(0, "x1")])]
 )
 def test_a_negative_number_is_withheld_where_500_rows_had_none(rows, weight, found):
-    model = fit(np.abs(X[:rows]), y[:rows], weights=np.full(rows, weight))
+    weights = {"weights": np.full(rows, weight), "weight_kind": "frequency"}
+    model = fit(np.abs(X[:rows]).round(1), y[:rows], **weights)
     assert withheld(model, [[-0.01, 1], [0, 0]]) == found
+
+
+@pytest.mark.parametrize("options", [{}, {"shapes": "auto"}])
+def test_where_all_values_were_above_zero_the_range_counts_on_the_log_scale_too(options):
+    glucose = np.linspace(50, 200, 600)[:, None]
+    model = fit(glucose, y, **options)
+    assert withheld(model, [[0], [5.5], [12.4], [12.5], [350]]) == [(at, "x1") for at in range(3)]
+
+
+@pytest.mark.parametrize("options", [{"missing": "impute"}, {"shapes": "auto"}])
+def test_no_third_value_is_decided_where_100_rows_had_two(options):
+    def found(rows, values, more=()):
+        column = np.append(np.resize(values, rows), [np.nan, *more])[:, None]
+        model = fit(column, np.resize(y, len(column)), **options)
+        new = [[0.1], [0.7], [np.float32(0.1)], [np.float32(0.7)], [np.nan], [0.4], [0.8], [0.05]]
+        return [row for row, _ in withheld(model, new)]
+
+    assert found(100, [0.1, 0.7]) == found(70_000, [0.1, 0.7]) == [5, 6, 7]
+    assert found(99, [0.1, 0.7]) == found(70_000, [0.1, 0.7], more=[0.2]) == []
 
 
 def test_the_range_is_that_of_the_rows_that_were_used():
@@ -88,3 +108,35 @@ def test_dropped_rows_come_with_the_event_rate_that_they_change():
     found = message(fit(np.where(gaps[:, None], np.nan, X), y), "rows_dropped")
     assert f"{100 * y.mean():.3g}% with them, and {100 * y[~gaps].mean():.3g}% without" in found
     assert "impute" in found
+
+
+def test_a_value_that_only_events_have_is_named():
+    marked = (y == 1) & (np.arange(600) % 5 == 0)
+    columns = {
+        "x": X[:, 0],
+        "written_off": marked,
+        "recovered": marked * np.abs(X[:, 1]),
+        "status": np.where(marked, "closed", np.resize(["new", "open"], 600)),
+        "nearly": marked | (np.arange(600) == y.argmin()),
+        "rare": (y == 1) & (np.arange(600) < 12),
+    }
+    found = message(fit(columns, y, shapes="auto"), "possible_leak")
+    assert [name for name in columns if f"'{name}'" in found] == list(columns)[1:4]
+
+
+def test_a_flag_is_checked_on_the_rows_that_the_sample_passed_over():
+    X, y = simulate(20_000, 1, intercept=-3)
+    flag = (y == 1) & (np.arange(20_000) % 2 == 0)
+    assert "possible_leak" in codes(fit(np.c_[X, flag], y))
+    flag[np.flatnonzero(y == 0)[1]] = True
+    assert "possible_leak" not in codes(fit(np.c_[X, flag], y))
+
+
+@pytest.mark.parametrize("rows", [60, 30_000])
+def test_one_wild_value_is_named(rows):
+    X, y = simulate(rows, 2)
+    X = np.c_[X, np.exp(X[:, 0] / 2 + X[:, 1] / 2)]
+    assert "wild_value" not in codes(fit(X, y))
+    X[7, :2] = 9999, -400
+    assert "9999 in 'x1'; -400 in 'x2'." in message(fit(X, y), "wild_value")
+    assert "wild_value" not in codes(fit(X, y, shapes="auto"))

@@ -36,7 +36,7 @@ def test_row_order_column_order_and_units_change_no_probability(problem, penalty
 def test_a_weight_equals_repetition(problem, penalty, random):
     X, y = problem
     counts = np.maximum(random.integers(0, 4, len(y)), np.arange(len(y)) % 5 > 0)
-    weighted = fit(X, y, weights=counts, penalty=penalty)
+    weighted = fit(X, y, weights=counts, weight_kind="frequency", penalty=penalty)
     repeated = fit(X.repeat(counts, axis=0), y.repeat(counts), penalty=penalty)
     assert_allclose(coefficients(weighted), coefficients(repeated), rtol=1e-5, atol=1e-6)
     assert weighted.summary.separation == repeated.summary.separation

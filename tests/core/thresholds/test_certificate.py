@@ -1,12 +1,14 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.special import expit
 from scipy.stats import binom
 
 from logitd.core.errors import InputError
 from logitd.core.options import ByError
 from logitd.core.thresholds.certificate import certify
-from logitd.core.thresholds.risk_tests import Evidence
+from logitd.core.thresholds.risk_test import Evidence, Labelling
 from tests.core.helpers import codes, cv, fit, prediction, probabilities, simulate
 
 
@@ -17,72 +19,19 @@ def wish(positive, negative):
     }
 
 
+def evidence(scores, positive, **fields):
+    ones = np.ones(len(scores))
+    return Evidence(
+        scores, np.where(positive, 1.0, -1.0), **{"weights": ones, "counts": ones} | fields
+    )
+
+
 def population(rows, seed):
     """The true risk has a term that the model lacks, so its probabilities are not to be trusted."""
     random = np.random.default_rng(seed)
     X = random.standard_normal((rows, 3))
     risk = expit(2 * X[:, 0] + X[:, 1] + 0.8 * X[:, 1] * X[:, 2] - 0.5)
     return X, (random.random(rows) < risk).astype(float), risk
-
-
-def independent(rows, seed):
-    return *population(rows, seed), {}
-
-
-def tied(rows, seed):
-    X, y, risk = population(rows, seed)
-    return X.round(), y, risk, {}
-
-
-def counted(rows, seed):
-    X, y, risk, _ = tied(rows, seed)
-    cells, first, counts = np.unique(np.c_[X, y], axis=0, return_index=True, return_counts=True)
-    return (
-        (X, y, risk, {})
-        if seed == 0
-        else (cells[:, :3], cells[:, 3], risk[first], {"weights": counts})
-    )
-
-
-def timed(rows, seed):
-    return *population(rows, seed), {"time": np.arange(rows) // 7}
-
-
-def grouped(rows, seed):
-    """A tenth of the groups hold most rows. They are riskier, unknown to the model."""
-    random = np.random.default_rng(seed)
-    sizes = np.where(random.random(rows) < 0.1, 12, 1)
-    groups = np.repeat(np.arange(rows), sizes)
-    X = random.standard_normal((len(groups), 2))
-    risk = expit(3 * X[:, 0] + (1.5 * (sizes > 1) + random.standard_normal(rows) - 1.5)[groups])
-    return X, (random.random(len(groups)) < risk).astype(float), risk, {"groups": groups}
-
-
-@pytest.mark.parametrize(
-    ("draw", "runs", "least_decided"),
-    [
-        (independent, 200, 0.4),
-        (tied, 60, 0.3),
-        (counted, 60, 0.3),
-        (timed, 60, 0.4),
-        (grouped, 60, 0.5),
-    ],
-)
-def test_true_error_rates_miss_their_targets_no_more_often_than_stated(draw, runs, least_decided):
-    everyone, _, risk, _ = draw(100_000, 0)
-    misses, decided = [], []
-    for seed in range(1, runs + 1):
-        X, y, _, roles = draw(3_000, seed)
-        model = fit(X, y, thresholds=wish(0.15, 0.1), calibration_share=0.5, **roles)
-        given = prediction(model, everyone).labels
-        positive, negative = given == 2, given == 0
-        misses.append(
-            (1 - risk[positive]).sum() > 0.15 * positive.sum()
-            or risk[negative].sum() > 0.1 * negative.sum()
-        )
-        decided.append((positive | negative).mean())
-    assert np.mean(misses) <= 0.1
-    assert np.mean(decided) > least_decided
 
 
 def test_the_served_model_is_the_certified_one():
@@ -97,7 +46,7 @@ def test_the_served_model_is_the_certified_one():
         labelled.sum(),
         (1 - y[1_800:][labelled]).sum(),
     )
-    assert binom.cdf(side.errors, side.rows, 0.15) <= 0.05
+    assert binom.cdf(side.errors, side.rows, 0.15) <= side.level < 0.1
     assert (model.summary.statistics.rows, model.summary.statistics.rows_dropped) == (1_800, 0)
 
 
@@ -115,19 +64,77 @@ def test_an_uncertified_side_is_off_and_says_how_many_rows_it_would_take():
     assert "positive_not_certified" in codes(model)
 
 
-def test_whole_groups_are_set_aside_and_sampling_weights_are_refused():
+def test_no_number_of_rows_is_promised_where_the_rate_seen_is_above_the_target():
+    """The training rows alone look good, and so do both together."""
+    scores = np.linspace(1, 0.5, 1_000)
+    training, calibration = (
+        evidence(scores, scores > 0),
+        evidence(scores[::10], np.arange(100) % 8 > 0),
+    )
+    side = certify(training, calibration, ByError(**wish(0.1, None)), (0.5, 1))[1].positive
+    assert (side.certified, side.rows_needed) == (False, None)
+    assert side.errors > 0.1 * side.rows
+    assert "would take" not in side.reason
+
+
+def test_whole_groups_are_set_aside():
     X, y, _ = population(1_000, 2)
+    options = {"thresholds": wish(0.2, 0.2), "calibration_share": 0.3}
     found = fit(
-        X.repeat(3, axis=0), y.repeat(3), groups=np.arange(3_000) // 3, thresholds=wish(0.2, 0.2)
+        X.repeat(3, axis=0), y.repeat(3), groups=np.arange(3_000) // 3, **options
     ).summary.certificate
     assert (found.calibration_rows, found.calibration_groups, found.largest_group) == (900, 300, 3)
-    assert found.unit == "row"
-    for options in (
-        {"weights": np.full(1_000, 1.5)},
-        {"weights": y + 1, "weight_kind": "sampling"},
-    ):
-        with pytest.raises(InputError, match="weights"):
-            fit(X, y, thresholds=wish(0.2, 0.2), **options)
+    assert (found.unit, found.method) == ("row", "effective_rows")
+    assert fit(X, y, groups=np.arange(1_000), **options).summary.certificate.method == "exact"
+
+
+def test_counts_must_be_whole_to_certify_on():
+    X, y, _ = population(1_000, 2)
+    with pytest.raises(InputError, match="sampling"):
+        fit(X, y, thresholds=wish(0.2, 0.2), weights=np.full(1_000, 1.5), weight_kind="frequency")
+
+
+def p_value(is_right, target, **fields):
+    rows = evidence(np.ones(len(is_right)), is_right, **fields)
+    return Labelling.of(rows, np.array([0.5]), label_is_positive=True).balance(target).p_value()[0]
+
+
+@given(st.integers(1, 300), st.integers(0, 40), st.floats(0.01, 0.5), st.integers(2, 50))
+def test_the_one_test_is_the_exact_one_wherever_there_is_one(right, wrong, target, times):
+    is_right = np.arange(right + wrong) < right
+    exact = pytest.approx(binom.cdf(wrong, right + wrong, target), rel=1e-6)
+    assert p_value(is_right, target) == exact
+    counts = np.array([right, wrong][: 1 + bool(wrong)], float)
+    assert p_value(np.arange(len(counts)) == 0, target, weights=counts, counts=counts) == exact
+    # Subjects whose rows are all alike are as many draws as they are subjects.
+    assert (
+        p_value(is_right.repeat(times), target, subjects=np.arange(right + wrong).repeat(times))
+        == exact
+    )
+    if wrong:
+        # With one right row in so many kept, the odds of an error in the sample are that much more.
+        odds = times * target / (1 - target)
+        assert p_value(is_right, target, weights=np.where(is_right, times, 1.0)) == pytest.approx(
+            binom.cdf(wrong, right + wrong, odds / (1 + odds)), rel=1e-6
+        )
+
+
+def test_the_sides_share_the_confidence_by_what_each_can_do_with_it():
+    X, y = simulate(3_000, 2, strength=2, intercept=-3.5)
+    certificate = fit(X, y, thresholds=wish(0.001, 0.02)).summary.certificate
+    assert certificate.negative.level > 0.07
+    assert certificate.negative.level + certificate.positive.level == pytest.approx(0.1)
+
+
+def test_a_model_keeps_the_rows_that_it_needs_and_the_rest_certify():
+    def share(rows, columns, **options):
+        model = fit(*simulate(rows, columns), thresholds=wish(0.3, None), **options)
+        return model.summary.certificate.calibration_rows / rows
+
+    assert share(2_000, 2) == 0.8
+    assert 0.3 < share(2_000, 20) < 0.6
+    assert share(2_000, 60) == share(40_000, 2) == 0.3
+    assert share(2_000, 2, shapes="auto") == share(2_000, 2, time=np.arange(2_000)) == 0.3
 
 
 def test_no_cut_passes_the_scores_seen_or_the_callers_limit():
@@ -178,10 +185,8 @@ def test_the_band_from_costs_picks_the_cheapest_label(costs):
 def test_the_sequence_of_tests_ends_at_its_first_failure():
     """Errors lie only in one stretch of scores. Bolder cuts would dilute them and pass again."""
     scores = np.linspace(1, 0.5, 10_000)
-    training = Evidence(scores, np.arange(10_000) < 1_000, np.ones(10_000))
-    calibration = Evidence(
-        scores, (np.arange(10_000) < 2_000) | (np.arange(10_000) >= 2_400), np.ones(10_000)
-    )
+    training = evidence(scores, np.arange(10_000) < 1_000)
+    calibration = evidence(scores, (np.arange(10_000) < 2_000) | (np.arange(10_000) >= 2_400))
     band, certificate = certify(training, calibration, ByError(**wish(0.1, None)), (0.5, 1))
     assert binom.cdf(400, 10_000, 0.1) < 0.1 < binom.cdf(400, 2_400, 0.1)
     assert scores[2_400] < band.up < scores[2_000]
@@ -192,20 +197,21 @@ def test_clustered_rows_are_certified_only_as_groups():
     X, y, _ = population(600, 4)
     ids = np.arange(600) // 2
     options = {"cluster": ids, "covariance": {"cluster": "id"}, "thresholds": wish(0.3, 0.3)}
-    for groups in (None, np.arange(600) // 3):
-        with pytest.raises(InputError, match="not independent"):
-            fit(X, y, groups=groups, **options)
+    with pytest.raises(InputError, match="not independent"):
+        fit(X, y, groups=np.arange(600) // 3, **options)
     assert fit(X, y, groups=ids, **options).summary.certificate is not None
 
 
 def test_many_rows_of_few_groups_prove_no_more_than_the_groups_do():
     """With no error in 20 groups, an error rate of 5% can't be ruled out: 0.95 ** 20 is 0.36."""
-    X, y = simulate(40, 1, strength=100)
+    X = np.random.default_rng(0).standard_normal((40, 1))
+    y = X[:, 0] > 0
     rows, events = X.repeat(100, axis=0), y.repeat(100)
     options = {"thresholds": wish(0.05, None), "calibration_share": 0.5}
     assert fit(rows, events, **options).summary.certificate.positive.certified
     model = fit(rows, events, groups=np.arange(4_000) // 100, **options)
-    assert not model.summary.certificate.positive.certified
+    side = model.summary.certificate.positive
+    assert (side.certified, side.errors) == (False, 0)
 
 
 def test_groups_with_no_weight_at_all_are_refused():

@@ -2,17 +2,19 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from logitd.core.data.rows import Rows
 from logitd.core.thresholds.certificate import Certificate, Side
 from logitd.core.thresholds.recheck import recheck
+from logitd.core.thresholds.risk_test import Evidence
 
 SIDE = Side(certified=True, target=0.1, rows=100, errors=0)
 CERTIFICATE = Certificate(confidence=0.9, calibration_rows=100, positive=SIDE, negative=SIDE)
 
 
-def verdict(is_wrong, certificate=CERTIFICATE, **keys):
-    rows = Rows(None, np.where(is_wrong, 1.0, -1.0), None, None, keys, 0)
-    return recheck(certificate, rows, np.zeros(len(is_wrong), int)).negative.verdict
+def verdict(is_wrong, groups=None, pending=0):
+    sign = np.append(np.where(is_wrong, 1.0, -1.0), np.zeros(pending))
+    ones = np.ones(len(sign))
+    evidence = Evidence(0 * ones, sign, ones, ones, groups)
+    return recheck(CERTIFICATE, evidence, np.zeros(len(sign), int)).negative.verdict
 
 
 @pytest.mark.parametrize("errors", range(10, 31))
@@ -35,6 +37,7 @@ def test_rows_in_groups_count_for_less():
     assert verdicts(0.2).count("broken") > 180
 
 
-def test_a_certificate_for_groups_is_not_tested_on_rows_alone():
-    for_groups = CERTIFICATE.model_copy(update={"largest_group": 5})
-    assert verdict(np.ones(500, bool), for_groups) == "unclear"
+def test_a_row_with_no_outcome_counts_against_either_verdict():
+    few, many = np.arange(200) < 5, np.arange(200) < 40
+    assert (verdict(few), verdict(few, pending=30)) == ("holds", "unclear")
+    assert (verdict(many), verdict(many, pending=200)) == ("broken", "unclear")

@@ -79,7 +79,7 @@ def test_gains_net_benefit_and_groups_follow_their_definitions(result, scored):
 
 def test_a_count_is_that_many_rows(api, models):
     path, fields = f"/models/{models[0]}/evaluate", {"target": "vote", "against": models[1]}
-    counted = api.ok(path, csv(LATE), weights="count", **fields)
+    counted = api.ok(path, csv(LATE), weights="count", weight_kind="frequency", **fields)
     repeated = api.ok(path, csv(LATE.loc[LATE.index.repeat(LATE["count"])]), **fields)
     for name in ("ks", "average_precision", "brier_ci", "calibration_slope_ci"):
         assert_allclose(counted["metrics"][name], repeated["metrics"][name], rtol=1e-6)
@@ -127,14 +127,17 @@ def test_a_certificate_holds_is_unclear_or_is_broken(api, shapes):
 
     def verdict(table, **fields):
         found = api.ok(path, csv(table), target="bad", **fields)
-        side = found["certificate_check"]["negative"]
-        assert ("certificate_broken" in codes(found)) == (side["verdict"] == "broken")
-        return side["verdict"]
+        verdicts = [
+            found["certificate_check"][side]["verdict"] for side in ("negative", "positive")
+        ]
+        assert ("certificate_broken" in codes(found)) == ("broken" in verdicts)
+        return verdicts[0]
 
-    assert verdict(loans(20_000, 1)) == "holds"
+    assert verdict(loans(20_000, 1, intercept=-1.8)) == "holds"
     assert verdict(loans(15, 1)) == "unclear"
     assert verdict(worse := loans(2_000, 1, intercept=-0.2)) == "broken"
-    assert verdict(worse.assign(w=1.5), weights="w") == "unclear"
+    assert verdict(worse.assign(w=1.5), weights="w") == "broken"
+    assert verdict(loans(4_000)[::-1].astype({"income": "float32"})) == "unclear"
     assert (
         api.ok(path, csv(worse), target="bad", thresholds={"up": 1, "down": 0})["certificate_check"]
         is None

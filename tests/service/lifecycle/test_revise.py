@@ -162,3 +162,17 @@ def test_a_format_1_model_has_no_baseline_until_it_is_revised_on_rows(api):
     assert api.ok(f"/models/{revised['model_id']}/evaluate", data=rows)["drift"]["rows"] == len(
         rows
     )
+
+
+def test_rows_are_known_again_in_any_order_form_or_precision(api):
+    table, later = loans(1_500), loans(1_500, 1)
+    model = api.ok("/fit", csv(table), target="bad")
+    mended = revise(api, model, data=records(later), target="bad", recalibrate="intercept")
+    for seen in (table, later):
+        again = seen.sample(frac=1, random_state=0).iloc[:, ::-1].astype({"income": "float32"})
+        again = again.assign(home=again.home.str.upper(), note=1).to_parquet()
+        path = f"/models/{mended['model_id']}"
+        assert "very rows" in api.refused(f"{path}/revise", again, target="bad", thresholds=WISH)
+        assert "seen_rows" in codes(api.ok(f"{path}/evaluate", again, target="bad"))
+    # The same customers with other outcomes are new rows.
+    api.ok(f"{path}/revise", csv(table.assign(bad=later.bad)), target="bad", thresholds=WISH)

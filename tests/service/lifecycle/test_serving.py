@@ -111,7 +111,7 @@ def test_a_challenger_waits_and_a_name_keeps_its_pins(api):
     api.put("/names/contest", json={"version": 1})
     assert served() == 1
     history = api.put("/names/contest", json={"version": None}).json()["history"]
-    assert served() == 3
+    assert served() == 2
     assert [each["version"] for each in history] == [1, None]
     assert api.get("/models?name=contest").json()["models"][-1]["description"] == "a first try"
     assert "give `name`" in api.refused("/fit", **TINY, promote=False)
@@ -124,3 +124,26 @@ def test_a_model_shows_its_options_and_knows_its_rows_again(api):
     )
     assert (second["options"], second["data"]["name"]) == ({"penalty": "firth"}, "june")
     assert first["data"]["sha256"] == second["data"]["sha256"] != third["data"]["sha256"]
+
+
+def test_a_name_is_not_handed_over_by_accident(api):
+    def made(path, **fields):
+        reply = api.ok(path, **fields)
+        is_served = api.get("/names/careful").json()["serving"] == reply["version"]
+        assert is_served != any(each["code"] == "not_promoted" for each in reply["warnings"])
+        return is_served
+
+    hopeless = TINY | {"name": "careful", "thresholds": {"max_error": {"among_negative": 0.001}}}
+    assert made("/fit", **hopeless)
+    assert made("/fit", **TINY, name="careful")
+    assert not made("/fit", **hopeless)
+    document = api.get("/models/careful@3/export").content
+    assert api.post("/models?name=careful", content=document).json()["version"] == 4
+    band = {"thresholds": {"up": 0.6, "down": 0.4}}
+    assert made("/models/careful/revise", **band)
+    assert not made("/models/careful@2/revise", **band)
+    # The served version is an earlier revision of the same fit, and these are newer rows.
+    assert made("/models/careful@2/revise", **TINY, recalibrate="intercept")
+    assert not made("/models/careful@1/revise", **TINY, recalibrate="intercept")
+    assert made("/models/careful@6/revise", **band, promote=True)
+    assert made("/fit", **hopeless, promote=True)

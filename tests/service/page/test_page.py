@@ -245,3 +245,20 @@ def test_on_a_phone_the_result_comes_into_view(server, page, file):
     fit(page, "phone@1")
     expect(page.locator("#coverage")).to_be_in_viewport()
     assert page.evaluate("document.documentElement.scrollWidth") == 375
+
+
+def test_whole_weights_are_asked_about_and_subjects_are_found(server, page, tmp_path):
+    rows = loans(600).assign(n=[1, 2, 3] * 200, customer_id=[at // 3 for at in range(600)])
+    rows.to_csv(file := tmp_path / "weighted.csv", index=False)
+    choose(page, server, file)
+    page.get_by_text("Weights, subjects, time and folds").click()
+    page.select_option("#weights", "n")
+    button(page, "Fit").click()
+    expect(page.locator(".problem")).to_contain_text("Say what a weight means")
+    page.select_option("#weight_kind", label="one row was seen, and stands for ten")
+    fit(page, "weighted@1")
+    model = server.get("/models/weighted").json()
+    assert (model["statistics"]["weight_kind"], model["groups"]) == ("sampling", "customer_id")
+    page.select_option("#groups", label="None: the rows are independent")
+    fit(page, "weighted@2")
+    assert server.get("/models/weighted").json()["groups"] is None

@@ -81,7 +81,13 @@ def report_of(api, table, **fields):
 def test_a_report_says_what_was_fitted(api):
     table = loans(600).assign(customer_id=range(600), n=2, year=[2019, 2024] * 300)
     _, text = report_of(
-        api, table, weights="n", exclude=["year"], reference={"home": "rent"}, data_name="june.csv"
+        api,
+        table,
+        weights="n",
+        weight_kind="frequency",
+        exclude=["year"],
+        reference={"home": "rent"},
+        data_name="june.csv",
     )
     for fact in (
         "june.csv",
@@ -100,7 +106,7 @@ def test_a_report_says_what_was_fitted(api):
 
 
 def test_rounding_changes_no_claim(api):
-    wish = {"max_error": {"among_negative": 0.0004}, "confidence": 0.9995}
+    wish = {"max_error": {"among_negative": 0.0004}, "confidence": 0.9995, "calibration_share": 0.3}
     _, text = report_of(api, loans(600), thresholds=wish)
     for claim in (
         "With 99.95% confidence",

@@ -33,7 +33,13 @@ def make_table():
 
 
 TABLE = make_table()
-BASE = {"target": "y", "weights": "w", "offset": "o", "exclude": ["rare"]}
+BASE = {
+    "target": "y",
+    "weights": "w",
+    "weight_kind": "frequency",
+    "offset": "o",
+    "exclude": ["rare"],
+}
 
 
 @pytest.fixture(scope="module")
@@ -224,3 +230,13 @@ def test_a_folder_of_parts_as_spark_and_pandas_leave_it(serve, tmp_path):
         assert model["left_out"] == expected["left_out"] != []
     for source in ("delta", "delta/*.parquet"):
         assert "a Delta table" in server.refused("/fit", source=source, target="y")
+
+
+def test_a_source_whose_subjects_repeat_is_refused_unless_told_to_ignore_that(server, root):
+    (root / "panel").mkdir(exist_ok=True)
+    for month in range(2):
+        rows = TABLE[500 * month :][:500].assign(user_id=np.arange(500), shop_id=np.arange(500) % 3)
+        rows.to_parquet(root / "panel" / f"{month}.parquet")
+    assert "'user_id' repeats" in server.refused("/fit", source="panel", **BASE)
+    assert "shop_id[2]" in server.ok("/fit", source="panel", groups=False, **BASE)["coefficients"]
+    assert server.ok("/fit", source="panel/0.parquet", **BASE)["left_out"][0]["column"] == "user_id"

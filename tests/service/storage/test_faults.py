@@ -137,7 +137,7 @@ def test_a_model_from_a_later_release_stops_no_other_from_being_followed(serve, 
     one.ok("/fit", **FLIPPED, name="a")
     with sqlite3.connect(tmp_path / "shared.db") as database:
         database.execute(
-            "UPDATE logitd_models SET document = ? WHERE position = 4", [b'{"format": 3}']
+            "UPDATE logitd_models SET document = ? WHERE position = 4", [b'{"format": 4}']
         )
     other.process.resume()
     eventually(lambda: chance(other, "a") == 503)

@@ -102,7 +102,7 @@ def edited(document, path, value):
 @pytest.mark.parametrize(
     ("path", "value", "words"),
     [
-        ("format", 3, "later logitd"),
+        ("format", 4, "later logitd"),
         ("scoring/fitted/0/coefficients", [5], "changed after its export"),
         ("scoring/thresholds/down", 0.3, "changed after its export"),
         ("scoring/fitted/0/coefficients", [0, 5], "don't match the terms"),

@@ -60,7 +60,7 @@ def test_callers_of_an_uncached_model_share_one_copy(store, small):
     async def scenario(registry, references):
         return await asyncio.gather(*map(registry.find, references * 8))
 
-    references = [store.save(small).model_id, "small", "small@1"]
+    references = [store.save(small).identity.model_id, "small", "small@1"]
     assert len(set(map(id, asyncio.run(scenario(Registry(store, 10**6), references))))) == 1
 
 
@@ -83,7 +83,7 @@ def test_no_statement_needs_sqlite_3_35(store, small):
     statements = []
     with store.database.transaction() as connection:
         connection.connection.driver_connection.set_trace_callback(statements.append)
-    assert [store.save(small).version for _ in range(2)] == [1, 2]
+    assert [store.save(small).identity.version for _ in range(2)] == [1, 2]
     store.pin("small", 1)
     store.delete("small@2")
     assert statements and not any("RETURNING" in each for each in statements)
@@ -112,9 +112,9 @@ def test_a_connection_that_has_carried_a_large_document_is_closed(postgres, smal
 
     with closing(Database(postgres.url, 0)) as database:
         store, first = Store(database), backend()
-        store.document(store.save(small).model_id)
+        store.document(store.save(small).identity.model_id)
         assert backend() == first
-        large = store.save(replace(small, document=b" " * 2**21)).model_id
+        large = store.save(replace(small, document=b" " * 2**21)).identity.model_id
         second = backend()
         store.document(large)
         assert len({first, second, backend()}) == 3

@@ -210,3 +210,30 @@ def test_a_format_1_model_has_effects_but_no_counts(api, kind):
     assert {name for each in effects for name in each["inputs"]} == set(model["features"])
     assert {each["rows"] for effect in effects for each in effect["bins"]} == {None}
     assert api.get(f"/models/{model['model_id']}/plots/effect_1.svg").status_code == 200
+
+
+FORMAT_2_KINDS = json.loads((STORED / "format-2-kinds.json").read_text())
+
+
+@pytest.mark.parametrize("kind", ["double", "single", "narrow"])
+def test_a_format_2_model_scores_its_own_values_the_same_in_either_precision(api, kind):
+    case = FORMAT_2_KINDS[kind]
+    model = api.post("/models", json=case["document"]).json()["model_id"]
+    again = api.post("/models", content=api.get(f"/models/{model}/export").content).json()
+    forms = [case["values"]]
+    if kind != "narrow":
+        forms += [np.float32(forms[0]).tolist(), np.round(forms[0], 2).tolist()]
+    for values in forms:
+        found = api.ok("/predict", model_id=again["model_id"], data={"x": values})
+        assert_allclose(found["probabilities"], case["probabilities"], rtol=1e-11)
+    # On so few rows, format 2's intervals were too narrow.
+    assert api.get(f"/models/{model}/effects").json()["effects"][0]["bins"][0]["ci"] is None
+
+
+def test_a_format_2_model_keeps_its_groups_and_has_its_score_tested(api):
+    document = FORMAT_2_KINDS["grouped"]["document"]
+    model = api.post("/models", json=document).json()
+    assert holds(model["certificate"], document["report"]["certificate"])
+    assert (model["groups"], model["certificate"]["method"]) == ("town", "betting")
+    result = api.ok(f"/models/{model['model_id']}/evaluate", data={"x": [1.9] * 200})
+    assert result["drift"]["score"]["moved"]

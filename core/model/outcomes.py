@@ -1,0 +1,85 @@
+"""New rows that have been scored, and what their outcomes can show."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from logitd.core.arrays import Ints, Mask
+from logitd.core.data.outcome import rows_with_class
+from logitd.core.data.rows import Rows
+from logitd.core.data.spelling import plain
+from logitd.core.data.table import Coded, Dataset, Table
+from logitd.core.data.weights import Weighting, check_weights
+from logitd.core.errors import InputError, listed, quoted
+from logitd.core.evaluation.metrics import Metrics, Tally, tally
+from logitd.core.evaluation.selection import M, Selection, selection_of
+from logitd.core.features.predictor import Scored
+from logitd.core.model.scoring import Scoring
+from logitd.core.options import Band, WeightKind
+from logitd.core.schema import Notice
+from logitd.core.solvers.likelihood import probability
+from logitd.core.thresholds.bands import label_codes
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    #: All the rows that have a weight. The sign is 0 where the outcome is not known.
+    sent: Rows[Table]
+    #: Those that have a class.
+    known: Rows[Table]
+    #: None where the known rows are a fair sample.
+    selection: Selection | None
+
+    @classmethod
+    def of(
+        cls,
+        model: Scoring,
+        data: Dataset,
+        weight_kind: WeightKind | None,
+        scored: Scored,
+        band: Band,
+        usual: Metrics | None = None,
+    ) -> Self:
+        """`usual` holds the model's own metrics under `band`, if they are known."""
+        sent, chances = _rows_of(model, data, weight_kind), probability(scored.logits)
+        labels = label_codes(band, chances, scored.withheld)
+        known = sent.where(sent.sign != 0)
+        return cls(sent, known, selection_of(sent, chances, labels, band, usual) if known else None)
+
+    @property
+    def testable(self) -> Rows[Table]:
+        """The known rows, and those that a test of an error rate may not pass over."""
+        if self.selection is None:
+            return self.known
+        return self.sent.where((self.sent.sign != 0) | self.selection.pending[self.sent.positions])
+
+    def among(self, wanted: Mask) -> "Outcomes":
+        """`wanted` is by position in the input."""
+        sent, known = (rows.where(wanted[rows.positions]) for rows in (self.sent, self.known))
+        return Outcomes(sent, known, self.selection)
+
+    def tally(self, scored: Scored, band: Band) -> Tally:
+        """`scored` is of all the input's rows."""
+        logits, withheld = scored.at(self.known.positions)
+        return tally(self.known, logits, band, withheld, exact=True)
+
+    def notices(self) -> list[Notice]:
+        return [self.selection.notice()] if self.selection else []
+
+    def supported(self, metrics: M, labels: Ints | None) -> M:
+        return self.selection.supported(metrics, self.sent, labels) if self.selection else metrics
+
+
+def _rows_of(model: Scoring, data: Dataset, weight_kind: WeightKind | None) -> Rows[Table]:
+    classes, y = model.classes, data.roles["y"]
+    weighting = Weighting.of(data.roles, check_weights(data), weight_kind)
+    for row in np.flatnonzero(classes.signs(y) == 0)[: weighting.kind != "trials"]:
+        value = y.levels[y.codes[row]] if isinstance(y, Coded) else plain(float(y[row]))
+        known = listed([classes.positive, classes.negative])
+        raise InputError(f"row {row} has the label {quoted(value)}; the model's are {known}", "y")
+    rows = rows_with_class(data, classes, weighting, with_unknown=True)
+    if data.lacks_subjects:
+        # For all that is known, they are all of one subject.
+        rows.keys = {**rows.keys, "groups": np.zeros(len(rows), np.intp)}
+    return rows

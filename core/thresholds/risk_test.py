@@ -1,0 +1,165 @@
+"""The one test that an error rate is below its target: for rows, counts, subjects and weights.
+
+A labelled row gains `target` times its weight if it is right, and loses 1 - `target` times its
+weight if it is wrong. So the rate is below the target just if the expected gain is above zero.
+A subject's rows are netted first, since subjects are the independent draws.
+
+The sum of the gains, and that of the losses, are each taken for a gamma variable of the same mean
+and variance, and one loss that was not seen is added (Fay and Feuer, 1997). Their ratio has a beta
+distribution. Where all gains are of one size and all losses of another, this is Clopper and
+Pearson's exact test: for independent rows, for counts, and for weights that go by the class alone.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from logitd.core.arrays import Floats, Ints, Mask
+from logitd.core.data.dependence import numbered_subjects
+from logitd.core.data.rows import Rows, X
+from logitd.core.solvers.likelihood import probability
+
+_TINY = 1e-300
+
+
+class Balance(NamedTuple):
+    """The draws' gains and losses at each cut."""
+
+    gains: Floats
+    losses: Floats
+    #: The sums of their squares.
+    gain_squares: Floats
+    loss_squares: Floats
+    #: The size of a gain, and of a loss, that could have been missed.
+    unseen_gain: float
+    unseen_loss: float
+
+    @property
+    def gain_size(self) -> Floats:
+        return np.where(self.gains > 0, self.gain_squares / (self.gains + _TINY), self.unseen_gain)
+
+    @property
+    def loss_size(self) -> Floats:
+        return (self.loss_squares + self.unseen_loss**2) / (self.losses + self.unseen_loss)
+
+    def p_value(self) -> Floats:
+        """The chance of so good a balance, if the error rate is at its target."""
+        from scipy.special import betaincc  # Slow to load, and only certificates need it.
+
+        gain, loss = self.gain_size, self.loss_size
+        draws = (self.losses + self.unseen_loss) / loss, np.maximum(self.gains / gain, _TINY)
+        return np.where(self.gains > 0, betaincc(*draws, gain / (gain + loss)), 1)
+
+    def reversed(self) -> "Balance":
+        """For the test that the rate is above its target."""
+        gains, losses, gain_squares, loss_squares, unseen_gain, unseen_loss = self
+        return Balance(losses, gains, loss_squares, gain_squares, unseen_loss, unseen_gain)
+
+    def expecting(self, gains: Floats, losses: Floats) -> "Balance":
+        """With other sums, of draws of the same sizes."""
+        squares = gains * self.gain_size, losses * self.loss_size
+        return Balance(gains, losses, *squares, self.unseen_gain, self.unseen_loss)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Scored rows whose class is known."""
+
+    #: NaN for a row that gets no label, whatever the cut.
+    probabilities: Floats
+    #: 1 or -1. With 0, the outcome is not known and the row counts as wrong under either label.
+    sign: Floats
+    weights: Floats
+    #: How many observations each row is. A row with a sampling weight is one.
+    counts: Floats
+    #: Numbered from 0. None where no subject comes twice.
+    subjects: Ints | None = None
+
+    @classmethod
+    def of(cls, scored: Sequence[tuple[Rows[X], Floats, Mask | None]]) -> Self:
+        """From sets of rows, each with its logits and which of them are withheld."""
+
+        def chances(logits: Floats, withheld: Mask | None) -> Floats:
+            return probability(logits if withheld is None else np.where(withheld, np.nan, logits))
+
+        columns = [
+            (chances(logits, withheld), rows.sign, rows.repeats, rows.counts)
+            for rows, logits, withheld in scored
+        ]
+        found = cls(*map(np.concatenate, zip(*columns, strict=True)))
+        keys = [rows.subjects for rows, *_ in scored if rows.subjects is not None]
+        subjects = numbered_subjects(np.concatenate(keys) if keys else None, found.counts)
+        return replace(found, subjects=subjects)
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """One label, as each of a sequence of cuts gives it to the rows of some evidence."""
+
+    evidence: Evidence
+    #: For each row, the first cut that labels it. One past the last, if none does.
+    first_cut: Ints
+    cuts: int
+    is_wrong: Mask
+
+    @classmethod
+    def of(cls, evidence: Evidence, cuts: Floats, *, label_is_positive: bool) -> Self:
+        """`cuts` come boldest last, so each labels all that those before it do."""
+        chances = evidence.probabilities
+        if label_is_positive:
+            first = np.searchsorted(-cuts, -chances, side="left")
+        else:
+            first = np.searchsorted(cuts, chances, side="right")
+        return cls(evidence, first, len(cuts), evidence.sign != (1 if label_is_positive else -1))
+
+    def total(self, values: Floats) -> Floats:
+        """At each cut, the sum over the rows that it labels."""
+        return np.bincount(self.first_cut, values, self.cuts + 1).cumsum(dtype=float)[:-1]
+
+    def error_rates(self) -> Floats:
+        """NaN at a cut that labels no row."""
+        weights = self.evidence.weights
+        return self.total(weights * self.is_wrong) / self.total(weights)
+
+    def balance(self, target: float) -> Balance:
+        evidence = self.evidence
+        gains = evidence.weights * (target - self.is_wrong)
+        before, after = self._subject_gains(gains)
+        # A count is that many draws, each with its share of the gain.
+        draws = evidence.counts if evidence.subjects is None else 1
+
+        def sums(way: int) -> tuple[Floats, Floats]:
+            old, new = np.maximum(way * before, 0), np.maximum(way * after, 0)
+            return self.total(new - old).clip(0), self.total((new**2 - old**2) / draws).clip(0)
+
+        (gained, gain_squares), (lost, loss_squares) = sums(1), sums(-1)
+        return Balance(
+            gained,
+            lost,
+            gain_squares,
+            loss_squares,
+            unseen_gain=target * self._usual_draw(~self.is_wrong),
+            unseen_loss=(1 - target) * self._usual_draw(self.is_wrong),
+        )
+
+    def _subject_gains(self, gains: Floats) -> tuple[Floats, Floats]:
+        """The net gain of each row's subject, just before that row is labelled and just after."""
+        if (subjects := self.evidence.subjects) is None:
+            return np.zeros(len(gains)), gains
+        order = np.argsort(subjects * (self.cuts + 1) + self.first_cut)
+        running, after = gains[order].cumsum(), np.empty(len(gains))
+        earlier_subjects = np.append(0, np.bincount(subjects, gains).cumsum())
+        after[order] = running - earlier_subjects[subjects[order]]
+        return after - gains, after
+
+    def _usual_draw(self, wanted: Mask) -> float:
+        """The weight that a draw has in such rows, on average over those rows, labelled or not."""
+        evidence = self.evidence
+        weights = evidence.weights * wanted if wanted.any() else evidence.weights
+        if evidence.subjects is None:
+            squares = weights @ (weights / evidence.counts)
+        else:
+            squares = np.square(np.bincount(evidence.subjects, weights)).sum()
+        return float(squares / weights.sum()) if weights.any() else 1.0
