@@ -21,6 +21,5 @@ ENV PATH=/opt/logitd/bin:$PATH \
 USER 10001
 VOLUME /data
 EXPOSE 8000
-HEALTHCHECK --interval=15s --timeout=5s --start-period=10s \
-    CMD ["python3", "-c", "import http.client as h, os; c = h.HTTPConnection('127.0.0.1', os.environ['LOGITD_PORT']); c.request('GET', '/health'); exit(c.getresponse().status != 200)"]
+HEALTHCHECK --interval=15s --timeout=5s --start-period=15s CMD ["logitd", "health"]
 CMD ["logitd", "serve"]

@@ -22,13 +22,14 @@ bench: .venv/bench .venv-mlserver/ready
 soak: .venv/dev
 	$(BIN)/python -m benchmarks.soak
 
-# Fails if a pinned dependency lacks a wheel for a Python or a processor that logitd claims.
-wheels: | $(BIN)/pip
-	for python in 3.11 3.12 3.13 3.14; do for processor in x86_64 aarch64; do \
-		$(INSTALL) --dry-run --ignore-installed --target .venv/unused --only-binary :all: \
-			--python-version $$python --platform manylinux2014_$$processor \
-			--platform manylinux_2_27_$$processor --platform manylinux_2_28_$$processor \
-			--constraint constraints.txt '.[postgres,dask]' || exit 1; \
+# Fails if a pinned dependency lacks a wheel for a Python or a platform that logitd claims.
+PLATFORMS := x86_64-manylinux_2_28 aarch64-manylinux_2_28 aarch64-apple-darwin x86_64-pc-windows-msvc
+wheels: .venv/dev
+	for python in 3.11 3.12 3.13 3.14; do for platform in $(PLATFORMS); do \
+		MACOSX_DEPLOYMENT_TARGET=14.0 $(BIN)/uv pip compile --quiet --python $(BIN)/python \
+			--only-binary :all: --python-version $$python --python-platform $$platform \
+			--constraint constraints.txt --extra postgres --extra dask pyproject.toml \
+			>/dev/null || exit 1; \
 	done; done
 
 # Moves every pin to the latest release that fits.
@@ -40,11 +41,16 @@ pins:
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
-.venv/run: pyproject.toml constraints.txt | $(BIN)/pip
+# From a zip, or a clone without symbolic links, each link is a small file.
+LINKS := src/logitd/core/__init__.py src/logitd/service/__init__.py
+$(LINKS):
+	ln -sfn ../../$(notdir $(@D)) $(@D)
+
+.venv/run: pyproject.toml constraints.txt | $(BIN)/pip $(LINKS)
 	$(INSTALL) --constraint constraints.txt --editable .
 	@touch $@
 
-.venv/dev .venv/bench: pyproject.toml constraints.txt | $(BIN)/pip
+.venv/dev .venv/bench: pyproject.toml constraints.txt | $(BIN)/pip $(LINKS)
 	$(INSTALL) --constraint constraints.txt --editable '.[$(@F)]'
 	@touch $@
 

@@ -16,6 +16,7 @@ GROUPS = (
     "certificates",
     "training",
     "serving",
+    "fleet",
     "features",
     "sources",
     "library",

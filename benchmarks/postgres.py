@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -41,6 +42,17 @@ class Postgres:
     def start(self) -> None:
         options = f"-p {self.port} -h 127.0.0.1 -k {self.folder}"
         self._run("pg_ctl", "start", "-o", options, "-l", f"{self.folder}/log")
+
+    def new_database(self, encoding: str = "UTF8", settings: str = "") -> str:
+        """Its address."""
+        name = f"db_{uuid.uuid4().hex}"
+        with psycopg.connect(self.url, autocommit=True) as connection:
+            connection.execute(
+                f"CREATE DATABASE {name} TEMPLATE template0 ENCODING '{encoding}' LOCALE 'C'"
+            )
+            if settings:
+                connection.execute(f"ALTER DATABASE {name} SET {settings}")
+        return self.url.removesuffix("postgres") + name
 
     def stop(self) -> None:
         self._run("pg_ctl", "stop", "--mode=immediate")

@@ -4,7 +4,6 @@ import argparse
 import gc
 import multiprocessing
 import os
-import resource
 import signal
 import socket
 import sys
@@ -12,13 +11,12 @@ import tempfile
 import threading
 from contextlib import suppress
 from functools import partial
+from http.client import HTTPConnection, HTTPException
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
-import uvicorn
 from pydantic import ValidationError
 from starlette.types import ASGIApp
-from uvicorn.supervisors import Multiprocess
 
 from logitd import __version__
 from logitd.service.settings import PREFIX, Settings
@@ -32,7 +30,8 @@ _BACKUP_COMMANDS = {
 }
 # A connection may have an upload's file beside its socket. The rest is for the store and workers.
 _FILES_PER_CONNECTION, _OTHER_FILES = 2, 256
-_COLLECTIONS_PER_FULL_ONE = 300
+# A prediction waits this long, at each of its system calls, for a thread that holds the GIL.
+_TURN_SECONDS = 0.001
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -43,7 +42,7 @@ def _parser() -> argparse.ArgumentParser:
         "serve",
         help="start the service",
         epilog=f"Each option is also a variable, such as {PREFIX}PORT. "
-        f"Keys are only variables: {PREFIX}API_KEY and {PREFIX}PREDICT_KEY.",
+        f"Keys are in --keys-file, or in {PREFIX}API_KEY and {PREFIX}PREDICT_KEY.",
     )
     for name in Settings.model_fields:
         if name not in _ONLY_IN_ENVIRONMENT:
@@ -54,6 +53,13 @@ def _parser() -> argparse.ArgumentParser:
         _add_option(command, "store")
         # These commands listen nowhere, so they need no key.
         command.set_defaults(allow_no_key=True)
+        if name == "restore":
+            purpose = "give the store the backup's schema, to go back to the release that made it"
+            command.add_argument("--keep-schema", action="store_true", help=purpose)
+    health = commands.add_parser("health", help="exit with 0 if the service here is healthy")
+    for name in ("host", "port"):
+        _add_option(health, name)
+    health.set_defaults(allow_no_key=True)
     return parser
 
 
@@ -69,6 +75,7 @@ def _add_option(command: argparse.ArgumentParser, name: str) -> None:
 def main() -> None:
     options = vars(_parser().parse_args())
     command, file = options.pop("command"), options.pop("file", None)
+    keep_schema = options.pop("keep_schema", False)
     # Threads go over blocks of rows instead. This must be set before NumPy loads.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     try:
@@ -83,16 +90,31 @@ def main() -> None:
     if command == "serve":
         configure_logging()
         _serve(settings)
+    elif command == "health":
+        _check_health(settings)
     else:
-        _copy_store(command, settings.store, file)
+        _copy_store(command, settings.store, file, keep_schema=keep_schema)
 
 
-def _copy_store(command: str, store: str, file: Path) -> None:
+def _check_health(settings: Settings) -> None:
+    # A server on :: listens for IPv4 too, and a container may have no IPv6 loopback.
+    host = "127.0.0.1" if settings.host in ("0.0.0.0", "::") else settings.host
+    connection = HTTPConnection(host, settings.port, timeout=4)
+    try:
+        connection.request("GET", "/health", headers={"host": "localhost"})
+        if (status := connection.getresponse().status) != 200:
+            sys.exit(f"logitd: /health answered {status}")
+    except (OSError, HTTPException) as error:
+        sys.exit(f"logitd: {error}")
+
+
+def _copy_store(command: str, store: str, file: Path, *, keep_schema: bool) -> None:
     from logitd.service.storage.backup import back_up, restore
     from logitd.service.storage.errors import StorageError
 
     try:
-        count = (back_up if command == "backup" else restore)(store, file)
+        copy = back_up if command == "backup" else partial(restore, keep_schema=keep_schema)
+        count = copy(store, file)
     except (StorageError, OSError, ValueError) as error:
         sys.exit(f"logitd: {error}")
     print(f"models copied {'to' if command == 'backup' else 'from'} {file}: {count:,}")
@@ -103,13 +125,14 @@ def _app(settings: Settings) -> ASGIApp:
     # Loading makes hardly any garbage, and looking for it would take a sixth of the start.
     gc.disable()
     from logitd.service.app import create_app
+    from logitd.service.serving.rehearsal import rehearse
 
     app = create_app(settings)
+    rehearse()
     # A full collection would otherwise walk every loaded module, and stall all callers meanwhile.
     gc.freeze()
-    # It still walks the cached models, at 0.1 ms each, so a flood of callers must not set one off.
-    gc.set_threshold(*gc.get_threshold()[:2], _COLLECTIONS_PER_FULL_ONE)
     gc.enable()
+    sys.setswitchinterval(_TURN_SECONDS)
     configure_logging()
     if parent := multiprocessing.parent_process():
         threading.Thread(target=_stop_after, args=[parent], daemon=True).start()
@@ -124,6 +147,8 @@ def _stop_after(parent: BaseProcess) -> None:
 
 def _allow_open_files(settings: Settings) -> Settings:
     """Gives the settings with as many connections as the system has files for."""
+    import resource
+
     allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = _FILES_PER_CONNECTION * settings.max_connections + _OTHER_FILES
     if 0 <= most < wanted:
@@ -135,14 +160,27 @@ def _allow_open_files(settings: Settings) -> Settings:
 
 
 def _serve(settings: Settings) -> None:
+    import uvicorn
+    from uvicorn.supervisors import Multiprocess
+
+    from logitd.service.http.keys import read_keys
     from logitd.service.storage.database import Database
     from logitd.service.storage.errors import CannotOpenError
 
+    if sys.platform == "win32":
+        sys.exit("logitd: the service runs on Linux and macOS. On Windows, use WSL or Docker")
     try:
+        if settings.keys_file:
+            read_keys(settings.keys_file)
         database = Database(settings.store, settings.cache_bytes, settings.store_seconds)
         family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
-        listener = socket.create_server((settings.host, settings.port), family=family, backlog=2048)
-    except (CannotOpenError, OSError) as error:
+        listener = socket.create_server(
+            (settings.host, settings.port),
+            family=family,
+            backlog=2048,
+            dualstack_ipv6=settings.host == "::" and socket.has_dualstack_ipv6(),
+        )
+    except (CannotOpenError, OSError, ValueError) as error:
         sys.exit(f"logitd: {error}")
     host = f"[{settings.host}]" if family == socket.AF_INET6 else settings.host
     log.info(

@@ -10,6 +10,7 @@ from logitd.core.errors import InputError, TooLargeError, quoted
 from logitd.core.schema import Strict
 from logitd.service.storage.errors import (
     FullError,
+    KeyReusedError,
     NoJobError,
     NoModelError,
     PinnedError,
@@ -26,6 +27,7 @@ _UNION_MEMBERS = ("<", "list[", "dict[", "function-", "constrained-", "literal["
 _STORAGE: dict[type[StorageError], tuple[int, str, list[str]]] = {
     NoModelError: (404, "not_found", ["model_id"]),
     NoJobError: (404, "not_found", ["job_id"]),
+    KeyReusedError: (422, "key_reused", ["header", "idempotency-key"]),
     PinnedError: (409, "pinned", ["model_id"]),
     UnreadableError: (503, "unreadable_model", ["model_id"]),
     UnavailableError: (503, "store_unavailable", []),

@@ -12,6 +12,7 @@ import psutil
 from pydantic import (
     DirectoryPath,
     Field,
+    FilePath,
     PositiveFloat,
     PositiveInt,
     SecretStr,
@@ -61,12 +62,16 @@ class Settings(BaseSettings):
         repr=False,
     )
     store_seconds: PositiveFloat = Field(5, description="how long the store may take to answer")
+    max_stale_seconds: PositiveFloat = Field(
+        3600, description="how long a server that has lost the store goes on predicting"
+    )
     root_path: str = Field(
         "", pattern=r"^(/[A-Za-z0-9_.~-]+)*/?$", description="the path prefix that a proxy strips"
     )
     workers: PositiveInt = Field(1, description="server processes")
     api_key: SecretStr | None = Field(None, description="the key that may do everything")
     predict_key: SecretStr | None = Field(None, description="a second key, that may only predict")
+    keys_file: FilePath | None = Field(None, description="named keys: a line is NAME ROLE KEY")
     allow_no_key: bool = Field(False, description="listen beyond loopback with no key")
     allowed_hosts: str = Field("", description="more names for this server, comma-separated")
     access_log: bool = Field(True, description="log a line for each request")
@@ -85,7 +90,7 @@ class Settings(BaseSettings):
         default_factory=_memory,
         description="for the server and its workers (default: 70 percent of memory)",
     )
-    cache_bytes: PositiveInt = Field(256 * 2**20, description="for models held in memory")
+    cache_bytes: PositiveInt = Field(2**30, description="for models held in memory")
     max_body_bytes: PositiveInt = Field(
         _CORE.max_body_bytes, description="of one request, and of a file unpacked"
     )
@@ -114,16 +119,20 @@ class Settings(BaseSettings):
 
     @model_validator(mode="after")
     def _safe(self) -> Self:
-        if not is_loopback(self.host) and not self.api_key and not self.allow_no_key:
+        if not is_loopback(self.host) and not self.has_keys and not self.allow_no_key:
             raise ValueError(
-                f"other machines can reach {self.host}: set LOGITD_API_KEY, "
+                f"other machines can reach {self.host}: set LOGITD_API_KEY or --keys-file, "
                 "or pass --allow-no-key if something else guards it"
             )
-        if self.predict_key and (not self.api_key or self.api_key == self.predict_key):
+        if self.predict_key and (not self.has_keys or self.api_key == self.predict_key):
             raise ValueError("LOGITD_PREDICT_KEY needs a different LOGITD_API_KEY beside it")
         if self.store == "memory" and self.workers > 1:
             raise ValueError("workers can't share --store memory: use SQLite or PostgreSQL")
         return self
+
+    @property
+    def has_keys(self) -> bool:
+        return bool(self.api_key or self.keys_file)
 
     @cached_property
     def limits(self) -> Limits:

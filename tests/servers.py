@@ -49,9 +49,9 @@ class Server:
         environment = clean_environment(**{"port": 0} | settings) | {"XDG_DATA_HOME": str(folder)}
         with self.log.open("w") as log:
             self.process = psutil.Popen([PROGRAM, "serve"], env=environment, stderr=log, cwd=folder)
-        port = eventually(
-            lambda: re.search(r"serving on http://[\d.]+:(\d+)", self.log.read_text())
-        )[1]
+        port = eventually(lambda: re.search(r"serving on http://\S+:(\d+) ", self.log.read_text()))[
+            1
+        ]
         self.url = f"http://127.0.0.1:{port}"
         self.client = httpx.Client(base_url=self.url, timeout=60, trust_env=False)
         self.get, self.post = self.client.get, self.client.post

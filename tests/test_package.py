@@ -29,13 +29,25 @@ def test_it_takes_no_other_top_level_name(tmp_path):
     assert python("import logitd.service.app; print('ok')", tmp_path) == "ok"
 
 
+def unzipped(folder):
+    """The checkout as a download has it, where each symbolic link has become a small file."""
+    git = ["git", "--git-dir", folder / "git", "--work-tree", ROOT]
+    subprocess.run([*git, "init", "--quiet"], check=True)
+    subprocess.run([*git, "add", "."], cwd=ROOT, check=True)
+    tree = subprocess.check_output([*git, "write-tree"], text=True).strip()
+    subprocess.run([*git, "archive", "-o", folder / "source.zip", tree], check=True)
+    shutil.unpack_archive(folder / "source.zip", folder / "source")
+    assert not (folder / "source/src/logitd/core").is_symlink()
+    return folder / "source"
+
+
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
     """A folder outside the checkout, with the wheel and the example files."""
-    folder = tmp_path_factory.mktemp("installed")
+    folder, source = tmp_path_factory.mktemp("installed"), unzipped(tmp_path_factory.mktemp("zip"))
     subprocess.run(
         [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder],
-        cwd=ROOT,
+        cwd=source,
         check=True,
     )
     install = ["-m", "pip", "install", "--quiet", "--no-deps", "--no-index", "--target", folder]
@@ -54,12 +66,13 @@ def test_the_python_in_the_docs_runs_from_a_wheel(api, installed, page):
     assert python("\n".join(blocks).replace("http://localhost:8000", api.url), installed)
 
 
-def test_the_library_needs_no_pandas_polars_or_scikit_learn(api, installed):
+def test_the_library_needs_no_pandas_polars_scikit_learn_or_unix(api, installed):
     code = f"""
 import sys
+UNIX = "uvloop", "resource", "fcntl", "termios", "pwd"
 class Absent:
     def find_spec(name, *_):
-        if name.partition(".")[0] in ("pandas", "polars", "sklearn", "fastapi", "sqlalchemy"):
+        if name.partition(".")[0] in ("pandas", "polars", "sklearn", "fastapi", "sqlalchemy", *UNIX):
             raise ModuleNotFoundError(name)
 sys.meta_path.insert(0, Absent)
 import logitd

@@ -23,6 +23,7 @@ class Reading(Strict):
     decimal: Mark = "."
     offset: RoleColumn | None = Field(None, description="Null where the model was fitted with none")
     groups: RoleColumn | None = Field(None, description="Null where its rows had no subjects")
+    sampling_weights: str | None = Field(None, description="Their column, if the fit had one")
     gaps: list[Scalar] = Field([], description="More values that mean a gap")
     units: dict[str, str] = Field({}, description="By column: % or a currency's sign")
 

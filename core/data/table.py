@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -96,6 +96,8 @@ class Dataset:
     doubts: Sequence[Doubt] = ()
     #: Whether the model's rows had subjects, and nothing tells whose these are.
     lacks_subjects: bool = False
+    #: Set where the weights are those of the model's own column, which the request did not name.
+    weight_kind: Literal["sampling"] | None = None
     notices: Sequence[Notice] = ()
 
     def numbers(self, role: str) -> Floats | None:

@@ -45,7 +45,7 @@ class Neighbour:
 @dataclass(slots=True)
 class LinearFit:
     survey: Survey
-    predictor: Predictor
+    predictor: Predictor[Layout]
     estimate: Estimate
 
     @property

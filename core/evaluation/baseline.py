@@ -25,6 +25,7 @@ from logitd.core.features.blocks import joined
 from logitd.core.features.deciles import DECILES, ROWS_FOR_EDGES, decile_edges, in_order
 from logitd.core.features.design import Design, plain_design
 from logitd.core.features.inputs import Inputs
+from logitd.core.features.layout import Encoding
 from logitd.core.features.predictor import Predictor
 from logitd.core.schema import Tolerant, Weight
 
@@ -107,7 +108,11 @@ def _fits(distribution: Distribution, inputs: Inputs) -> bool:
 
 
 def baseline_of(
-    parts: Partitions[Rows[Table]], total: int, predictor: Predictor, parameters: float, seed: int
+    parts: Partitions[Rows[Table]],
+    total: int,
+    predictor: Predictor[Encoding],
+    parameters: float,
+    seed: int,
 ) -> Baseline:
     """Of all `total` rows that were offered, since new ones come with their gaps too."""
     inputs = predictor.layout.inputs

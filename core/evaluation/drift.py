@@ -76,8 +76,13 @@ def drift_notices(drift: Drift, where: str = "") -> Iterator[Notice]:
 
 
 @np.errstate(all="ignore")
-def drift_of(baseline: Baseline, counts: Floats, independent: float | None = None) -> Drift:
-    """`independent` is how many rows the counts are worth, if that is not their number."""
+def shifts_of(
+    baseline: Baseline, counts: Floats, independent: float | None = None
+) -> tuple[Floats, Floats, Mask]:
+    """For each column and then the score: its PSI, its p-value, and whether it has moved.
+
+    `independent` is how many rows the counts are worth, if that is not their number.
+    """
     training, rows = baseline.counts(), rows_in(counts)
     trained = rows_in(training)
     old = _tested(_with_new_levels(baseline, training, counts)) * (baseline.rows / trained)
@@ -86,6 +91,12 @@ def drift_of(baseline: Baseline, counts: Floats, independent: float | None = Non
     if not baseline.tests_score:
         p_values[-1] = np.nan
     moved = ((psi >= LEAST_PSI) | _has_a_bin_leapt(old, new)) & (p_values < _LEVEL / len(psi))
+    return psi, p_values, moved
+
+
+def drift_of(baseline: Baseline, counts: Floats, independent: float | None = None) -> Drift:
+    training, rows = baseline.counts(), rows_in(counts)
+    trained, (psi, p_values, moved) = rows_in(training), shifts_of(baseline, counts, independent)
     *shifts, score = (
         Shift(
             psi=finite(psi[at]),

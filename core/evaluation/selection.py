@@ -26,8 +26,13 @@ _SCORE_BANDS = 5
 _FAIR_SHARE, _SURELY = 0.9, 2.5
 # A label is absent if so few of its rows would hardly ever come by chance.
 _BY_CHANCE = 1e-6
-# Rows were cut off at a threshold if so many of them lie right up against it.
-_NEAREST = 20
+# Four times as many rows reach four times as far if they lie evenly, and 1.5 times in a tail.
+_NEAREST, _EVEN = 20, 2.1
+# A label is rare if it surely has under this much of its usual share, against the others'.
+_RARE = 0.75
+# Beside a threshold, a smooth tail leaves its thin side more than this share of the rows.
+_SMOOTH_SHARE, _THIN_ROWS = 0.4, 100
+_CLIFF_ROWS = 100
 _SUPPORTED = ("confusion", "calibration_", "observed_over_expected")
 
 
@@ -35,8 +40,8 @@ _SUPPORTED = ("confusion", "calibration_", "observed_over_expected")
 class Selection:
     #: By position in the input: the rows with no outcome, where having one is no matter of chance.
     pending: Mask
-    #: The codes of the labels that the model often gives, and that no row here has.
-    absent: list[int]
+    #: The codes of the labels whose rows were left out, all or in part.
+    scarce: list[int]
 
     def supported(self, metrics: M, rows: Rows[X], labels: Ints | None) -> M:
         """`metrics` without what these rows can't show. `rows` include those with no outcome.
@@ -48,17 +53,17 @@ class Selection:
         }
         if labels is not None:
             decided = labels[rows.positions] != _UNDECIDED
-            if not self.absent:
+            if not self.scarce:
                 changes["coverage"] = ratio(rows.repeats @ decided, rows.repeats.sum())
-            if set(self.absent) <= {_UNDECIDED} and not self.pending[rows.positions][decided].any():
+            if set(self.scarce) <= {_UNDECIDED} and not self.pending[rows.positions][decided].any():
                 changes = {k: v for k, v in changes.items() if not k.startswith("decided_accuracy")}
         return metrics.model_copy(update=changes)
 
     def notice(self) -> Notice:
         cause = f"{self.pending.sum():,} rows lack an outcome, which goes with their label or score"
-        if self.absent:
-            names = " or ".join(LABELS[code] for code in self.absent)
-            cause = f"no row here is labelled {names}, though the model often gives that label"
+        if self.scarce:
+            names = " or ".join(LABELS[code] for code in self.scarce)
+            cause = f"far fewer rows here are labelled {names} than usual, and they end abruptly"
         message = (
             f"{cause}, as when only accepted cases have an outcome. Figures that need all kinds of "
             "row, such as the AUC, are null. If you checked a random share of the others, send "
@@ -68,11 +73,11 @@ class Selection:
 
 
 def selection_of(
-    rows: Rows[X], chances: Floats, labels: Ints, band: Band, usual: Metrics | None
+    rows: Rows[X], chances: Floats, labels: Ints, band: Band, usual: Floats | None
 ) -> Selection | None:
     """`rows` have the sign 0 where they lack an outcome, and the arrays are by their positions.
 
-    `usual` holds the model's own metrics under this band, if they are known.
+    `usual` holds the labels' usual shares under this band, if they are known.
     """
     # A blank row has neither a score nor an outcome, and is no case.
     if not (rows := rows.where((rows.sign != 0) | ~np.isnan(chances[rows.positions]))):
@@ -85,8 +90,19 @@ def selection_of(
         edges = np.quantile(scores, np.arange(1, _SCORE_BANDS) / _SCORE_BANDS)
         for cells in (own_labels, np.searchsorted(edges, scores)):
             pending[rows.positions[lacks & _is_short(cells, ~lacks, counts)]] = True
-    absent = [] if usual is None else _absent(own_chances, own_labels, worth, band, usual)
-    return Selection(pending, absent) if absent or pending.any() else None
+    shares = np.bincount(own_labels, rows.repeats, len(LABELS)) / rows.repeats.sum()
+    scarce = [] if usual is None else _scarce(own_chances, shares, worth, band, usual)
+    return Selection(pending, scarce) if scarce or pending.any() else None
+
+
+def usual_shares(metrics: Metrics, band: Band) -> Floats:
+    """Of each label, among the rows that a model was measured on."""
+    by_class = [dict(each) for each in (metrics.confusion.negative, metrics.confusion.positive)]
+    counts = np.array([sum(each[label] for each in by_class) for label in LABELS], float)
+    if metrics.coverage is None:
+        # The model was revised on selected rows itself, and so does not know its own shares.
+        counts = np.array([band.down is not None, band.up != band.down, band.up is not None], float)
+    return np.asarray(counts / (counts.sum() or 1))
 
 
 def _is_short(cells: Ints, has_outcome: Mask, counts: Floats) -> Mask:
@@ -101,22 +117,49 @@ def _is_short(cells: Ints, has_outcome: Mask, counts: Floats) -> Mask:
     return np.asarray((high < _FAIR_SHARE * low.max())[cells])
 
 
-def _absent(chances: Floats, labels: Ints, rows: float, band: Band, usual: Metrics) -> list[int]:
-    """Drift too can empty a decided label, but then the rows thin out well before its threshold."""
-    by_class = [dict(each) for each in (usual.confusion.negative, usual.confusion.positive)]
-    counts = np.array([sum(each[label] for each in by_class) for label in LABELS], float)
-    shares = counts / (counts.sum() or 1)
-    if usual.coverage is None and band.up != band.down:
-        # The model was revised on such rows itself, and so does not know its own shares.
-        shares[_UNDECIDED] = 0.1
-    is_due = rows * shares > -math.log(_BY_CHANCE)
-    unseen = np.flatnonzero(is_due & (np.bincount(labels, minlength=len(LABELS)) == 0)).tolist()
-    cuts = band.down, None, band.up
-    if _UNDECIDED in unseen or any(_ends_abruptly(chances, cuts[code]) for code in unseen):
-        return list(unseen)
-    return []
+def _scarce(chances: Floats, shares: Floats, rows: float, band: Band, usual: Floats) -> list[int]:
+    """Drift too can make a label rare, but then the rows thin out smoothly at its threshold."""
+    low, high = np.array([wilson_interval(share, rows, _SURELY) for share in shares]).T
+    is_due = rows * usual > -math.log(_BY_CHANCE)
+    best = (low[is_due] / usual[is_due]).max(initial=0)
+    is_rare = is_due & ((shares == 0) | (high < _RARE * best * usual))
+    is_cut_off = is_rare[_UNDECIDED] and not shares[_UNDECIDED]
+    has_middle = band.up != band.down
+    for cut, below, above in ((band.down, 0, 2 - has_middle), (band.up, has_middle, 2)):
+        if cut is not None and (is_rare[int(below)] or is_rare[above]):
+            lower, upper = (
+                np.sort(cut - chances[chances < cut]),
+                np.sort(chances[chances >= cut] - cut),
+            )
+            is_cut_off |= is_rare[int(below)] and _drops(upper, lower)
+            is_cut_off |= is_rare[above] and _drops(lower, upper)
+    if is_rare.any() and not is_cut_off:
+        # Outcomes come late, so an earlier version's threshold may have chosen these rows.
+        rising = np.sort(chances[(chances > 0) & (chances < 1)])
+        rising = np.log(rising / (1 - rising))
+        is_cut_off = (is_rare[1:].any() and _has_a_cliff(rising)) or (
+            is_rare[:-1].any() and _has_a_cliff(-rising[::-1])
+        )
+    return np.flatnonzero(is_rare).tolist() if is_cut_off else []
 
 
-def _ends_abruptly(chances: Floats, cut: float | None) -> bool:
-    distances = np.sort(np.abs(chances - (math.nan if cut is None else cut)))[:_NEAREST]
-    return len(distances) == _NEAREST and bool(4 * distances[0] < distances[-1])
+def _has_a_cliff(rising: Floats) -> bool:
+    """Whether rows that lie evenly up to some score all but end there."""
+    if (rows := min(len(rising) // 10, _CLIFF_ROWS)) < 2 * _NEAREST:
+        return False
+    ends, starts = rising[rows:], rising[:-rows]
+    widths = ends - starts
+    before = rising.searchsorted(starts) - rising.searchsorted(starts - widths)
+    after = rising.searchsorted(ends + widths, "right") - rising.searchsorted(ends, "right")
+    return bool(((2 * before > rows) & (before < 1.75 * rows) & (5 * after < rows)).any())
+
+
+def _drops(thick: Floats, thin: Floats) -> bool:
+    """Whether the rows' density jumps at a threshold. Both hold rising distances from it."""
+    if not len(thin):
+        # Rows that were cut off lie evenly up to the threshold. A tail's rows crowd far from it.
+        few = min(len(thick) // 8, _NEAREST)
+        return few > 2 and bool(thick[4 * few] > _EVEN * thick[few])
+    few = min(len(thin) // 4 + 1, _THIN_ROWS)
+    near = few + int(thick.searchsorted(thin[few - 1]))
+    return bool(wilson_interval(few / near, near, _SURELY)[1] < _SMOOTH_SHARE)

@@ -140,13 +140,8 @@ class Binner:
         self._starts = [np.array([-math.inf, *sorted(each)]) for each in cuts.values()]
         column_of = {name: at for at, name in enumerate(cuts)}
         self._columns = np.array([column_of[bins.column] for bins in sets], np.intp)
-        lookups = [
-            bins.bins_of(self._starts[at]) for bins, at in zip(sets, self._columns, strict=True)
-        ]
-        #: All sets' bins by slot, end to end, and the set that each entry belongs to.
-        self.lookup = np.concatenate(lookups)
-        self.owners = np.repeat(np.arange(len(sets)), [len(each) for each in lookups])
-        self._offsets = np.searchsorted(self.owners, np.arange(len(sets)))[:, None] - 1
+        slots = [len(self._starts[at]) for at in self._columns]
+        self._offsets = np.cumsum([0, *slots])[:-1, None] - 1
         # Complex numbers sort by their real part first, which puts all columns' slots in one order.
         sizes = [len(each) for each in self._starts]
         self._all_starts = np.repeat(np.arange(len(sizes)), sizes).astype(complex)
@@ -154,8 +149,13 @@ class Binner:
         self._real = np.arange(len(sizes), dtype=complex)[:, None]
         self._all_offsets = self._offsets - np.cumsum([0, *sizes])[self._columns, None]
 
+    def lookups(self, sets: Sequence[Bins]) -> tuple[Ints, Ints]:
+        """Its sets' bins by slot, end to end, and the set that each entry belongs to."""
+        own = [bins.bins_of(self._starts[at]) for bins, at in zip(sets, self._columns, strict=True)]
+        return np.concatenate(own), np.repeat(np.arange(len(sets)), list(map(len, own)))
+
     def entries(self, values: Values) -> Ints:
-        """For each set and row, its place in `lookup`."""
+        """For each set and row, its place in `lookups`."""
         numbers = np.fmin(values.unfilled.T, math.inf)
         if values.unfilled.size + values.codes.size <= _FEW_CELLS:
             keys = self._real.repeat(numbers.shape[1], axis=1)
@@ -173,6 +173,3 @@ class Binner:
         entries: Ints = slots.take(self._columns, axis=0)
         entries += offsets
         return entries
-
-    def __call__(self, values: Values) -> Ints:
-        return self.lookup.take(self.entries(values))

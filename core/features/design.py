@@ -61,7 +61,7 @@ class Design:
         """For rows that are scored once: `slopes` are for `dense` as it stands."""
         result = dot(self.dense, slopes)
         result += constant
-        if self.factors:
+        if len(self.index):
             result += np.add.reduce(coef.take(self.index))
         return result
 

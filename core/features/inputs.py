@@ -3,7 +3,8 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Annotated, Literal
@@ -112,13 +113,33 @@ class Values:
         return Values(self.numbers[rows], self.unfilled[rows], self.codes[:, rows])
 
 
+class _PackedNumbers(Mapping[str, NumberInput]):
+    def __init__(self, numbers: Mapping[str, NumberInput]) -> None:
+        self._packed = {
+            name: each.model_dump_json(exclude_defaults=True) for name, each in numbers.items()
+        }
+
+    def __getitem__(self, name: str) -> NumberInput:
+        return NumberInput.model_validate_json(self._packed[name])
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._packed
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._packed)
+
+    def __len__(self) -> int:
+        return len(self._packed)
+
+
 class Inputs:
     """The inputs in the order of a table's columns, and where each lies in its Values."""
 
     def __init__(self, inputs: Sequence[Input]) -> None:
-        self.all = list(inputs)
         self.names = [each.name for each in inputs]
-        self.numbers = {each.name: each for each in inputs if isinstance(each, NumberInput)}
+        self.numbers: Mapping[str, NumberInput] = {
+            each.name: each for each in inputs if isinstance(each, NumberInput)
+        }
         self.categories = {each.name: each for each in inputs if isinstance(each, CategoryInput)}
         self.position = {
             name: i for kind in (self.numbers, self.categories) for i, name in enumerate(kind)
@@ -133,6 +154,18 @@ class Inputs:
         self.between = None
         if any(flags):
             self.between = np.where(flags, [greatest_alike(low), least_alike(high)], 0)[:, None]
+
+    @property
+    def all(self) -> list[Input]:
+        return [self.numbers.get(name) or self.categories[name] for name in self.names]
+
+    def compact(self) -> "Inputs":
+        """Ordinary rows need only a number's arrays here, so the rest of it can wait as bytes."""
+        result = copy(self)
+        result.numbers = _PackedNumbers(self.numbers)
+        for category in self.categories.values():
+            category.codes([])  # It builds its look-ups now, so that they count toward its size.
+        return result
 
     def check(self, limits: Limits) -> None:
         limits.check_lengths(self.names, "a column's name")
@@ -161,9 +194,10 @@ class Inputs:
             unfilled, (above, below) = values.unfilled, self.between
             supported &= ~((unfilled > above) & (unfilled < below))
         if np.count_nonzero(supported) < numbers.size:
-            inputs = list(self.numbers.values())
+            names = list(self.numbers)
             for at in np.flatnonzero(~supported.all(axis=0)).tolist():
-                doubts += _number_doubts(inputs[at], numbers[:, at], ~supported[:, at])
+                number = self.numbers[names[at]]
+                doubts += _number_doubts(number, numbers[:, at], ~supported[:, at])
         if self.categories and np.count_nonzero(unknown := values.codes == UNKNOWN):
             for at, (name, category) in enumerate(self.categories.items()):
                 reason = partial(_why_unknown, table.levels[name], table.codes[at])

@@ -4,10 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import chain, compress
+from typing import Any
 
 import numpy as np
 
-from logitd.core.arrays import Ints
+from logitd.core.arrays import Floats, Ints
 from logitd.core.errors import InputError, quoted
 from logitd.core.features.design import Design
 from logitd.core.features.inputs import Inputs, Values
@@ -18,7 +19,43 @@ INTERCEPT = "(intercept)"
 _LETTERS_PER_COLUMN = 200
 
 
-class Layout:
+class _Spans(Sequence[slice]):
+    """Neighbouring slices, held as their ends alone."""
+
+    def __init__(self, spans: Sequence[slice]) -> None:
+        self._ends = (*(each.start for each in spans), *(each.stop for each in spans[-1:]))
+
+    def __len__(self) -> int:
+        return max(len(self._ends) - 1, 0)
+
+    def __getitem__(self, at: Any) -> Any:
+        return slice(self._ends[:-1][at], self._ends[1:][at])
+
+
+class Encoding:
+    """The part of a layout that turns rows into a design."""
+
+    inputs: Inputs
+    #: The terms that can find a row in doubt.
+    doubting: list[Term]
+    #: Each factor's columns.
+    factors: Sequence[slice]
+    width: int
+    #: How many columns come before the factors'.
+    head: int
+    #: How many numbers the design stores for each row.
+    row_cells: int
+    _dense: Encoder
+    _coded: Encoder
+    _unscaled: tuple[Floats, Floats]
+    _starts: Ints
+
+    def encode(self, values: Values) -> Design:
+        index = self._coded(values) + self._starts if len(self._starts) else values.codes[:0]
+        return Design(self._dense(values), *self._unscaled, index, self.factors)
+
+
+class Layout(Encoding):
     """The intercept comes first, then the dense terms, then the factors, each kind together.
 
     A factor begins with a column that has no coefficient. No stored number depends on this order.
@@ -28,12 +65,12 @@ class Layout:
         self.inputs, self.terms, self.intercept = inputs, terms, intercept
         #: The columns of each term's coefficients.
         self.spans = [slice(0)] * len(terms)
-        self.factors: list[slice] = []
+        self.factors = self._factors = list[slice]()
+        self.doubting = [term for term in terms if term.has_doubts]
         self.width = 1
         self._dense = _joined(self._place(is_factor=False), axis=1)
         self.head = self.width
         self._coded = _joined(self._place(is_factor=True), axis=0)
-        #: How many numbers the design stores for each row.
         self.row_cells = self.head - 1 + len(self.factors)
         listed = compress(self.spans, (term.is_listed for term in terms))
         #: The column of each of `names`.
@@ -53,7 +90,7 @@ class Layout:
             self.width += is_factor + self.terms[i].width(self.inputs)
             self.spans[i] = slice(start + is_factor, self.width)
             if is_factor:
-                self.factors.append(slice(start, self.width))
+                self._factors.append(slice(start, self.width))
         return [
             kind.encoder([self.terms[i] for i in found], self.inputs)
             for kind, found in by_kind.items()
@@ -77,9 +114,12 @@ class Layout:
     def names_of(self, columns: Ints) -> list[str]:
         return list(compress(self.names, np.isin(self.columns, columns)))
 
-    def encode(self, values: Values) -> Design:
-        index = self._coded(values) + self._starts if self.factors else values.codes[:0]
-        return Design(self._dense(values), *self._unscaled, index, self.factors)
+    def compact(self) -> Encoding:
+        """With as few Python objects as can still encode rows."""
+        result = Encoding()
+        vars(result).update({name: getattr(self, name) for name in Encoding.__annotations__})
+        result.inputs, result.factors = self.inputs.compact(), _Spans(self.factors)
+        return result
 
 
 def _joined(encoders: list[Encoder], axis: int) -> Encoder:

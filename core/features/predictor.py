@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -11,11 +12,12 @@ from logitd.core.arrays import Floats, Ints, Mask
 from logitd.core.data.table import Doubt, Table
 from logitd.core.features.design import Design
 from logitd.core.features.inputs import GAP_REASON, Values
-from logitd.core.features.layout import Layout
+from logitd.core.features.layout import Encoding, Layout
 from logitd.core.features.scaling import Scaling
-from logitd.core.features.terms.base import Term
 from logitd.core.options import Outside
 from logitd.core.schema import Tolerant
+
+L = TypeVar("L", bound=Encoding, covariant=True)
 
 # The square of a logit must stay finite.
 _LARGEST_LOGIT = 1e150
@@ -59,15 +61,16 @@ class Scored:
 
 
 @dataclass
-class Predictor:
-    layout: Layout
+class Predictor(Generic[L]):
+    layout: L
     scaling: Scaling
     #: On the scaled columns, and zero where a column has no coefficient.
     coef: Floats
 
-    @cached_property
-    def _doubting_terms(self) -> list[Term]:
-        return [term for term in self.layout.terms if term.has_doubts]
+    def compact(self: "Predictor[Layout]") -> "Predictor[Encoding]":
+        head = self.layout.head
+        scaling = Scaling(self.scaling.centre[:head].copy(), self.scaling.scale[:head].copy())
+        return Predictor(self.layout.compact(), scaling, self.coef)
 
     def score(
         self,
@@ -80,7 +83,7 @@ class Predictor:
         inputs = self.layout.inputs
         values = inputs.read(table)
         found = [*doubts, *inputs.doubts(table, values)]
-        for term in self._doubting_terms:
+        for term in self.layout.doubting:
             found += term.doubts(inputs, values)
         logits = self._logits(values)
         if offset is not None:
@@ -99,7 +102,7 @@ class Predictor:
 
     @cached_property
     def _unscaled(self) -> tuple[Floats, Floats]:
-        coef = self.scaling.unscaled(self.coef)
+        coef = self.scaling.unscaled(self.coef[: len(self.scaling.scale)])
         return np.array(coef[0]), coef[1 : self.layout.head]
 
     @cached_property
@@ -107,12 +110,18 @@ class Predictor:
         return max(_CELLS_AT_ONCE // self.layout.row_cells, 1_000)
 
     def _logits(self, values: Values) -> Floats:
-        if self.layout.factors and (rows := len(values.numbers)) > (most := self._rows_at_once):
+        if (rows := len(values.numbers)) > (most := self._rows_at_once) and self.layout.factors:
             stretches = (values.take(slice(start, start + most)) for start in range(0, rows, most))
             return np.concatenate([self._logits(stretch) for stretch in stretches])
         if self.scaling.is_extreme:
             return self.design(values).times(self.coef)
         return self.layout.encode(values).linear(*self._unscaled, self.coef)
+
+    def parts(self, values: Values) -> Floats:
+        """What each dense column, and then each factor, adds to each row's logit."""
+        design, dense = self.layout.encode(values), slice(1, self.layout.head)
+        scaled = (design.dense - self.scaling.centre[dense]) / self.scaling.scale[dense]
+        return np.concatenate([(scaled * self.coef[dense]).T, self.coef.take(design.index)])
 
     def design(self, values: Values) -> Design:
         return self.scaling.applied(self.layout.encode(values))

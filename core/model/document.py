@@ -5,8 +5,10 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field
 
+from logitd.core.arrays import Floats
 from logitd.core.data.outcome import Classes
 from logitd.core.errors import InputError
+from logitd.core.evaluation.selection import usual_shares
 from logitd.core.limits import Limits
 from logitd.core.model.report import Findings, Report
 from logitd.core.model.scoring import Scoring
@@ -46,6 +48,10 @@ class Model(Tolerant):
             groups=self.scoring.reading.group_column,
             **{name: getattr(self.report, name) for name in Findings.model_fields},
         )
+
+    @property
+    def usual_shares(self) -> Floats:
+        return usual_shares(self.report.metrics, self.scoring.thresholds)
 
     def constants(self) -> dict[str, Any]:
         """The fields that each of its predictions repeats."""

@@ -95,7 +95,7 @@ class ScoredData:
         self, model: Model, record: ModelRecord, data: Dataset, options: LabellingOptions
     ) -> None:
         self.model, self.record, self.data = model, record, data
-        scoring = model.scoring
+        scoring = model.scoring.scorer
         self.band = options.thresholds or scoring.thresholds
         self.scored = score(scoring, data, options.outside)
         self.labels = label_codes(self.band, probability(self.scored.logits), self.scored.withheld)
@@ -105,7 +105,7 @@ class ScoredData:
         )
         self.outcomes = None
         if "y" in data.roles:
-            usual = model.report.metrics if self.is_as_certified else None
+            usual = model.usual_shares if self.is_as_certified else None
             kind = options.weight_kind
             self.outcomes = Outcomes.of(scoring, data, kind, self.scored, self.band, usual)
         counted = data.numbers("trials" if "trials" in data.roles else "weights")
@@ -114,7 +114,8 @@ class ScoredData:
             raise InputError(
                 "`trials` needs `target`; without one, give them as `weights`", "trials"
             )
-        self._kind = Weighting.of(data.roles, check_weights(data), options.weight_kind).kind
+        kind = options.weight_kind or data.weight_kind
+        self._kind = Weighting.of(data.roles, check_weights(data), kind).kind
 
     def label_counts(self, wanted: Mask) -> LabelCounts:
         return label_counts(np.bincount(self.labels[wanted], self.weights[wanted], 3).tolist())

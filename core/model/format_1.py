@@ -25,7 +25,8 @@ from logitd.core.features.terms.spline import Spline
 from logitd.core.limits import Limits
 from logitd.core.model.document import Model, Summary
 from logitd.core.model.report import Report
-from logitd.core.model.scoring import Scoring, fitted_terms, packed, unpacked
+from logitd.core.model.scorer import Uncertainty
+from logitd.core.model.scoring import Scoring, fitted_terms, packed, triangle_of
 from logitd.core.schema import Strict
 from logitd.core.thresholds.planning import most_doubt
 
@@ -85,7 +86,8 @@ def from_format_1(document: Mapping[str, Any], limits: Limits | None) -> Model:
         raise InputError(f"each parameter needs {width} values", "parameters")
     centre, scale, coef, means = np.array(vectors)[:, places]
     covariance = given.covariance and packed(
-        unpacked(given.covariance, width), places[layout.columns]
+        Uncertainty(np.arange(width), triangle_of(given.covariance, width), None).matrix(width),
+        places[layout.columns],
     )
     scoring = Scoring(
         inputs=inputs.all,

@@ -5,17 +5,17 @@ from typing import Self
 
 import numpy as np
 
-from logitd.core.arrays import Ints, Mask
+from logitd.core.arrays import Floats, Ints, Mask
 from logitd.core.data.outcome import rows_with_class
 from logitd.core.data.rows import Rows
 from logitd.core.data.spelling import plain
 from logitd.core.data.table import Coded, Dataset, Table
 from logitd.core.data.weights import Weighting, check_weights
 from logitd.core.errors import InputError, listed, quoted
-from logitd.core.evaluation.metrics import Metrics, Tally, tally
+from logitd.core.evaluation.metrics import Tally, tally
 from logitd.core.evaluation.selection import M, Selection, selection_of
 from logitd.core.features.predictor import Scored
-from logitd.core.model.scoring import Scoring
+from logitd.core.model.scorer import Scorer
 from logitd.core.options import Band, WeightKind
 from logitd.core.schema import Notice
 from logitd.core.solvers.likelihood import probability
@@ -34,14 +34,14 @@ class Outcomes:
     @classmethod
     def of(
         cls,
-        model: Scoring,
+        model: Scorer,
         data: Dataset,
         weight_kind: WeightKind | None,
         scored: Scored,
         band: Band,
-        usual: Metrics | None = None,
+        usual: Floats | None,
     ) -> Self:
-        """`usual` holds the model's own metrics under `band`, if they are known."""
+        """`usual` holds the labels' usual shares under `band`, if they are known."""
         sent, chances = _rows_of(model, data, weight_kind), probability(scored.logits)
         labels = label_codes(band, chances, scored.withheld)
         known = sent.where(sent.sign != 0)
@@ -71,9 +71,9 @@ class Outcomes:
         return self.selection.supported(metrics, self.sent, labels) if self.selection else metrics
 
 
-def _rows_of(model: Scoring, data: Dataset, weight_kind: WeightKind | None) -> Rows[Table]:
+def _rows_of(model: Scorer, data: Dataset, weight_kind: WeightKind | None) -> Rows[Table]:
     classes, y = model.classes, data.roles["y"]
-    weighting = Weighting.of(data.roles, check_weights(data), weight_kind)
+    weighting = Weighting.of(data.roles, check_weights(data), weight_kind or data.weight_kind)
     for row in np.flatnonzero(classes.signs(y) == 0)[: weighting.kind != "trials"]:
         value = y.levels[y.codes[row]] if isinstance(y, Coded) else plain(float(y[row]))
         known = listed([classes.positive, classes.negative])

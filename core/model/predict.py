@@ -16,7 +16,7 @@ from logitd.core.features.predictor import RowReason, Scored
 from logitd.core.inference.wald import normal_quantile
 from logitd.core.model.outcomes import Outcomes
 from logitd.core.model.reasons import Reasons, reasons_of
-from logitd.core.model.scoring import Scoring
+from logitd.core.model.scorer import Scorer
 from logitd.core.options import Explain, Outside, PredictOptions
 from logitd.core.schema import Notice
 from logitd.core.solvers.likelihood import probability
@@ -39,7 +39,7 @@ class Prediction:
     notices: Sequence[Notice] = ()
 
 
-def score(model: Scoring, data: Dataset, outside: Outside | None) -> Scored:
+def score(model: Scorer, data: Dataset, outside: Outside | None) -> Scored:
     offset = data.numbers("offset")
     if (model.reading.offset is not None) != (offset is not None):
         message = (
@@ -52,7 +52,8 @@ def score(model: Scoring, data: Dataset, outside: Outside | None) -> Scored:
 
 
 @np.errstate(all="ignore")
-def predict(model: Scoring, data: Dataset, options: PredictOptions) -> Prediction:
+def predict(model: Scorer, data: Dataset, options: PredictOptions, usual: Floats) -> Prediction:
+    """`usual` holds the shares of the model's labels among the rows that it was measured on."""
     band, scored = options.thresholds or model.thresholds, score(model, data, options.outside)
     chances = probability(scored.logits)
     labels = label_codes(band, chances, scored.withheld)
@@ -63,7 +64,8 @@ def predict(model: Scoring, data: Dataset, options: PredictOptions) -> Predictio
             scored.reasons(scorable=True),
         )
     if "y" in data.roles:
-        outcomes = Outcomes.of(model, data, options.weight_kind, scored, band)
+        known = usual if band == model.thresholds else None
+        outcomes = Outcomes.of(model, data, options.weight_kind, scored, band, known)
         total, independent = outcomes.tally(scored, band), are_independent(outcomes.known)
         metrics = held_out_metrics(total, total.ranking(), independent=independent)
         result.metrics = outcomes.supported(metrics, labels)
@@ -77,7 +79,7 @@ def predict(model: Scoring, data: Dataset, options: PredictOptions) -> Predictio
 
 
 def heading_of(
-    constants: dict[str, Any], model: Scoring, options: PredictOptions, prediction: Prediction
+    constants: dict[str, Any], model: Scorer, options: PredictOptions, prediction: Prediction
 ) -> dict[str, Any]:
     """What holds for all the rows. A certificate covers only the model's own way to label."""
     heading = constants.copy()
@@ -90,7 +92,7 @@ def heading_of(
     return heading
 
 
-def _intervals(model: Scoring, scored: Scored, confidence: float) -> Floats:
+def _intervals(model: Scorer, scored: Scored, confidence: float) -> Floats:
     if (variances := model.variances(scored.values)) is None:
         message = (
             "this model has no valid standard errors (its `inference` is null), so no `interval`"

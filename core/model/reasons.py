@@ -7,9 +7,9 @@ import numpy as np
 
 from logitd.core.arrays import Array, Floats, Ints
 from logitd.core.data.table import GAP, Table
-from logitd.core.features.inputs import Inputs, Values
+from logitd.core.features.inputs import Inputs
 from logitd.core.features.predictor import Scored
-from logitd.core.model.scoring import Scoring
+from logitd.core.model.scorer import Scorer
 from logitd.core.options import Explain
 
 # A contribution this small is rounding, and pushes no way.
@@ -43,8 +43,8 @@ class Reasons:
         ]
 
 
-def reasons_of(model: Scoring, table: Table, scored: Scored, wish: Explain) -> Reasons:
-    inputs, moves = model.layout.inputs, _contributions(model, scored.values)
+def reasons_of(model: Scorer, table: Table, scored: Scored, wish: Explain) -> Reasons:
+    inputs, moves = model.layout.inputs, model.contributions(scored.values)
     pushes = (
         np.abs(moves) if wish.toward is None else moves if wish.toward == "positive" else -moves
     )
@@ -59,18 +59,6 @@ def reasons_of(model: Scoring, table: Table, scored: Scored, wish: Explain) -> R
         _values(inputs, table, largest),
         counts,
     )
-
-
-def _contributions(model: Scoring, values: Values) -> Floats:
-    """How far each input moves each row's logit. An interaction is shared equally among its own."""
-    inputs = model.layout.inputs
-    moves = np.zeros((len(inputs.names), len(values.numbers)))
-    by_name = dict(zip(inputs.names, moves, strict=True))
-    for term, fitted in zip(model.terms, model.fitted, strict=True):
-        share = term.contribute(inputs, values, fitted) / len(term.columns)
-        for name in term.columns:
-            by_name[name] += share
-    return np.ascontiguousarray(moves.T)
 
 
 def _values(inputs: Inputs, table: Table, chosen: Ints) -> Array:

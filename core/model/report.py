@@ -9,8 +9,11 @@ from pydantic import Field
 from logitd.core.arrays import Floats, finite, with_nulls
 from logitd.core.data.fingerprint import fingerprint
 from logitd.core.data.outcome import TrainingRows
+from logitd.core.data.partitions import Partitions
 from logitd.core.data.provenance import DataRecord, Provenance
 from logitd.core.data.reading import LeftOut
+from logitd.core.data.rows import Rows
+from logitd.core.data.table import Table
 from logitd.core.estimators.additive.fit import AdditiveEstimate, AdditiveFit
 from logitd.core.estimators.estimate import Estimate, EstimatorName, PenaltyPath
 from logitd.core.estimators.fit import Fit
@@ -20,6 +23,7 @@ from logitd.core.evaluation.metrics import Metrics, Tally, metrics_of, tally
 from logitd.core.evaluation.plot_data import Plane, Scores, plane_of, scores_of
 from logitd.core.features.bin_counts import BinCounts, count_bins
 from logitd.core.features.blocks import logits
+from logitd.core.features.census import complete_rows
 from logitd.core.features.screening import screen
 from logitd.core.inference import diagnostics
 from logitd.core.inference.covariance import degrees_of_freedom, standard_errors
@@ -133,7 +137,7 @@ def report_of(
         ],
         scores=scores_of(ranking),
         plane=plane_of(fit.survey),
-        learned_rows=[fingerprint(data.parts)],
+        learned_rows=list(map(fingerprint, _forms_of(data.parts, fit))),
         baseline=baseline_of(
             data.parts,
             data.class_rows.sum(),
@@ -142,6 +146,12 @@ def report_of(
             fit.survey.options.seed,
         ),
     )
+
+
+def _forms_of(parts: Partitions[Rows[Table]], fit: Fit) -> list[Partitions[Rows[Table]]]:
+    """A caller may send the same table again without its incomplete rows."""
+    census = fit.survey.census
+    return [parts, parts.derive(complete_rows)] if 0 < census.incomplete < census.rows else [parts]
 
 
 def _tally(fit: Fit, band: Band) -> Tally:

@@ -42,6 +42,7 @@ _OUTDATED = {
     "metrics_estimated",
     "outcomes_selected",
     "groups_missing",
+    "weights_found",
     "not_promoted",
 }
 
@@ -106,7 +107,7 @@ def revise(
 def _new_rows(
     parent: Model, data: Dataset | None, options: ReviseOptions, source: DataRecord | None
 ) -> _NewRows | None:
-    certifies, scoring = isinstance(options.thresholds, ByError), parent.scoring
+    certifies, scoring = isinstance(options.thresholds, ByError), parent.scoring.scorer
     if data is None:
         if certifies or options.recalibrate:
             what = "max_error" if certifies else "recalibrate"
@@ -117,7 +118,7 @@ def _new_rows(
     kind, scored = options.weight_kind, score(scoring, data, None)
     if "weights" in data.roles and not (certifies or options.recalibrate):
         kind = kind or "sampling"  # The rows are only measured, which either kind does alike.
-    outcomes = Outcomes.of(scoring, data, kind, scored, scoring.thresholds, parent.report.metrics)
+    outcomes = Outcomes.of(scoring, data, kind, scored, scoring.thresholds, parent.usual_shares)
     if not outcomes.known:
         raise InputError("no row has a class", "target")
     new = _NewRows(data, source, scored, outcomes, fingerprint(InMemory([outcomes.known])))
@@ -157,7 +158,7 @@ def _split(
 def _certified(
     model: Model, new: _NewRows, planning: Rows[Table], testing: Rows[Table], wish: ByError
 ) -> tuple[Band, Certificate]:
-    scored = score(model.scoring, new.data, None)
+    scored = score(model.scoring.scorer, new.data, None)
     plan, evidence = (
         Evidence.of([(rows, *scored.at(rows.positions))]) for rows in (planning, testing)
     )
@@ -167,12 +168,12 @@ def _certified(
             "data",
         )
     chances = plan.probabilities[is_scored]
-    if (selection := new.outcomes.selection) and selection.absent:
-        # No cut may reach into a label of the parent's whose rows were not sent.
+    if (selection := new.outcomes.selection) and selection.scarce:
+        # No cut may reach into a label of the parent's whose rows were left out.
         logits, withheld = new.scored.at(planning.positions)
         labels = label_codes(model.scoring.thresholds, probability(logits), withheld)[is_scored]
-        down = chances[labels < min(selection.absent)].max(initial=0)
-        up = chances[labels > max(selection.absent)].min(initial=1)
+        down = chances[labels < min(selection.scarce)].max(initial=0)
+        up = chances[labels > max(selection.scarce)].min(initial=1)
         wish = wish.changed(
             down=min(float(down), 1 if wish.down is None else wish.down),
             up=max(float(up), wish.up or 0),
@@ -182,7 +183,7 @@ def _certified(
 
 def _answering_for(model: Model, outcomes: Outcomes, seed: int) -> Model:
     """Drift is now measured from these rows, unless only some labels' rows were sent."""
-    if outcomes.selection and outcomes.selection.absent:
+    if outcomes.selection and outcomes.selection.scarce:
         return model
     rows = outcomes.sent
     baseline = baseline_of(InMemory([rows]), len(rows), model.scoring.predictor, 0, seed)
@@ -201,7 +202,7 @@ def _recalibration_notice(line: Line, rows: Rows[Table]) -> Notice:
 
 def _measured_on(model: Model, new: _NewRows) -> Model:
     scored, band, outcomes = (
-        score(model.scoring, new.data, None),
+        score(model.scoring.scorer, new.data, None),
         model.scoring.thresholds,
         new.outcomes,
     )
@@ -210,9 +211,9 @@ def _measured_on(model: Model, new: _NewRows) -> Model:
         total.ranking(),
         label_codes(band, probability(scored.logits), scored.withheld),
     )
-    is_absent = outcomes.selection and outcomes.selection.absent
+    is_thinned = outcomes.selection and outcomes.selection.scarce
     return model.noting(
-        metrics=outcomes.supported(metrics_of(total, ranking), None if is_absent else labels),
+        metrics=outcomes.supported(metrics_of(total, ranking), None if is_thinned else labels),
         scores=None if outcomes.selection else scores_of(ranking),
         measured_on="revision",
     )

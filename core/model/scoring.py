@@ -14,13 +14,14 @@ from logitd.core.data.outcome import Classes
 from logitd.core.data.reading import Reading
 from logitd.core.errors import InputError, quoted
 from logitd.core.features.design import changed_columns
-from logitd.core.features.inputs import Input, Inputs, Values
+from logitd.core.features.inputs import Input, Inputs
 from logitd.core.features.layout import Layout, checked_layout
 from logitd.core.features.predictor import Predictor
 from logitd.core.features.scaling import Scaling
 from logitd.core.features.terms import AnyTerm
 from logitd.core.features.terms.base import Fitted
 from logitd.core.limits import Limits
+from logitd.core.model.scorer import Attribution, Scorer, Uncertainty
 from logitd.core.options import Band, Outside
 from logitd.core.schema import Strict, Whole
 
@@ -54,7 +55,7 @@ class Scoring(Strict):
         return Layout(Inputs(self.inputs), self.terms, self.intercept is not None)
 
     @cached_property
-    def predictor(self) -> Predictor:
+    def predictor(self) -> Predictor[Layout]:
         layout = self.layout
         coef, scaling = np.zeros(layout.width), Scaling.identity(layout.width)
         coef[0] = self.intercept or 0
@@ -68,37 +69,40 @@ class Scoring(Strict):
         return self.predictor.scaling.unscaled(self.predictor.coef)[self.layout.columns]
 
     @cached_property
-    def covariance_matrix(self) -> Floats | None:
-        """Over the design's columns."""
+    def scorer(self) -> Scorer:
+        predictor, means = self.predictor.compact(), [each.mean for each in self.fitted]
+        return Scorer(
+            predictor.layout,
+            predictor,
+            self.reading,
+            self.classes,
+            self.thresholds,
+            self.outside,
+            Attribution.of(self.layout, means),
+            self._uncertainty(),
+        )
+
+    def _uncertainty(self) -> Uncertainty | None:
         if self.covariance is None:
             return None
-        columns, result = self.layout.columns, np.zeros((self.layout.width,) * 2)
-        result[np.ix_(columns, columns)] = unpacked(self.covariance, len(columns))
-        return result
+        columns, basis = self.layout.columns, None
+        if self.basis:
+            basis = np.eye(self.layout.width)
+            for each in self.basis:
+                basis[columns, columns[each.replaces]] = each.weights
+        return Uncertainty(columns, triangle_of(self.covariance, len(columns)), basis)
 
     @cached_property
-    def _basis_matrix(self) -> Floats:
-        columns, basis = self.layout.columns, np.eye(self.layout.width)
-        for each in self.basis:
-            basis[columns, columns[each.replaces]] = each.weights
-        return basis
-
-    def variances(self, values: Values) -> Floats | None:
-        """Of each row's logit."""
-        if self.covariance_matrix is None:
+    def _covariance_matrix(self) -> Floats | None:
+        """Of the coefficients of all the design's scaled columns."""
+        if (known := self._uncertainty()) is None:
             return None
-        design = self.predictor.design(values)
-        if self.basis:
-            design = design.in_basis(self._basis_matrix)
-        return np.maximum(design.quadratic(self.covariance_matrix), 0)
+        matrix = known.matrix(self.layout.width)
+        return matrix if known.basis is None else known.basis @ matrix @ known.basis.T
 
     def covariance_of(self, columns: Ints) -> Floats | None:
-        """Of the coefficients of some of the design's scaled columns."""
-        if self.covariance_matrix is None:
-            return None
-        if not self.basis:
-            return self.covariance_matrix[np.ix_(columns, columns)]
-        return self._basis_matrix[columns] @ self.covariance_matrix @ self._basis_matrix[columns].T
+        matrix = self._covariance_matrix
+        return None if matrix is None else matrix[np.ix_(columns, columns)]
 
     def checksum(self) -> str:
         """Fields at their defaults are left out, so that adding one changes no checksum."""
@@ -128,7 +132,7 @@ class Scoring(Strict):
             raise InputError("the fitted numbers don't match the terms", "scoring", "fitted")
         columns = self.layout.columns
         if self.covariance is not None:
-            unpacked(self.covariance, len(columns))
+            triangle_of(self.covariance, len(columns))
         if self.covariance is not None and any(term.is_tabulated for term in self.terms):
             raise InputError("learned shapes have no covariance", "scoring", "covariance")
         dense = np.flatnonzero((columns > 0) & (columns < self.layout.head)).tolist()
@@ -138,7 +142,7 @@ class Scoring(Strict):
             raise InputError("the basis doesn't match the terms", "scoring", "basis")
 
 
-def fitted_terms(predictor: Predictor, means: Floats) -> list[Fitted]:
+def fitted_terms(predictor: Predictor[Layout], means: Floats) -> list[Fitted]:
     """`means` are those of the design's scaled columns, over the training rows."""
     layout, scaling = predictor.layout, predictor.scaling
     coef, centre, scale = predictor.coef.tolist(), scaling.centre.tolist(), scaling.scale.tolist()
@@ -169,11 +173,9 @@ def packed(covariance: Floats, columns: Ints) -> str:
     return base64.b64encode(lower.astype("<f8").tobytes()).decode()
 
 
-def unpacked(text: str, size: int) -> Floats:
-    result, lower = np.zeros((size, size)), np.tri(size, dtype=bool)
+def triangle_of(text: str, size: int) -> Floats:
     with suppress(ValueError):
         numbers = np.frombuffer(base64.b64decode(text, validate=True), "<f8")
         if len(numbers) == size * (size + 1) // 2 and np.isfinite(numbers).all():
-            result[lower] = result.T[lower] = numbers
-            return result
+            return numbers
     raise InputError("the covariance is damaged", "covariance")

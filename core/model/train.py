@@ -31,9 +31,10 @@ def train(data: TrainingData, options: FitOptions, limits: Limits) -> Model:
     with progress.stage(solved, 1):
         report = report_of(training, thresholded, covariance)
     offset = (data.reading.offset or RoleColumn(column=None)) if problem.has_offset else None
+    weights = data.reading.sampling_weights if fit.survey.weight_kind == "sampling" else None
     scoring = Scoring(
         inputs=layout.inputs.all,
-        reading=data.reading.model_copy(update={"offset": offset}),
+        reading=data.reading.changed(offset=offset, sampling_weights=weights),
         terms=layout.terms,
         fitted=fitted_terms(fit.predictor, means),
         intercept=fit.predictor.coef[0] if layout.intercept else None,

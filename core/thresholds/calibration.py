@@ -17,6 +17,7 @@ from logitd.core.errors import InputError, blamed_on
 from logitd.core.estimators.elastic_net import INNER_FOLDS
 from logitd.core.estimators.fit import Fit, as_neighbour, fit
 from logitd.core.estimators.linear import Neighbour
+from logitd.core.features.layout import Encoding
 from logitd.core.features.predictor import Predictor
 from logitd.core.inference.diagnostics import fit_notices
 from logitd.core.limits import Limits
@@ -86,11 +87,13 @@ def _splits_a_cluster(parts: Partitions[Rows[Table]]) -> bool:
 
 
 def _evidence(
-    scored: list[tuple[Partitions[Rows[Table]], Predictor]], options: FitOptions
+    scored: list[tuple[Partitions[Rows[Table]], Predictor[Encoding]]], options: FitOptions
 ) -> Evidence:
     """Each set of rows, as its predictor scores it."""
 
-    def score(predictor: Predictor, rows: Rows[Table]) -> tuple[Rows[Table], Floats, Mask | None]:
+    def score(
+        predictor: Predictor[Encoding], rows: Rows[Table]
+    ) -> tuple[Rows[Table], Floats, Mask | None]:
         found = predictor.score(rows.x, rows.offset, options.outside)
         return rows, found.logits, found.withheld
 
@@ -104,7 +107,7 @@ def _out_of_fold(
         penalty = options.penalty.model_copy(update={"strength": served.estimate.strength})
         options = options.model_copy(update={"penalty": penalty})
 
-    def held_out(fold: Fold) -> tuple[Partitions[Rows[Table]], Predictor]:
+    def held_out(fold: Fold) -> tuple[Partitions[Rows[Table]], Predictor[Encoding]]:
         return training.derive(fold.held_out), fit(
             training.derive(fold.training), options, limits, as_neighbour(served)
         ).predictor

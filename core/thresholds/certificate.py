@@ -140,8 +140,9 @@ def _explained(side: Side, plan: Plan, training: Evidence, calibration: Evidence
         reason = f"{seen}. At the rate seen so far, it would take about {needed:,} calibration rows"
         return side.model_copy(update={"reason": reason, "rows_needed": needed})
     fewest = math.ceil(math.log(plan.level) / math.log1p(-plan.target))
+    if side.rows:
+        seen += ". The rate seen is not below the target, so more rows alone may not help"
     reason = (
-        f"{seen}. The rate seen is not below the target, so more rows alone may not help. "
-        f"Even with no errors, {fewest:,} independent rows would have to get this label"
+        f"{seen}. Even with no errors, {fewest:,} independent rows would have to get this label"
     )
     return side.model_copy(update={"reason": reason})

@@ -1,11 +1,12 @@
 """Who may call: keys, and the checks that keep out other sites' pages in a browser."""
 
-import hmac
 from collections.abc import Mapping
 from functools import lru_cache
 
+from logitd.service.http.keys import Keys
 from logitd.service.refusals import refusal
 from logitd.service.settings import Settings, is_loopback
+from logitd.service.telemetry.logs import caller
 
 # These hold no data, and probes and browsers must reach them with no key.
 _OPEN = {
@@ -18,17 +19,15 @@ _OPEN = {
     "/v2/health/ready",
 }
 SWAGGER_FILES = "/swagger"
+_OPEN_FOLDERS = ("/page/", f"{SWAGGER_FILES}/")
 
 
 class Access:
     def __init__(self, settings: Settings) -> None:
-        self._key = settings.api_key and settings.api_key.get_secret_value().encode()
-        self._predict_key = (
-            settings.predict_key and settings.predict_key.get_secret_value().encode()
-        )
+        self._keys = Keys(settings) if settings.has_keys else None
         self._names = {name.strip().lower() for name in settings.allowed_hosts.split(",")} - {""}
         # A page that points its own name at loopback has no key, so a key makes this needless.
-        self._checks_host = not self._key and (is_loopback(settings.host) or bool(self._names))
+        self._checks_host = not self._keys and (is_loopback(settings.host) or bool(self._names))
         self._is_own = lru_cache(64)(
             lambda host: is_loopback(_name(host)) or _name(host) in self._names
         )
@@ -48,19 +47,20 @@ class Access:
             foreign = site.lower() != host.lower() and _name(site) not in self._names
         if foreign:
             raise refusal(403, "forbidden", "pages of other sites may not call", "header", "origin")
-        if self._key and path not in _OPEN and not path.startswith(("/page/", f"{SWAGGER_FILES}/")):
-            self._check_key(self._key, path, headers.get("authorization", ""))
+        if self._keys and path not in _OPEN and not path.startswith(_OPEN_FOLDERS):
+            _check_key(self._keys, path, headers.get("authorization", ""))
 
-    def _check_key(self, key: bytes, path: str, authorization: str) -> None:
-        scheme, _, token = authorization.partition(" ")
-        given = token.strip().encode("latin-1") if scheme.lower() == "bearer" else b""
-        if hmac.compare_digest(given, key):
-            return
-        if not self._predict_key or not hmac.compare_digest(given, self._predict_key):
-            message = "send the API key, as `Authorization: Bearer KEY`"
-            raise refusal(401, "unauthorized", message, "header", "authorization")
-        if path not in ("/predict", "/v2") and not path.startswith("/v2/"):
-            raise refusal(403, "forbidden", "this key may only predict", "header", "authorization")
+
+def _check_key(keys: Keys, path: str, authorization: str) -> None:
+    scheme, _, token = authorization.partition(" ")
+    given = token.strip().encode("latin-1") if scheme.lower() == "bearer" else b""
+    if not (holder := keys.holder_of(given)):
+        message = "send the API key, as `Authorization: Bearer KEY`"
+        raise refusal(401, "unauthorized", message, "header", "authorization")
+    caller.set(holder.name)
+    if not holder.may_call(path):
+        message = f"this key may only {holder.role}"
+        raise refusal(403, "forbidden", message, "header", "authorization")
 
 
 def _name(host: str) -> str:

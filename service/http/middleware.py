@@ -64,6 +64,7 @@ class RequestMiddleware:
         if not identifier or not _SAFE_ID.fullmatch(identifier):
             identifier = f"{self._prefix}-{next(self._numbers)}"
         logs.request_id.set(identifier)
+        logs.caller.set(None)
         sender = Sender(scope, send, identifier)
         endpoint = self._direct.get(path) if scope["method"] == "POST" else None
         try:

@@ -2,8 +2,8 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 import numpy as np
@@ -11,17 +11,21 @@ from starlette.requests import Request
 
 from logitd.service.http import uploads
 from logitd.service.messages.payload import Payload
+from logitd.service.refusals import Refusal
 from logitd.service.serving.drift_watch import EXPIRE_SECONDS, SAVE_SECONDS, DriftWatch
 from logitd.service.settings import Settings
 from logitd.service.storage.count_store import CountStore
 from logitd.service.storage.database import Database
+from logitd.service.storage.errors import StorageError, UnavailableError
 from logitd.service.storage.job_store import JobStore
 from logitd.service.storage.registry import Registry
 from logitd.service.storage.store import Store
 from logitd.service.telemetry import metrics
 from logitd.service.telemetry.logs import flush_log, log
 from logitd.service.telemetry.watching import repeat
+from logitd.service.workers import tasks
 from logitd.service.workers.context import Context
+from logitd.service.workers.drift_gauges import DriftGauges
 from logitd.service.workers.jobs import Jobs
 from logitd.service.workers.memory import WATCH_SECONDS, MemoryWatch
 from logitd.service.workers.pool import Pool
@@ -31,6 +35,9 @@ T = TypeVar("T")
 # All that a worker needs to see. The key is not among them.
 _PASSED_ON = ("content-type", "accept", "inference-header-content-length")
 _MEASURE_SECONDS = 1
+_NICENESS = {"training": 15, "reports": 15, "scoring": 5, "few_rows": 0}
+# Past this, the server answers while it loads, so that no probe takes it for dead.
+_START_SECONDS = 5
 
 
 @dataclass
@@ -40,9 +47,32 @@ class Runtime:
     jobs: Jobs
     memory: MemoryWatch
     drift: DriftWatch
-    #: For fits. Predictions and reports have a pool of their own, and never wait behind one.
+    #: No kind of work waits behind another: fits, reports, large predictions and small ones.
     training: Pool
+    reports: Pool
     scoring: Pool
+    few_rows: Pool
+    gauges: DriftGauges
+    #: Whether the versions that names serve are in memory.
+    is_loaded: bool = field(default=False, init=False)
+
+    @property
+    def pools(self) -> dict[str, Pool]:
+        return {name: getattr(self, name) for name in _NICENESS}
+
+    def check_ready(self) -> None:
+        self.registry.check_fresh()
+        if not self.is_loaded:
+            raise UnavailableError("the server is still loading the versions that names serve")
+
+    async def load(self) -> None:
+        """If the store fails meanwhile, the rest are loaded when they are first asked for."""
+        with suppress(StorageError, Refusal):
+            if served := await self.registry.read(self.registry.store.served):
+                await asyncio.gather(
+                    self.few_rows.submit(tasks.warm_up), self.registry.load_served(served)
+                )
+        self.is_loaded = True
 
     async def receive(self, request: Request) -> tuple[Payload, Upload | None]:
         body, upload = await uploads.receive(request, self.memory.transfers, self.settings)
@@ -52,19 +82,20 @@ class Runtime:
         return Payload(passed, query, body), upload
 
     async def run_on_body(self, request: Request, task: Callable[[Context], T]) -> T:
-        self.scoring.check_room()
+        self.reports.check_room()
         return await while_connected(
-            request, self.scoring.submit(task, *await self.receive(request))
+            request, self.reports.submit(task, *await self.receive(request))
         )
 
     async def measure(self) -> None:
-        for name, pool in (("training", self.training), ("scoring", self.scoring)):
+        for name, pool in self.pools.items():
             metrics.RUNNING.labels(name).set(pool.running)
             metrics.QUEUED.labels(name).set(pool.load - pool.running)
         metrics.JOBS.set(len(self.jobs))
         metrics.CACHED_MODELS.set(len(self.registry.cache))
         metrics.CACHED_BYTES.set(self.registry.cache.size)
         metrics.TRANSFER_BYTES.set(self.memory.transfers.used)
+        metrics.STALE_SECONDS.set(self.registry.stale_seconds())
         metrics.STORE_UP.set(self.registry.health.is_up)
 
 
@@ -93,7 +124,7 @@ async def while_connected(request: Request, work: "asyncio.Task[T]") -> T:
 
 async def in_worker(request: Request, task: Callable[[Context], T]) -> T:
     """For work that needs no body, such as a report."""
-    return await while_connected(request, runtime_of(request).scoring.submit(task))
+    return await while_connected(request, runtime_of(request).reports.submit(task))
 
 
 @asynccontextmanager
@@ -103,14 +134,18 @@ async def running(settings: Settings) -> AsyncIterator[Runtime]:
     np.empty(2**24, np.uint8)
     database = Database(settings.store, settings.cache_bytes, settings.store_seconds)
     memory = MemoryWatch(settings.max_memory_bytes // settings.workers)
-    registry = Registry(Store(database), min(settings.cache_bytes, memory.limit // 4))
-    training, scoring = (Pool(settings, memory, registry.find) for _ in range(2))
+    registry = Registry(
+        Store(database), min(settings.cache_bytes, memory.limit // 4), settings.max_stale_seconds
+    )
+    pools = {name: Pool(settings, memory, registry.find, nice) for name, nice in _NICENESS.items()}
     jobs = Jobs(JobStore(database), registry.health)
     drift = DriftWatch(CountStore(database))
-    runtime = Runtime(settings, registry, jobs, memory, drift, training, scoring)
+    gauges = DriftGauges(CountStore(database), pools["reports"])
+    runtime = Runtime(settings, registry, jobs, memory, drift, gauges=gauges, **pools)
     watches = [
         asyncio.create_task(watch)
         for watch in (
+            runtime.load(),
             registry.watch_store(),
             repeat(memory.look, WATCH_SECONDS),
             repeat(runtime.measure, _MEASURE_SECONDS),
@@ -119,15 +154,16 @@ async def running(settings: Settings) -> AsyncIterator[Runtime]:
         )
     ]
     try:
+        await asyncio.wait(watches[:1], timeout=_START_SECONDS)
         yield runtime
     finally:
         await jobs.drain(settings.drain_seconds)
-        await drift.save_if_quick()
+        await drift.save_all()
         for watch in watches:
             watch.cancel()
         await asyncio.wait(watches)
-        training.close()
-        scoring.close()
+        for pool in pools.values():
+            pool.close()
         database.close()
         log.info("stopped")
         flush_log()

@@ -63,6 +63,8 @@ class Sender:
             status,
             [*headers, (b"x-request-id", self._identifier.encode()), _NO_SNIFFING],
         )
+        if seconds := self._scope["state"]["runtime"].registry.stale_seconds():
+            headers.append((b"x-stale-seconds", b"%d" % seconds))
         await self._send({"type": "http.response.start", "status": status, "headers": headers})
         await (_send_large(self._scope, body, self._send) if is_large else self._send(body))
 

@@ -27,11 +27,6 @@ def options_of(request: RecordedData) -> dict[str, JsonValue]:
     return fields | {role: ["…"] for role in listed - {"y"}}
 
 
-def fingerprint(request: RecordedData, rows: DataRecord | None) -> list[str | None]:
-    fields = request.model_dump(exclude=_ROWS, serialize_as_any=True)
-    return [pydantic_core.to_json(fields).decode(), rows.sha256 if rows else None]
-
-
 def record_rows(request: RecordedData, file: Buffer | None) -> Future[DataRecord]:
     """The hash covers the rows and none of the options, so the same rows are known again."""
     if file is not None:

@@ -28,9 +28,9 @@ from logitd.readers.options import (
     ValidationOptions,
 )
 from logitd.service.storage.identity import NAME_PATTERN
+from logitd.service.storage.retries import ID_DIGITS
 
 Cell = Scalar | None
-ID_DIGITS = 32
 LONGEST_DATA_NAME = 255
 
 

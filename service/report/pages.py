@@ -19,7 +19,7 @@ from logitd.service.report.effect_plots import effect_plots
 from logitd.service.report.evaluation_plots import evaluation_plots, shift_plots
 from logitd.service.report.formats import FILTERS
 from logitd.service.report.model_plots import model_plots
-from logitd.service.storage.models import StoredModel
+from logitd.service.storage.identity import Identity
 
 _templates = jinja2.Environment(
     loader=jinja2.PackageLoader("logitd.service.report"),
@@ -30,8 +30,8 @@ _templates = jinja2.Environment(
 _templates.filters.update(FILTERS)
 
 
-def model_report(stored: StoredModel) -> bytes:
-    model, effects = stored.model, effects_of(stored.model)
+def model_report(identity: Identity, model: Model) -> bytes:
+    effects = effects_of(model)
     curves = effect_plots(model, effects)
     is_additive = model.report.estimator == "additive"
     if not is_additive:
@@ -45,7 +45,7 @@ def model_report(stored: StoredModel) -> bytes:
     }
     page = _templates.get_template("model.html")
     return page.render(
-        identity=stored.identity,
+        identity=identity,
         result=model.summary,
         references=references,
         plots=model_plots(model),

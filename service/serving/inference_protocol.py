@@ -11,10 +11,8 @@ from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictStr
 
 from logitd.core.arrays import Array, with_nulls
 from logitd.core.errors import InputError
-from logitd.core.features.inputs import NumberInput
-from logitd.core.model.document import Model
 from logitd.core.model.predict import Prediction
-from logitd.core.model.scoring import Scoring
+from logitd.core.model.scorer import Scorer
 from logitd.core.option_types import Count
 from logitd.core.options import Outside
 from logitd.core.thresholds.bands import LABELS
@@ -95,13 +93,11 @@ class ModelMetadata(_Open):
     outputs: list[TensorMetadata]
 
 
-def metadata(name: str, versions: list[int], model: Model) -> ModelMetadata:
-    inputs = {
-        each.name: "FP64" if isinstance(each, NumberInput) else "BYTES"
-        for each in model.scoring.inputs
-    }
-    if model.scoring.reading.offset:
-        inputs[offset_name(model.scoring)] = "FP64"
+def metadata(name: str, versions: list[int], model: Scorer) -> ModelMetadata:
+    known = model.layout.inputs
+    inputs = {each: "BYTES" if each in known.categories else "FP64" for each in known.names}
+    if model.reading.offset:
+        inputs[offset_name(model)] = "FP64"
     tensors = (
         [TensorMetadata(name=k, datatype=v, shape=[-1]) for k, v in each.items()]
         for each in (inputs, _OUTPUTS)
@@ -115,7 +111,7 @@ def metadata(name: str, versions: list[int], model: Model) -> ModelMetadata:
 class _TensorTask(ScoringTask):
     arrays: dict[str, Array]
 
-    def request_for(self, model: Scoring) -> PredictRequest:
+    def request_for(self, model: Scorer) -> PredictRequest:
         given = {"model_id": self.request.model_id, "outside": self.request.outside}
         return validated(PredictRequest, given | row_fields(self.arrays, model))
 

@@ -31,6 +31,6 @@ class Answer:
 
     def heading(self) -> dict[str, Any]:
         stored = self.stored
-        heading = heading_of(stored.constants, stored.model.scoring, self.request, self.prediction)
+        heading = heading_of(stored.constants, stored.scorer, self.request, self.prediction)
         heading["warnings"] = [*self.frame.notices, *self.prediction.notices]
         return heading

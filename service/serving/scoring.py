@@ -10,7 +10,7 @@ import pydantic_core
 from logitd.core.evaluation.slots import Seen
 from logitd.core.model.predict import predict
 from logitd.core.model.reasons import Reasons
-from logitd.core.model.scoring import Scoring
+from logitd.core.model.scorer import Scorer
 from logitd.core.thresholds.bands import LABELS
 from logitd.readers.assembly import scoring_data
 from logitd.readers.formats import ARROW
@@ -35,7 +35,7 @@ class ScoringTask:
     file: Buffer | None
     write: Callable[[Answer], Reply]
 
-    def request_for(self, model: Scoring) -> PredictRequest:
+    def request_for(self, model: Scorer) -> PredictRequest:
         """With its rows. A protocol may need the model to tell what they mean."""
         return self.request
 
@@ -54,7 +54,7 @@ class ScoringTask:
         return self.request.data is not None
 
     def is_quick(self, stored: StoredModel) -> bool:
-        request, layout = self.request, stored.model.scoring.layout
+        request, layout = self.request, stored.scorer.layout
         if request.keep and self.file is not None:
             return False  # An Arrow dictionary can repeat one long text for every row.
         cells = layout.row_cells + 1
@@ -67,11 +67,11 @@ TaskReader = Callable[[Payload, Settings], ScoringTask]
 
 
 def answer(task: ScoringTask, stored: StoredModel, settings: Settings) -> tuple[Reply, Seen]:
-    model, limits = stored.model.scoring, settings.limits
+    model, limits = stored.scorer, settings.limits
     request = task.request_for(model)
     frame = frame_of(request, task.file, limits, model.layout.inputs.names)
     data = scoring_data(frame, model, request, limits)
-    prediction = predict(model, data, request)
+    prediction = predict(model, data, request, stored.usual_shares)
     reply = task.write(Answer(request, stored, frame, prediction))
     reply.name, reply.version = stored.identity.name, stored.identity.version
     reply.counts = np.bincount(prediction.labels, minlength=3).tolist()

@@ -10,7 +10,7 @@ import numpy as np
 
 from logitd.core.arrays import Array
 from logitd.core.errors import InputError, listed, quoted
-from logitd.core.model.scoring import Scoring
+from logitd.core.model.scorer import Scorer
 
 _DTYPES = {"BOOL": "?"} | {
     f"{name}{8 * size}": f"<{code}{size}"
@@ -71,7 +71,7 @@ def _texts(binary: memoryview) -> list[str]:
     return texts
 
 
-def offset_name(model: Scoring) -> str:
+def offset_name(model: Scorer) -> str:
     """The tensor that holds an offset. It gives way to a feature of the same name."""
     name = "offset"
     while name in model.layout.inputs.position:
@@ -84,7 +84,7 @@ def is_number_matrix(arrays: dict[str, Array]) -> bool:
     return len(arrays) == 1 and first.ndim == 2 and first.dtype != object
 
 
-def row_fields(arrays: dict[str, Array], model: Scoring) -> dict[str, Any]:
+def row_fields(arrays: dict[str, Array], model: Scorer) -> dict[str, Any]:
     """The fields of a prediction request that hold these rows."""
     inputs, first = model.layout.inputs, next(iter(arrays.values()))
     if is_number_matrix(arrays) and not inputs.categories and np.isfinite(first).all():

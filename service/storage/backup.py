@@ -3,118 +3,161 @@
 import sqlite3
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
-from typing import cast
 
 import sqlalchemy as sa
 from sqlalchemy.exc import DBAPIError
 
-from logitd.service.storage.database import Database, sqlite_path
+from logitd.service.storage.database import Database, lock_schema, schema_of, sqlite_path
 from logitd.service.storage.errors import BackupError
+from logitd.service.storage.migrations import upgrade
 from logitd.service.storage.schema import (
+    COUNT_TABLES,
     SCHEMA_VERSION,
     changes,
-    daily_counts,
     metadata,
     models,
     names,
     pins,
     state,
-    watches,
 )
-from logitd.service.storage.store import revision_of
+from logitd.service.storage.store import lock_store, revision_of
 
 # No caller waits for these commands, and a large store takes a while.
 _SECONDS = 600
 _ONE_SNAPSHOT = {
     "sqlite": "BEGIN",
-    "postgresql": "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ",
+    "postgresql": "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY",
 }
+# A store that does not know a name can't tell which versions were made after its backup.
+_SKIPPED_VERSIONS = 1_000
 
 
 def back_up(address: str, file: Path) -> int:
-    """Safe while the service runs. Gives the number of models."""
-    path = sqlite_path(address)
-    if path and not path.exists():
-        raise BackupError(f"there is no store at {path}")
+    """Safe while the service runs. The copy has the store's schema. Gives the number of models."""
     if file.exists():
         raise BackupError(f"{file} exists already")
     # The file gets its name only once it is whole.
     with tempfile.TemporaryDirectory(dir=file.parent) as folder:
-        (draft := Path(folder, "backup")).touch(mode=0o600)
-        with _store(address) as source, _file(draft, mode="rw") as target:
+        with _to_read(address) as source:
             source.exec_driver_sql(_ONE_SNAPSHOT[source.dialect.name])
-            metadata.create_all(target)
-            target.execute(state.insert().values(id=1, schema_version=SCHEMA_VERSION, revision=0))
-            count = _copy(source, target)
-        draft.rename(file)
+            count = _copy_to_file(
+                source, _checked_schema(source, "the store"), Path(folder, "copy")
+            )
+        Path(folder, "copy").rename(file)
     return count
 
 
-def restore(address: str, file: Path) -> int:
-    """Replace the store's models and names, in one transaction. Gives the number of models."""
-    with _up_to_date(file) as source:
+def restore(address: str, file: Path, *, keep_schema: bool = False) -> int:
+    """Replace the store's models and names, in one transaction. Gives the number of models.
+
+    With `keep_schema` the store gets the backup's schema, for the release that made it.
+    """
+    with _backup(file, keep_schema=keep_schema) as (source, schema):
         if path := sqlite_path(address):
             if path == file.resolve():
                 raise BackupError(f"{file} is the store itself")
             _set_aside_if_damaged(path)
         with _store(address) as target:
-            # The gap in the revisions makes any replica that is running empty its cache.
-            target.execute(state.update().values(revision=state.c.revision + 2))
-            for table in (changes, models, names, pins):
-                target.execute(table.delete())
-            target.execute(changes.insert().values(revision=revision_of(target)))
+            lock_schema(target)
+            lock_store(target)
+            used = dict(target.execute(sa.select(names.c.name, names.c.last_version)).all())
+            _empty(target, schema)
             count = _copy(source, target)
-            for table in (watches, daily_counts):
-                target.execute(
-                    table.delete().where(table.c.model_id.not_in(sa.select(models.c.model_id)))
-                )
+            _keep_versions_unused(target, used)
+            for table in COUNT_TABLES if schema == SCHEMA_VERSION else ():
+                kept = sa.select(models.c.model_id)
+                target.execute(table.delete().where(table.c.model_id.not_in(kept)))
             return count
 
 
+def _checked_schema(source: sa.Connection, what: str) -> int:
+    """Restoring a copy that has no models would only wipe a store."""
+    if (schema := schema_of(source)) is None:
+        raise BackupError(f"{what} holds no tables of logitd's: check its address")
+    if schema > SCHEMA_VERSION:
+        raise BackupError(f"{what} is from a later logitd: upgrade this one")
+    if source.scalar(sa.select(models.c.position).limit(1)) is None:
+        raise BackupError(f"{what} holds no models: check its address")
+    return schema
+
+
+def _empty(store: sa.Connection, schema: int) -> None:
+    # The gap in the revisions makes any replica that is running empty its cache.
+    revision = revision_of(store) + 2
+    if schema < SCHEMA_VERSION:
+        metadata.drop_all(store)
+        upgrade(store, 0, schema)
+    else:
+        for table in (changes, models, names, pins):
+            store.execute(table.delete())
+    store.execute(state.update().values(revision=revision))
+    store.execute(changes.insert().values(revision=revision))
+
+
+def _keep_versions_unused(store: sa.Connection, used: dict[str, int]) -> None:
+    """`used` holds each name's last version in the store, before it was restored."""
+    restored = dict(store.execute(sa.select(names.c.name, names.c.last_version)).all())
+    for name in used.keys() - restored.keys():
+        store.execute(names.insert().values(name=name, last_version=used[name]))
+    for name, last in restored.items():
+        latest = max(last, used.get(name, last + _SKIPPED_VERSIONS))
+        store.execute(names.update().where(names.c.name == name).values(last_version=latest))
+
+
 @contextmanager
-def _up_to_date(file: Path) -> Iterator[sa.Connection]:
-    """A backup of an earlier schema is migrated in a copy."""
+def _backup(file: Path, *, keep_schema: bool) -> Iterator[tuple[sa.Connection, int]]:
+    """With its schema. An earlier one is migrated in a copy."""
     with _file(file, mode="ro") as source:
-        found = source.scalar(sa.select(state.c.schema_version))
-        if found is None or found > SCHEMA_VERSION:
-            raise BackupError(f"{file} is from a later logitd: upgrade this one")
+        schema = _checked_schema(source, str(file))
         if source.exec_driver_sql("PRAGMA quick_check").scalar() != "ok":
             raise BackupError(f"{file} is damaged")
-        if found == SCHEMA_VERSION:
-            yield source
+        if keep_schema or schema == SCHEMA_VERSION:
+            yield source, schema
             return
         with tempfile.TemporaryDirectory() as folder:
-            with closing(sqlite3.connect(copy := Path(folder, "backup"))) as target:
-                cast(sqlite3.Connection, source.connection.driver_connection).backup(target)
+            _copy_to_file(source, schema, copy := Path(folder, "copy"))
             with _store(str(copy)) as migrated:
-                yield migrated
+                yield migrated, SCHEMA_VERSION
+
+
+def _copy_to_file(source: sa.Connection, schema: int, file: Path) -> int:
+    file.touch(mode=0o600)
+    with _file(file, mode="rw") as target:
+        upgrade(target, 0, schema)
+        return _copy(source, target)
 
 
 def _copy(source: sa.Connection, target: sa.Connection) -> int:
-    """One model at a time, in their order. The target numbers their positions itself."""
-    for name in source.execute(sa.select(names)).mappings().all():
-        target.execute(names.insert(), dict(name))
-    for pin in (
-        source.execute(sa.select(pins.c.name, pins.c.version, pins.c.at).order_by(pins.c.position))
-        .mappings()
-        .all()
-    ):
-        target.execute(pins.insert(), dict(pin))
-    columns = [column for column in models.c if column is not models.c.position]
-    positions = source.scalars(sa.select(models.c.position).order_by(models.c.position)).all()
-    for position in positions:
-        row = source.execute(sa.select(*columns).where(models.c.position == position))
-        target.execute(models.insert(), dict(row.mappings().one()))
-    return len(positions)
+    """Both have one schema. Models go one at a time, and the target numbers them itself."""
+    found, file = sa.MetaData(), source if source.dialect.name == "sqlite" else target
+    found.reflect(file, only=lambda name, _: name in (names.name, pins.name, models.name))
+    for table in found.tables.values():
+        for column in table.c:
+            column.type = column.type.as_generic()
+        (key,) = table.primary_key
+        columns = [column for column in table.c if column.name != "position"]
+        for each in source.scalars(sa.select(key).order_by(key)).all():
+            row = source.execute(sa.select(*columns).where(key == each)).mappings().one()
+            target.execute(table.insert(), dict(row))
+    return int(target.execute(sa.select(sa.func.count()).select_from(models)).scalar_one())
+
+
+def _to_read(address: str) -> AbstractContextManager[sa.Connection]:
+    if not (path := sqlite_path(address)):
+        return _store(address, as_it_is=True)
+    if not path.exists():
+        raise BackupError(f"there is no store at {path}")
+    return _file(path, mode="ro")
 
 
 @contextmanager
-def _store(address: str) -> Iterator[sa.Connection]:
+def _store(address: str, *, as_it_is: bool = False) -> Iterator[sa.Connection]:
     if address == "memory":
         raise BackupError("the memory store lives inside its server: export its models instead")
-    with closing(Database(address, 0, _SECONDS)) as database, database.transaction() as connection:
+    database = Database(address, 0, _SECONDS, as_it_is=as_it_is)
+    with closing(database), database.transaction() as connection:
         yield connection
 
 
@@ -128,7 +171,7 @@ def _file(path: Path, *, mode: str) -> Iterator[sa.Connection]:
         with engine.begin() as connection:
             yield connection
     except DBAPIError as error:
-        raise BackupError(f"{path} can't be used as a backup: {error.orig}") from None
+        raise BackupError(f"{path} can't be used as a store or a backup: {error.orig}") from None
 
 
 def _set_aside_if_damaged(path: Path) -> None:

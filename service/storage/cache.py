@@ -7,7 +7,7 @@ from logitd.service.storage.models import StoredModel
 
 class ModelCache:
     def __init__(self, capacity: int) -> None:
-        self._capacity = capacity
+        self.capacity = capacity
         #: By id, the least recently used first.
         self._entries: OrderedDict[str, StoredModel] = OrderedDict()
         self.size = 0
@@ -30,8 +30,17 @@ class ModelCache:
         self.size += self._weight(stored)
         if name:
             self.aliases[f"{name}@{stored.identity.version}"] = model_id
-        while self.size > self._capacity:
+        while self.size > self.capacity:
             self.forget(next(iter(self._entries)))
+
+    def keep_drawn(self, stored: StoredModel, what: str, content: bytes) -> None:
+        """Only while the model is here. It may have been deleted while it was being drawn."""
+        model_id = str(stored.identity.model_id)
+        if self._entries.get(model_id) is stored:
+            self.forget(model_id)
+            stored.drawn[what] = content
+            stored.size += len(content)
+            self.keep(stored)
 
     def forget(self, model_id: str) -> None:
         if stored := self._entries.pop(model_id, None):
@@ -45,4 +54,4 @@ class ModelCache:
 
     def _weight(self, stored: StoredModel) -> int:
         """However large a model is, it leaves a quarter of the cache to the others."""
-        return min(stored.size, self._capacity - self._capacity // 4)
+        return min(stored.size, self.capacity - self.capacity // 4)

@@ -35,7 +35,10 @@ def unavailable(cause: str) -> UnavailableError:
 
 
 class Database:
-    def __init__(self, address: str, memory_bytes: int, seconds: float = 5) -> None:
+    def __init__(
+        self, address: str, memory_bytes: int, seconds: float = 5, *, as_it_is: bool = False
+    ) -> None:
+        """Its tables are made or brought up to date, unless it is opened `as_it_is`."""
         self.in_memory, self._seconds = address == "memory", seconds
         # A database in memory is one connection, which threads must take turns on.
         self._turn = threading.Lock() if self.in_memory else nullcontext()
@@ -43,22 +46,19 @@ class Database:
         try:
             #: The name is for the log, so it holds no password.
             self._engine, self.name = _engine(address, memory_bytes, seconds)
-            self._prepare()
+            self._prepare(as_it_is)
         except (SQLAlchemyError, OSError, ValueError) as error:
             cause = error.orig if isinstance(error, DBAPIError) else error
             raise CannotOpenError(f"the store can't be opened: {cause}") from None
         except ImportError:
             raise CannotOpenError("PostgreSQL needs logitd's `postgres` extra") from None
 
-    def _prepare(self) -> None:
+    def _prepare(self, as_it_is: bool) -> None:
         with self._engine.begin() as connection:
-            # Replicas that start together would otherwise all create the tables.
-            is_postgres = connection.dialect.name == "postgresql"
-            connection.exec_driver_sql(
-                "SELECT pg_advisory_xact_lock(1096)" if is_postgres else "BEGIN IMMEDIATE"
-            )
-            exists = sa.inspect(connection).has_table(state.name)
-            found = connection.scalar(sa.select(state.c.schema_version)) if exists else None
+            if as_it_is:
+                return
+            lock_schema(connection)
+            found = schema_of(connection)
             if found is None:
                 metadata.create_all(connection)
                 connection.execute(
@@ -106,6 +106,21 @@ class Database:
         for threads in self._lanes.values():
             threads.shutdown(wait=False, cancel_futures=True)
         self._engine.dispose()
+
+
+def lock_schema(connection: sa.Connection) -> None:
+    """Replicas that start together would otherwise all create the tables."""
+    is_postgres = connection.dialect.name == "postgresql"
+    connection.exec_driver_sql(
+        "SELECT pg_advisory_xact_lock(1096)" if is_postgres else "BEGIN IMMEDIATE"
+    )
+
+
+def schema_of(connection: sa.Connection) -> int | None:
+    """None if the database holds no store."""
+    exists = sa.inspect(connection).has_table(state.name)
+    found: int | None = connection.scalar(sa.select(state.c.schema_version)) if exists else None
+    return found
 
 
 def sqlite_path(address: str) -> Path | None:

@@ -33,5 +33,9 @@ class PinnedError(StorageError):
     pass
 
 
+class KeyReusedError(StorageError):
+    pass
+
+
 class UnreadableError(StorageError):
     pass

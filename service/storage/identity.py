@@ -17,6 +17,7 @@ class Identity(Strict):
     name: str | None
     version: int | None
     created_at: str
+    created_by: str | None = Field(description="The name of the key that made it, if any")
 
     def record(self) -> ModelRecord:
         return ModelRecord(model_id=self.model_id, name=self.name, version=self.version)
@@ -32,6 +33,7 @@ class Listed(Identity):
 class PinRecord(Strict):
     version: int | None = Field(description="Null where the name was unpinned")
     at: str | None = Field(description="Null for a pin that logitd 1.0.0 made")
+    by: str | None = Field(description="The name of the caller's key, if any")
 
 
 class Versions(Strict):
@@ -46,5 +48,5 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
-def unsaved_identity() -> Identity:
-    return Identity(model_id=None, name=None, version=None, created_at=now())
+def unsaved_identity(by: str | None) -> Identity:
+    return Identity(model_id=None, name=None, version=None, created_at=now(), created_by=by)

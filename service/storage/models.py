@@ -1,28 +1,67 @@
-"""A model on its way to the store, and one that has come from it."""
+"""A model on its way to the store, and one that has come from it.
 
+The server holds no parsed document: only what scores, as arrays, and the rest as bytes.
+"""
+
+import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
+
+import orjson
+import pydantic_core
 
 from logitd.core.arrays import Floats
-from logitd.core.evaluation.baseline import Baseline
+from logitd.core.errors import InputError
 from logitd.core.evaluation.slots import Seen, SlotCounter
 from logitd.core.model.document import Model
+from logitd.core.model.migration import opened
+from logitd.core.model.scorer import Scorer
 from logitd.core.schema import Notice
+from logitd.service.storage.errors import UnreadableError
 from logitd.service.storage.identity import Identity
+from logitd.service.storage.sizes import bytes_held
 
 
-def merged(*objects: bytes) -> bytes:
-    """JSON objects as one, without parsing them again."""
-    return b"{" + b",".join(each[1:-1] for each in objects) + b"}"
+def compressed(content: bytes) -> bytes:
+    return zlib.compress(content, 1)
+
+
+def model_reply(identity: Identity, summary: bytes) -> bytes:
+    """Two JSON objects as one, without parsing them again."""
+    return identity.model_dump_json().encode()[:-1] + b"," + summary[1:]
+
+
+class Facts(NamedTuple):
+    """What the server must know of a new model, without opening its document."""
+
+    estimator: str
+    rows: int
+    feature_count: int
+    description: str | None
+    converged: bool
+    certifies_nothing: bool
+    has_new_rows: bool
+
+    @classmethod
+    def of(cls, model: Model) -> Self:
+        report = model.report
+        return cls(
+            report.estimator,
+            report.statistics.rows,
+            len(model.scoring.inputs),
+            report.description,
+            report.convergence.converged,
+            bool(report.certificate and report.certificate.certifies_nothing),
+            bool(report.revision and report.revision.data),
+        )
 
 
 @dataclass(frozen=True)
 class NewModel:
     """A model on its way to the store, serialised by the worker that made it."""
 
-    model: Model
+    facts: Facts
     document: bytes
     summary: bytes
     name: str | None = None
@@ -31,54 +70,95 @@ class NewModel:
     promote: bool | None = None
     #: The id of the model that it is a revision of.
     revises: str | None = None
-    #: Chosen ahead where saving may be tried more than once. Else the store draws one.
-    model_id: str | None = None
 
     @classmethod
     def of(
         cls, model: Model, name: str | None, *, save: bool = True, promote: bool | None = None
-    ) -> "NewModel":
+    ) -> Self:
         document = model.model_dump_json().encode() if save else b""
-        return cls(model, document, model.summary.model_dump_json().encode(), name, save, promote)
+        summary = model.summary.model_dump_json().encode()
+        return cls(Facts.of(model), document, summary, name, save, promote)
 
-    def warning(self, notice: Notice) -> "NewModel":
-        noted = self.model.noting(warnings=[notice, *self.model.report.warnings])
-        return replace(NewModel.of(noted, self.name), model_id=self.model_id)
+    def warning(self, notice: Notice) -> Self:
+        document, summary = map(pydantic_core.from_json, (self.document, self.summary))
+        for findings in (document["report"], summary):
+            findings["warnings"].insert(0, notice)
+        return replace(
+            self, document=pydantic_core.to_json(document), summary=pydantic_core.to_json(summary)
+        )
+
+
+class PackedModel(NamedTuple):
+    """What a worker is sent. Nothing in it changes while it is being sent."""
+
+    identity: Identity
+    #: Compressed.
+    document: bytes
+
+    def opened(self, *, with_bins: bool = True) -> Model:
+        """The report's bins are much of a document, and only effects need them."""
+        try:
+            fields = orjson.loads(zlib.decompress(self.document))
+            if not with_bins:
+                fields.get("report", {}).pop("bins", None)
+            return opened(fields)
+        except (ValueError, InputError):
+            message = "this server can't read the stored model: a later logitd may have written it"
+            raise UnreadableError(message) from None
 
 
 class Counted(NamedTuple):
     """Some rows that a model has scored, in its baseline's bins."""
 
     model_id: str
-    baseline: Baseline
+    #: Compressed JSON.
+    baseline: bytes
     counts: Floats
 
 
-@dataclass
+@dataclass(slots=True)
 class StoredModel:
     identity: Identity
-    model: Model
-    #: Roughly what it takes in memory.
-    size: int
+    scorer: Scorer
+    usual_shares: Floats
+    #: The fields that each of its predictions repeats.
+    constants: dict[str, Any]
+    #: None if the model has no baseline.
+    counter: SlotCounter | None
+    #: These three are compressed JSON.
+    document: bytes
+    summary: bytes
+    baseline: bytes
+    #: Its report, plots and effects, once they have been drawn.
+    drawn: dict[str, bytes] = field(default_factory=dict)
+    size: int = 0
 
-    def reply(self, summary: bytes | None = None) -> bytes:
-        summary = summary or self.model.summary.model_dump_json().encode()
-        return merged(self.identity.model_dump_json().encode(), summary)
+    @classmethod
+    def of(cls, packed: PackedModel) -> Self:
+        model = packed.opened(with_bins=False)
+        baseline = model.report.baseline
+        stored = cls(
+            packed.identity,
+            model.scoring.scorer,
+            model.usual_shares,
+            packed.identity.record().model_dump() | model.constants(),
+            baseline.counter(model.scoring.layout.inputs) if baseline else None,
+            packed.document,
+            compressed(model.summary.model_dump_json().encode()),
+            compressed(baseline.model_dump_json().encode()) if baseline else b"",
+        )
+        stored.size = bytes_held(stored)
+        return stored
 
-    @cached_property
-    def constants(self) -> dict[str, Any]:
-        """The fields that each of its predictions repeats."""
-        return self.identity.record().model_dump() | self.model.constants()
+    @property
+    def packed(self) -> PackedModel:
+        return PackedModel(self.identity, self.document)
 
-    @cached_property
-    def _counter(self) -> SlotCounter | None:
-        baseline = self.model.report.baseline
-        return baseline.counter(self.model.scoring.layout.inputs) if baseline else None
+    def reply(self) -> bytes:
+        return model_reply(self.identity, zlib.decompress(self.summary))
 
     def counted(self, batches: Sequence[Seen]) -> Counted | None:
-        """None if the model has no baseline."""
-        if not (baseline := self.model.report.baseline) or not self._counter:
+        if not self.counter:
             return None
-        return Counted(
-            str(self.identity.model_id), baseline, self._counter.count(Seen.joined(batches))
-        )
+        counts = self.counter.count(Seen.joined(batches))
+        return Counted(str(self.identity.model_id), self.baseline, counts)

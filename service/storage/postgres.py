@@ -1,12 +1,12 @@
 """Connections to PostgreSQL that give up on a server that has stopped answering."""
 
 import re
+import time
 from typing import Any
 
 import psycopg
 import sqlalchemy as sa
 from psycopg.conninfo import conninfo_to_dict
-from psycopg.errors import _WaitTimeout
 from sqlalchemy.pool import ConnectionPoolEntry
 
 from logitd.service.storage.deadline import seconds_left
@@ -26,7 +26,8 @@ def postgres_engine(address: str, seconds: float) -> tuple[sa.Engine, str]:
     except psycopg.Error:
         # Its message would quote the password.
         raise ValueError("the PostgreSQL address is malformed; percent-encode a password") from None
-    options: dict[str, Any] = {**_PATIENCE, **given}
+    # With SQL_ASCII, the database's own encoding, text would come back as bytes.
+    options: dict[str, Any] = {**_PATIENCE, **given, "client_encoding": "utf8"}
 
     class Impatient(psycopg.Connection[Any]):
         """A frozen server's kernel still acknowledges packets, so no timeout of TCP ends a wait."""
@@ -38,9 +39,12 @@ def postgres_engine(address: str, seconds: float) -> tuple[sa.Engine, str]:
 
         def wait(self, *arguments: Any, **keywords: Any) -> Any:
             keywords["timeout"] = max(seconds_left(seconds), 0)
+            end = time.monotonic() + keywords["timeout"]
             try:
                 return super().wait(*arguments, **keywords)
-            except _WaitTimeout:
+            except Exception:
+                if time.monotonic() < end:
+                    raise
                 self.close()
                 raise psycopg.errors.ConnectionTimeout("no answer in time") from None
 
@@ -52,6 +56,8 @@ def postgres_engine(address: str, seconds: float) -> tuple[sa.Engine, str]:
         "postgresql+psycopg://",
         # Prepared statements don't outlast a transaction behind PgBouncer.
         creator=lambda: Impatient.connect(prepare_threshold=None, **options),
+        # Writers take turns by a lock. At a stricter level, each that had waited would fail.
+        isolation_level="READ COMMITTED",
         pool_pre_ping=True,
         hide_parameters=True,
     )

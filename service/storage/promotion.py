@@ -14,8 +14,7 @@ def held_back(
     new: NewModel, served: Identity, document: Callable[[str | None], bytes]
 ) -> Notice | None:
     """Why the name should stay with `served`, whose `document` is read by its id if needed."""
-    certificate = new.model.report.certificate
-    if certificate and certificate.certifies_nothing:
+    if new.facts.certifies_nothing:
         cause = "certified nothing, and would decide no row"
     elif new.revises not in (None, served.model_id) and not _renews(
         new, partial(document, served.model_id)
@@ -32,8 +31,7 @@ def held_back(
 
 def _renews(new: NewModel, document: Callable[[], bytes]) -> bool:
     """A fit that is revised on new rows each month: the served version is last month's revision."""
-    revision = new.model.report.revision
-    if not revision or not revision.data:
+    if not new.facts.has_new_rows:
         return False
     parent = orjson.loads(document()).get("report", {}).get("parent")
     return bool(parent) and parent["model_id"] == new.revises

@@ -3,7 +3,6 @@
 import os
 import re
 import time
-import uuid
 from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
@@ -11,7 +10,6 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from logitd.core.errors import quoted
-from logitd.core.model.document import Model
 from logitd.service.storage.database import Database
 from logitd.service.storage.errors import NoModelError, PinnedError
 from logitd.service.storage.identity import (
@@ -25,16 +23,16 @@ from logitd.service.storage.identity import (
 )
 from logitd.service.storage.models import NewModel
 from logitd.service.storage.promotion import held_back
+from logitd.service.storage.retries import is_repeat, key_part
 from logitd.service.storage.schema import (
+    COUNT_TABLES,
     DOCUMENT_BYTES,
     changes,
-    daily_counts,
     jobs,
     models,
     names,
     pins,
     state,
-    watches,
 )
 
 _IDENTITY = [models.c[field] for field in Identity.model_fields]
@@ -44,6 +42,14 @@ KEPT_CHANGES = 1_000
 _KEPT_PINS = 1_000
 # No caller can ask for this job, whose id is not alphanumeric.
 _PROBE = "write-probe"
+_versions_of = models.alias()
+#: Whether a row of `models` is the version that its name means.
+IS_SERVED = models.c.version == sa.func.coalesce(
+    sa.select(names.c.pinned).where(names.c.name == models.c.name).scalar_subquery(),
+    sa.select(sa.func.max(_versions_of.c.version))
+    .where(_versions_of.c.name == models.c.name, _versions_of.c.promoted)
+    .scalar_subquery(),
+)
 
 
 def not_found(reference: str) -> NoModelError:
@@ -53,47 +59,52 @@ def not_found(reference: str) -> NoModelError:
 class Saved(NamedTuple):
     identity: Identity
     #: With a warning, if the store held it back from its name.
-    model: Model
+    new: NewModel
 
 
 class Store:
     def __init__(self, database: Database) -> None:
         self.database, self._transaction = database, database.transaction
 
-    def save(self, new: NewModel) -> Saved | None:
+    def save(self, new: NewModel, model_id: str, by: str | None) -> Saved | None:
         """None if a model has that id already, so that saving can be tried again."""
-        report, model_id = new.model.report, new.model_id or uuid.uuid4().hex
         with self._transaction() as connection:
             lock_store(connection)
-            if connection.scalar(sa.select(models.c.position).where(models.c.model_id == model_id)):
+            if is_repeat(model_id, _made_by_key(connection, key_part(model_id))):
                 return None
             promoted = new.promote is not False
             served = _served(connection, new.name) if new.name and new.promote is None else None
             if served and (notice := held_back(new, served, partial(_document, connection))):
                 new, promoted = new.warning(notice), False
             version = None if new.name is None else _next_version(connection, new.name)
-            given = {"model_id": model_id, "name": new.name, "version": version}
-            identity = unsaved_identity().model_copy(update=given)
+            identity = unsaved_identity(by).changed(
+                model_id=model_id, name=new.name, version=version
+            )
             row = identity.model_dump() | {
-                "estimator": report.estimator,
-                "rows": report.statistics.rows,
-                "feature_count": len(new.model.scoring.inputs),
+                "estimator": new.facts.estimator,
+                "rows": new.facts.rows,
+                "feature_count": new.facts.feature_count,
                 "document": new.document,
-                "description": report.description and report.description.replace("\0", " "),
+                "description": new.facts.description,
                 "promoted": promoted,
             }
             connection.info[DOCUMENT_BYTES] = len(new.document)
             connection.execute(models.insert(), row)
-        return Saved(identity, new.model)
+        return Saved(identity, new)
 
     def resolve(self, reference: str) -> Identity:
         with self._transaction() as connection:
             return _resolve(connection, reference)
 
-    def ids_from(self, prefix: str) -> list[str]:
-        query = sa.select(models.c.model_id).where(models.c.model_id.startswith(prefix))
+    def made_by_key(self, part: str) -> str | None:
         with self._transaction() as connection:
-            return list(connection.scalars(query))
+            return _made_by_key(connection, part)
+
+    def served(self) -> list[Identity]:
+        """The version that each name means, the newest first."""
+        query = sa.select(*_IDENTITY).where(IS_SERVED).order_by(models.c.position.desc())
+        with self._transaction() as connection:
+            return [Identity(**row) for row in connection.execute(query).mappings()]
 
     def named_versions(self) -> set[tuple[str, str]]:
         query = sa.select(models.c.name, models.c.version).where(models.c.name.is_not(None))
@@ -117,20 +128,21 @@ class Store:
         with self._transaction() as connection:
             return _document(connection, model_id)
 
-    def delete(self, reference: str) -> None:
+    def delete(self, reference: str) -> Identity:
         with self._transaction() as connection:
             revision = _next_revision(connection)
             found = _resolve(connection, reference)
             if found.name and _pinned(connection, found.name) == found.version:
                 message = f"{found.name}@{found.version} is pinned: first pin another, or null"
                 raise PinnedError(message)
-            for table in (models, watches, daily_counts):
+            for table in (models, *COUNT_TABLES):
                 connection.execute(table.delete().where(table.c.model_id == found.model_id))
             connection.execute(
                 changes.insert().values(revision=revision, name=found.name, deleted=found.model_id)
             )
+        return found
 
-    def pin(self, name: str, version: int | None) -> None:
+    def pin(self, name: str, version: int | None, by: str | None) -> None:
         """The version is promoted too. None unpins, and promotes nothing."""
         with self._transaction() as connection:
             revision, own = _next_revision(connection), _versions(connection, name)
@@ -141,7 +153,7 @@ class Store:
                 connection.execute(models.update().where(chosen).values(promoted=True))
             connection.execute(names.update().where(names.c.name == name).values(pinned=version))
             connection.execute(changes.insert().values(revision=revision, name=name))
-            connection.execute(pins.insert().values(name=name, version=version, at=now()))
+            connection.execute(pins.insert().values(name=name, version=version, at=now(), by=by))
             oldest = (
                 sa.select(pins.c.position)
                 .where(pins.c.name == name)
@@ -153,7 +165,7 @@ class Store:
         with self._transaction() as connection:
             own, served = _versions(connection, name), _served(connection, name)
             history = (
-                sa.select(pins.c.version, pins.c.at)
+                sa.select(pins.c.version, pins.c.at, pins.c.by)
                 .where(pins.c.name == name)
                 .order_by(pins.c.position)
             )
@@ -226,6 +238,12 @@ def _versions(connection: sa.Connection, name: str) -> list[int]:
     query = sa.select(models.c.version).where(models.c.name == name).order_by(models.c.version)
     if not re.fullmatch(NAME_PATTERN, name) or not (found := list(connection.scalars(query))):
         raise not_found(name)
+    return found
+
+
+def _made_by_key(connection: sa.Connection, part: str) -> str | None:
+    query = sa.select(models.c.model_id).where(models.c.model_id.startswith(part))
+    found: str | None = connection.scalar(query)
     return found
 
 

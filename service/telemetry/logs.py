@@ -11,6 +11,8 @@ from logitd.service.telemetry.log_writer import LogWriter
 
 log = logging.getLogger("logitd")
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
+#: The name of the request's key.
+caller: ContextVar[str | None] = ContextVar("caller", default=None)
 
 
 _writer = LogWriter()
@@ -53,12 +55,19 @@ def log_request(identifier: str, method: str, route: str, status: int, seconds: 
         "time": int(time.time() * 1000) / 1000,
         "level": "info",
         "request_id": identifier,
+        "caller": caller.get(),
         "method": method,
         "route": route,
         "status": status,
         "ms": int(seconds * 100_000) / 100,
     }
     _writer.add(orjson.dumps(line))
+
+
+def log_change(change: str, **what: object) -> None:
+    """Who changed what. It is logged even where requests are not."""
+    known = {"time": round(time.time(), 3), "level": "info", "request_id": request_id.get()}
+    _writer.add(orjson.dumps(known | {"caller": caller.get(), "change": change} | what))
 
 
 def log_fault(error: BaseException) -> None:

@@ -39,6 +39,9 @@ TRANSFER_BYTES = _total("logitd_transfer_bytes", "Held for uploads and replies")
 STORE_UP = prometheus.Gauge(
     "logitd_store_up", "1 while the store takes reads and writes", multiprocess_mode="livemin"
 )
+STALE_SECONDS = prometheus.Gauge(
+    "logitd_stale_seconds", "Since the store was last heard from, or 0", multiprocess_mode="livemax"
+)
 #: A model's name and version, as its series have them. Both are empty if it has no name.
 NamedVersion = tuple[str, str]
 # Where several server processes keep their numbers.
@@ -53,7 +56,7 @@ def _request_series(
     return _REQUESTS.labels(method, route, status), _SECONDS.labels(route)
 
 
-@lru_cache(1024)
+@lru_cache(4096)
 def _label_series(name: str | None, version: int | None) -> list[prometheus.Counter]:
     return [_LABELS.labels(name or "", version or "", label) for label in LABELS]
 
@@ -94,9 +97,6 @@ class Snapshot:
             for name, version in deleted:
                 _LABELS.remove_by_labels({"name": name, "version": version})
                 _label_series.cache_clear()
-
-    def add(self, families: Iterable[prometheus.Metric]) -> None:
-        self._families += families
 
     def collect(self) -> list[prometheus.Metric]:
         return self._families

@@ -7,12 +7,14 @@ from typing import Any, Literal
 
 from logitd.service.messages.payload import Payload
 from logitd.service.settings import Settings
+from logitd.service.storage.cache import ModelCache
 from logitd.service.storage.errors import StorageError
-from logitd.service.storage.models import StoredModel
+from logitd.service.storage.models import PackedModel, StoredModel
 
 #: What a worker sends: progress, a request for a model, or how the task ended.
 Kind = Literal["progress", "model", "done", "refused"]
 _REPORT_SECONDS = 0.1
+_opened = ModelCache(64 * 2**20)
 
 
 @dataclass
@@ -22,12 +24,20 @@ class Context:
     _server: "Connection[Any, Any]"
     _reported: float = 0.0
 
-    def model(self, reference: str) -> StoredModel:
+    def packed(self, reference: str) -> PackedModel:
         self._server.send(("model", reference))
-        answer: StoredModel | StorageError = self._server.recv()
+        answer: PackedModel | StorageError = self._server.recv()
         if isinstance(answer, StorageError):
             raise answer
         return answer
+
+    def stored(self, reference: str) -> StoredModel:
+        """For predictions. The server is asked each time, since only it knows what a name means."""
+        packed = self.packed(reference)
+        stored = _opened.get(str(packed.identity.model_id))
+        if not stored or stored.packed != packed:
+            _opened.keep(stored := StoredModel.of(packed))
+        return stored
 
     def report(self, share_done: float) -> None:
         if (now := time.monotonic()) > self._reported + _REPORT_SECONDS:

@@ -14,7 +14,8 @@ from logitd.service.messages.replies import JobError
 from logitd.service.refusals import Refusal, as_refusal, refusal
 from logitd.service.storage.errors import StorageError, UnavailableError
 from logitd.service.storage.health import StoreHealth
-from logitd.service.storage.job_store import JobState, JobStore
+from logitd.service.storage.job_store import UNFINISHED, JobState, JobStore
+from logitd.service.telemetry.logs import log_change
 
 T = TypeVar("T")
 _BEAT_SECONDS = 0.25
@@ -55,6 +56,7 @@ class Jobs:
     async def start(
         self,
         job_id: str,
+        digest: Awaitable[str] | None,
         work: "asyncio.Task[T]",
         progress: Progress,
         finish: Callable[[T], Awaitable[bytes]],
@@ -66,7 +68,9 @@ class Jobs:
         """
         is_new = False
         try:
-            is_new = await self._call("job", self._store.create, job_id)
+            is_new = await self._call(
+                "job", self._store.create, job_id, await digest if digest else ""
+            )
         finally:
             if not is_new:
                 work.cancel()
@@ -134,6 +138,18 @@ class Jobs:
             "read", self._store.read, job_id, _interrupted() if may_be_dead else None
         )
 
+    async def result_within(self, job_id: str, seconds: float) -> bytes | None:
+        """None if the job goes on, or was cancelled. Its failure is raised."""
+        end = time.monotonic() + seconds
+        if follower := self._followers.get(job_id):
+            await asyncio.wait([follower], timeout=seconds)
+        while (job := await self.read(job_id)).status in UNFINISHED and time.monotonic() < end:
+            await asyncio.sleep(_BEAT_SECONDS)
+        if job.status == "failed":
+            error = JobError.model_validate_json(job.outcome or b"")
+            raise Refusal(error.status, error.detail)
+        return job.outcome
+
     async def reply(self, job_id: str) -> bytes:
         status, progress, outcome, _ = await self.read(job_id)
         content = orjson.Fragment(outcome or b"null")
@@ -150,7 +166,8 @@ class Jobs:
 
     async def cancel(self, job_id: str) -> bytes:
         await self.read(job_id)
-        await self._call("job", self._store.cancel, job_id)
+        if await self._call("job", self._store.cancel, job_id):
+            log_change("cancelled", job_id=job_id)
         return await self.reply(job_id)
 
 

@@ -11,12 +11,11 @@ from logitd.core.model.revise import revise
 from logitd.core.options import LabellingOptions
 from logitd.readers.assembly import new_rows, scoring_data
 from logitd.readers.frame import Buffer, Frame
-from logitd.service.messages.idempotency import RetryKey, made_once
 from logitd.service.messages.parsing import parse
-from logitd.service.messages.records import fingerprint, options_of, record_rows
+from logitd.service.messages.records import options_of, record_rows
 from logitd.service.messages.requests import EvaluateRequest, RecordedData, ReviseRequest
 from logitd.service.messages.tables import check_form, frame_of
-from logitd.service.storage.models import NewModel, StoredModel
+from logitd.service.storage.models import NewModel, PackedModel
 from logitd.service.workers.context import Context
 
 
@@ -27,15 +26,16 @@ def _frame(request: RecordedData, file: Buffer | None, model: Model, limits: Lim
 
 
 def _evaluation(context: Context, model_id: str) -> Evaluation:
-    limits, stored = context.settings.limits, context.model(model_id)
+    limits, packed = context.settings.limits, context.packed(model_id)
+    model = packed.opened(with_bins=False)
     request, file = parse(context.payload, EvaluateRequest, context.settings.max_nesting)
-    frame, record = _frame(request, file, stored.model, limits), record_rows(request, file)
-    data = new_rows(frame, stored.model.scoring, request, limits)
-    own = ScoredData(stored.model, stored.identity.record(), data, request)
+    frame, record = _frame(request, file, model, limits), record_rows(request, file)
+    data = new_rows(frame, model.scoring.scorer, request, limits)
+    own = ScoredData(model, packed.identity.record(), data, request)
     rival = (
         None
         if request.against is None
-        else _rival(context.model(request.against), own, frame, request, limits)
+        else _rival(context.packed(request.against), own, frame, request, limits)
     )
     by, notices = None, frame.notices
     if request.by is not None:
@@ -50,17 +50,17 @@ def _evaluation(context: Context, model_id: str) -> Evaluation:
 
 
 def _rival(
-    stored: StoredModel, own: ScoredData, frame: Frame, request: EvaluateRequest, limits: Limits
+    packed: PackedModel, own: ScoredData, frame: Frame, request: EvaluateRequest, limits: Limits
 ) -> ScoredData:
     """It labels by its own thresholds, whatever the request sets for the first model."""
-    model = stored.model
+    model = packed.opened(with_bins=False)
     check_rival(own.model.scoring, model.scoring)
     if model.scoring.reading.offset is None:
         request = request.model_copy(update={"offset": None})
     with blamed_on("the model in `against`"):
-        data = scoring_data(frame, model.scoring, request, limits)
+        data = scoring_data(frame, model.scoring.scorer, request, limits)
         options = LabellingOptions(weight_kind=request.weight_kind)
-        return ScoredData(model, stored.identity.record(), data, options)
+        return ScoredData(model, packed.identity.record(), data, options)
 
 
 def evaluation(context: Context, model_id: str) -> bytes:
@@ -73,24 +73,20 @@ def evaluation_report(context: Context, model_id: str) -> bytes:
     return pages.evaluation_report(_evaluation(context, model_id))
 
 
-def revision(context: Context, key: RetryKey | None, model_id: str) -> NewModel | str:
-    limits, parent = context.settings.limits, context.model(model_id)
+def revision(context: Context, model_id: str) -> NewModel:
+    limits, packed = context.settings.limits, context.packed(model_id)
     request, file = parse(context.payload, ReviseRequest, context.settings.max_nesting)
-    data = record = None
+    parent, data, record = packed.opened(), None, None
     if file is not None or request.X is not None or request.data is not None or request.roles():
-        frame = _frame(request, file, parent.model, limits)
-        data = new_rows(frame, parent.model.scoring, request, limits)
+        frame = _frame(request, file, parent, limits)
+        data = new_rows(frame, parent.scoring.scorer, request, limits)
         record = record_rows(request, file).result()
-
-    def make() -> NewModel:
-        inherited = parent.model.report.description
-        model = revise(parent.model, data, request, record).noting(
-            description=inherited if request.description is None else request.description,
-            parent=parent.identity.record(),
-            revision=Revision(options=options_of(request), data=record),
-        )
-        name = request.name or parent.identity.name if request.save else None
-        new = NewModel.of(model, name, save=request.save, promote=request.promote)
-        return replace(new, revises=model_id)
-
-    return made_once(key, make, lambda: fingerprint(request, record))
+    inherited = parent.report.description
+    model = revise(parent, data, request, record).noting(
+        description=inherited if request.description is None else request.description,
+        parent=packed.identity.record(),
+        revision=Revision(options=options_of(request), data=record),
+    )
+    name = request.name or packed.identity.name if request.save else None
+    new = NewModel.of(model, name, save=request.save, promote=request.promote)
+    return replace(new, revises=model_id)

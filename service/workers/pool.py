@@ -10,7 +10,7 @@ from logitd.service.messages.payload import Payload
 from logitd.service.refusals import Refusal, out_of_memory, refusal
 from logitd.service.settings import Settings
 from logitd.service.storage.errors import StorageError
-from logitd.service.storage.models import StoredModel
+from logitd.service.storage.models import PackedModel, StoredModel
 from logitd.service.telemetry.logs import log, request_id
 from logitd.service.telemetry.metrics import KILLED_WORKERS
 from logitd.service.workers.context import Context, Kind
@@ -29,7 +29,10 @@ class Pool:
         settings: Settings,
         memory: MemoryWatch,
         find_model: Callable[[str], Awaitable[StoredModel]],
+        niceness: int,
     ) -> None:
+        """The higher the `niceness`, the more its workers give way to other processes."""
+        self._niceness = niceness
         self._settings, self._memory, self._find_model = settings, memory, find_model
         self._turns = asyncio.Semaphore(settings.max_running)
         # Pipes block, so each running task has a thread that waits on its worker.
@@ -113,7 +116,7 @@ class Pool:
                 on_progress(content)
             elif kind == "model":
                 try:
-                    answer: StoredModel | StorageError = await self._find_model(content)
+                    answer: PackedModel | StorageError = (await self._find_model(content)).packed
                 except StorageError as error:
                     answer = error
                 await self._in_thread(worker.connection.send, answer)
@@ -126,7 +129,7 @@ class Pool:
             if not worker.verdict and worker.process.poll() is None:
                 return worker
             self._threads.submit(worker.bury)
-        return Worker(self._settings)
+        return Worker(self._settings, self._niceness)
 
     def _put_back(self, worker: Worker, *, ended: bool) -> None:
         self._memory.busy.discard(worker)

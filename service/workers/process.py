@@ -58,7 +58,7 @@ def _end_with_server() -> None:
 
 def main() -> None:
     # Predictions get the processor first, and a worker is first to go when memory runs out.
-    os.nice(15)
+    os.nice(int(sys.argv[2]))
     with suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
     # The server drains on these, and ends its workers itself.

@@ -23,16 +23,16 @@ from logitd.exports.scorecard import Scale, scorecard_of, scorecard_rows
 from logitd.exports.sql import sql_of
 from logitd.readers.assembly import training_data
 from logitd.service.messages.columns import column_list
-from logitd.service.messages.idempotency import RetryKey, made_once
 from logitd.service.messages.json_body import read_object
 from logitd.service.messages.parsing import check_nesting, parse
-from logitd.service.messages.records import fingerprint, options_of, record_rows
+from logitd.service.messages.records import options_of, record_rows
 from logitd.service.messages.requests import CvRequest, DataFields, FitRequest, TrainingFields
 from logitd.service.messages.tables import check_form, frame_of
 from logitd.service.refusals import refusal, worded
+from logitd.service.serving.rehearsal import rehearse
 from logitd.service.serving.reply import Reply
 from logitd.service.serving.scoring import TaskReader, answer
-from logitd.service.storage.models import Counted, NewModel
+from logitd.service.storage.models import Counted, NewModel, PackedModel
 from logitd.service.workers.context import Context
 
 R = TypeVar("R", bound=TrainingFields)
@@ -63,18 +63,14 @@ def _opened(
     yield request, data, record
 
 
-def fit(context: Context, key: RetryKey | None) -> NewModel | str:
+def fit(context: Context) -> NewModel:
     with _opened(context, FitRequest) as (request, data, record):
         if request.promote is False and request.name is None:
             raise InputError("`promote` is about a name's versions: give `name`", "promote")
-
-        def make() -> NewModel:
-            model = train(data, request, context.settings.limits).noting(
-                description=request.description, options=options_of(request), data=record.result()
-            )
-            return NewModel.of(model, request.name, save=request.save, promote=request.promote)
-
-        return made_once(key, make, lambda: fingerprint(request, record.result()))
+        model = train(data, request, context.settings.limits).noting(
+            description=request.description, options=options_of(request), data=record.result()
+        )
+        return NewModel.of(model, request.name, save=request.save, promote=request.promote)
 
 
 def _cross_validated(context: Context) -> CrossValidation:
@@ -96,16 +92,13 @@ def cv_report(context: Context) -> bytes:
     return pages.cv_report(_cross_validated(context), time.time())
 
 
-def import_model(
-    context: Context, key: RetryKey | None, name: str | None, promote: bool | None
-) -> NewModel | str:
+def import_model(context: Context, name: str | None, promote: bool | None) -> NewModel:
     try:
         model = opened(read_object(context.payload.body), context.settings.limits)
     except ValidationError as error:
         raise worded(error.errors(include_url=False), "body") from None
     check_nesting(model.report.options, context.settings.max_nesting)
-    new = NewModel.of(model, name, promote=promote)
-    return made_once(key, lambda: new, lambda: [name, new.document.decode()])
+    return NewModel.of(model, name, promote=promote)
 
 
 def columns(context: Context) -> bytes:
@@ -115,16 +108,16 @@ def columns(context: Context) -> bytes:
     return column_list(frame_of(request, file, limits), request, limits).model_dump_json().encode()
 
 
-def model_effects(context: Context, reference: str) -> bytes:
-    return effects_of(context.model(reference).model).model_dump_json().encode()
+def model_effects(_: Context, packed: PackedModel) -> bytes:
+    return effects_of(packed.opened()).model_dump_json().encode()
 
 
 def model_sql(context: Context, reference: str, dialect: DialectName, table: str) -> bytes:
-    return sql_of(context.model(reference).model.scoring, dialect, table).encode()
+    return sql_of(context.packed(reference).opened().scoring, dialect, table).encode()
 
 
 def model_scorecard(context: Context, reference: str, scale: Scale, as_csv: bool) -> bytes:
-    card = scorecard_of(context.model(reference).model, scale)
+    card = scorecard_of(context.packed(reference).opened(), scale)
     if not as_csv:
         return card.model_dump_json().encode()
     from logitd.service.serving.tabular import csv_of_records
@@ -132,11 +125,11 @@ def model_scorecard(context: Context, reference: str, scale: Scale, as_csv: bool
     return csv_of_records(scorecard_rows(card))
 
 
-def model_report(context: Context, reference: str, plot: str | None) -> bytes:
+def model_report(_: Context, packed: PackedModel, plot: str | None) -> bytes:
     from logitd.service.report import pages
 
-    stored = context.model(reference)
-    return pages.model_report(stored) if plot is None else pages.model_plot(stored.model, plot)
+    model = packed.opened()
+    return pages.model_plot(model, plot) if plot else pages.model_report(packed.identity, model)
 
 
 def job_report(_: Context, result: bytes, ended: float, plot: str | None) -> bytes:
@@ -160,6 +153,10 @@ def job_report(_: Context, result: bytes, ended: float, plot: str | None) -> byt
 
 def predict(context: Context, read_task: TaskReader) -> tuple[Reply, Counted | None]:
     task = read_task(context.payload, context.settings)
-    stored = context.model(task.request.model_id)
+    stored = context.stored(task.request.model_id)
     reply, seen = answer(task, stored, context.settings)
     return reply, stored.counted([seen])
+
+
+def warm_up(_: Context) -> None:
+    rehearse()

@@ -24,7 +24,7 @@ _ENVIRONMENT = {
 
 
 class Worker:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, niceness: int) -> None:
         self.connection, theirs = Pipe()
         self.process = psutil.Popen(
             [
@@ -33,6 +33,7 @@ class Worker:
                 "-c",
                 "from logitd.service.workers.process import main; main()",
                 str(theirs.fileno()),
+                str(niceness),
             ],
             stdin=subprocess.PIPE,
             pass_fds=[theirs.fileno()],

@@ -49,7 +49,9 @@ def cv(X, y, **options):
 
 def prediction(model, X, y=None, **options):
     roles = {role: options.pop(role) for role in ROLES if role in options}
-    return predict(model.scoring, dataset(X, y, **roles), PredictOptions(**options))
+    return predict(
+        model.scoring.scorer, dataset(X, y, **roles), PredictOptions(**options), model.usual_shares
+    )
 
 
 def probabilities(model, X, **options):

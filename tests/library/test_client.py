@@ -1,6 +1,7 @@
 import _thread
 import pickle
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -14,7 +15,7 @@ from numpy.testing import assert_allclose
 import logitd
 from tests.core.helpers import simulate
 from tests.reference import NUMERIC, r, voters
-from tests.servers import ENDLESS, TINY, eventually
+from tests.servers import ENDLESS, TINY, eventually, free_port
 from tests.service.lifecycle.loans import loans
 
 pytestmark = pytest.mark.filterwarnings("ignore::logitd.DataWarning")
@@ -192,3 +193,25 @@ def test_a_reply_that_is_lost_makes_no_second_model(api):
     client.revise("lossy", description="again")
     client.delete("lossy")
     assert client.versions("lossy").versions == [1, 2]
+
+
+def test_a_large_body_is_sent_whole_after_a_redirect(api):
+    class Moved(httpx.HTTPTransport):
+        def handle_request(self, request):
+            if not request.url.path.startswith("/old/"):
+                return super().handle_request(request)
+            assert b"".join(request.stream)
+            return httpx.Response(308, headers={"location": str(request.url).replace("/old/", "/")})
+
+    client = logitd.Client(f"{api.url}/old", transport=Moved(), follow_redirects=True)
+    model = client.fit(**as_keywords(TINY))
+    assert len(client.predict(model, np.ones((400_000, 1))).probability) == 400_000
+
+
+def test_it_outwaits_a_restart(serve):
+    port = free_port()
+    with ThreadPoolExecutor() as threads:
+        fitted = threads.submit(logitd.Client(f"http://127.0.0.1:{port}").fit, **as_keywords(TINY))
+        time.sleep(4)
+        serve(port=port)
+        assert fitted.result().convergence["converged"]

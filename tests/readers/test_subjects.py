@@ -185,3 +185,20 @@ def test_another_code_that_repeats_is_a_category(api, spell):
     assert f"merchant_id[{spell(2)}]" in shaped["coefficients"]
     found = api.ok("/predict", csv(table), model_id=shaped["model_id"])
     assert found["withheld"] == found["unscored"] == []
+
+
+@pytest.mark.parametrize(("name", "copies"), [("id", 1), ("id", 600), ("loan_id", 1)])
+def test_a_row_number_with_copies_does_not_displace_the_subjects(api, name, copies):
+    table = TABLE.assign(**{name: range(len(TABLE))})
+    assert (
+        api.ok("/fit", csv(pd.concat([table, table[:copies]])), **FIELDS)["groups"] == "patient_id"
+    )
+
+
+def test_one_line_of_trials_is_a_subject_that_repeats(api):
+    table = TABLE.groupby("patient_id", as_index=False).agg(x=("x", "mean"), y=("y", "sum"))
+    wide = api.ok("/fit", csv(table.assign(n=3)), target="y", trials="n")
+    long = api.ok("/fit", csv(TABLE.assign(x=table.x.repeat(3).to_numpy())), **FIELDS)
+    assert_allclose(*(each["inference"]["x"]["std_error"] for each in (wide, long)), rtol=1e-6)
+    numbered = table.assign(n=3).rename(columns={"patient_id": "id"})
+    assert api.ok("/fit", csv(numbered), target="y", trials="n")["groups"] is None

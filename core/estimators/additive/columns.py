@@ -126,7 +126,7 @@ def bin_columns(survey: Survey, shapes: Shapes, thinning: Thinning) -> Binning:
         message = "the shapes of so many levels would pass the limit of cells (max_cells)"
         raise InputError(f"{message}: merge rare levels, or use fewer features", "shapes")
     binner = Binner(sets, inputs)
-    lookup = binner.lookup.astype(np.uint16 if max(sizes) < 2**16 else np.intp)
+    lookup = binner.lookups(sets)[0].astype(np.uint16 if max(sizes) < 2**16 else np.intp)
 
     def binned(rows: Rows[Table]) -> Rows[Binned]:
         return rows.with_features(Binned(lookup.take(binner.entries(inputs.read(rows.x)))))

@@ -49,7 +49,7 @@ class AdditiveEstimate:
 @dataclass(slots=True)
 class AdditiveFit:
     survey: Survey
-    predictor: Predictor
+    predictor: Predictor[Layout]
     estimate: AdditiveEstimate
     #: For each term.
     counts: list[BinCounts]

@@ -24,6 +24,8 @@ _HEAD = 300
 _HEAD_FROM = 0.3
 _DRAWS = 10_000
 _PROBES = 2
+# Single precision saves no time on so few, and its rounding would depend on their order.
+_FEW_ROWS = 100
 # Pairs' tails overlap each other too, which the probes don't see. This did best on real tables.
 _PAIR_TAIL = 0.75
 
@@ -82,19 +84,18 @@ class Steering:
         times = np.diff(np.ceil(np.cumsum(chances) * (draws / chances.sum()) - 0.5), prepend=0)
         drawn = np.flatnonzero(times)
         weights = times[drawn] * (variances[drawn] / chances[drawn] + 1e-12)
-        roots = np.sqrt(weights / weights.sum()).astype(np.float32)
+        kind = np.float32 if len(drawn) > _FEW_ROWS else np.float64
+        roots = np.sqrt(weights / weights.sum()).astype(kind)
         size, tables = len(self.head), []
         for at, (smooth, span) in enumerate(zip(self._smooths, self._spans, strict=True)):
             place, own = self.head_tables[smooth]
             probed = np.array([smooth.table(probe[span]) for probe in probes])
             for start, found in ((place.start, own), (size + _PROBES * at, probed)):
-                tables.append(
-                    (at, start, found.reshape(-1, math.prod(smooth.shape)).astype(np.float32))
-                )
+                tables.append((at, start, found.reshape(-1, math.prod(smooth.shape)).astype(kind)))
 
         def of_rows(rows: Ints) -> Floats:
             cells = sample.x.take(drawn[rows]).cells([smooth.axes for smooth in self._smooths])
-            design = np.empty((size + _PROBES * len(self._smooths), len(rows)), np.float32)
+            design = np.empty((size + _PROBES * len(self._smooths), len(rows)), kind)
             for at, start, found in tables:
                 found.take(cells[at], 1, design[start : start + len(found)], "clip")
             design *= roots[rows]

@@ -1,4 +1,4 @@
-"""What every kind of term provides: it is learned, named and encoded, and it contributes."""
+"""What every kind of term provides: it is learned, named and encoded."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar, Self
 import numpy as np
 from pydantic import Field
 
-from logitd.core.arrays import Array, Floats
+from logitd.core.arrays import Array
 from logitd.core.data.table import Doubt
 from logitd.core.features.inputs import Inputs, Values
 from logitd.core.features.survey import Survey
@@ -60,7 +60,10 @@ class Term(Strict, ABC):
 
     @classmethod
     def encoder(cls, terms: Sequence[Self], inputs: Inputs) -> Encoder:
-        """Encodes all terms of this kind. A kind overrides it to do them in one NumPy call."""
+        """Encodes all terms of this kind. A kind overrides it to do them in one NumPy call.
+
+        A server keeps the result, so one that holds neither `terms` nor `inputs` saves it memory.
+        """
         join = np.array if cls.is_factor else np.hstack
         return lambda values: join([term.encode(inputs, values) for term in terms])
 
@@ -72,13 +75,6 @@ class Term(Strict, ABC):
     def doubts(self, inputs: Inputs, values: Values) -> list[Doubt]:
         """The rows that training says nothing about, although it knows each of their values."""
         return []
-
-    def contribute(self, inputs: Inputs, values: Values, fitted: "Fitted") -> Floats:
-        """How far it moves each row's logit from the training average."""
-        encoded, coef = self.encode(inputs, values), np.array(fitted.coefficients)
-        if self.is_factor:
-            return np.asarray(np.append(0, coef).take(encoded) - fitted.mean)
-        return np.asarray(((encoded - fitted.centre) / fitted.scale) @ coef - fitted.mean)
 
 
 class ColumnTerm(Term):

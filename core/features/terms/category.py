@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import ClassVar, Literal, Self
 
+import numpy as np
+
 from logitd.core.arrays import Ints
 from logitd.core.features.inputs import Inputs, Values
 from logitd.core.features.survey import Survey
@@ -35,4 +37,6 @@ class Category(ColumnTerm):
     def encoder(cls, terms: Sequence[Self], inputs: Inputs) -> Encoder:
         if [term.column for term in terms if term.has_reference] == list(inputs.categories):
             return lambda values: values.codes
-        return super().encoder(terms, inputs)
+        positions = np.array([inputs.position[term.column] for term in terms])
+        shifts = np.array([[not term.has_reference] for term in terms])
+        return lambda values: values.codes[positions] + shifts

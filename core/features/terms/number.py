@@ -53,3 +53,8 @@ class GapFlag(ColumnTerm):
 
     def encode(self, inputs: Inputs, values: Values) -> Floats:
         return np.isnan(values.unfilled[:, inputs.position[self.column], None]).astype(float)
+
+    @classmethod
+    def encoder(cls, terms: Sequence[Self], inputs: Inputs) -> Encoder:
+        positions = np.array([inputs.position[term.column] for term in terms])
+        return lambda values: np.isnan(values.unfilled[:, positions]).astype(float)

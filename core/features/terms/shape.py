@@ -8,7 +8,7 @@ from typing import ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from logitd.core.arrays import Array, Ints
+from logitd.core.arrays import Array
 from logitd.core.data.rounding import in_any_precision
 from logitd.core.data.table import Doubt
 from logitd.core.features.bins import NO_BIN, Binner, Bins, Ranges
@@ -17,7 +17,7 @@ from logitd.core.features.survey import Survey
 from logitd.core.features.terms.base import Encoder, Term
 
 # Added to a row's code, it leaves that below zero whatever the other side adds.
-_FAR_BELOW = -(2**40)
+_FAR_BELOW = -(2**30)
 
 
 class Shape(Term):
@@ -51,18 +51,9 @@ class Shape(Term):
     def width(self, inputs: Inputs) -> int:
         return math.prod(side.size(inputs) for side in self.sides)
 
-    def encode(self, inputs: Inputs, values: Values) -> Ints:
-        codes, is_known = np.zeros(len(values.numbers), np.intp), np.ones(len(values.numbers), bool)
-        for side in self.sides:
-            at = inputs.position[side.column]
-            keys = (
-                np.fmin(values.unfilled[:, at], math.inf)
-                if isinstance(side, Ranges)
-                else values.codes[at]
-            )
-            bins = side.bins_of(keys)
-            codes, is_known = codes * side.size(inputs) + bins, is_known & (bins != NO_BIN)
-        return (codes + 1) * is_known
+    def encode(self, inputs: Inputs, values: Values) -> Array:
+        codes: Array = self.encoder([self], inputs)(values)[0]
+        return codes
 
     @classmethod
     def encoder(cls, terms: Sequence[Self], inputs: Inputs) -> Encoder:
@@ -71,15 +62,18 @@ class Shape(Term):
         sides = [term.sides[-1] for term in terms] + [terms[at].sides[0] for at in pairs]
         strides = np.array([1] * len(terms) + [sides[at].size(inputs) for at in pairs])
         binner = Binner(sides, inputs)
-        addends = binner.lookup * strides[binner.owners] + (binner.owners < len(terms))
-        addends[binner.lookup == NO_BIN] = _FAR_BELOW
+        count, (lookup, owners) = len(terms), binner.lookups(sides)
+        addends = np.where(
+            lookup == NO_BIN, _FAR_BELOW, lookup * strides[owners] + (owners < count)
+        )
+        addends = addends.astype(np.int32)
         are_last = len(pairs) > 0 and pairs[0] + len(pairs) == len(terms)
         places = slice(pairs[0], None) if are_last else pairs
 
         def encode(values: Values) -> Array:
             found = addends.take(binner.entries(values))
-            codes: Ints = found[: len(terms)]
-            codes[places] += found[len(terms) :]
+            codes: Array = found[:count]
+            codes[places] += found[count:]
             np.maximum(codes, 0, out=codes)
             return codes
 

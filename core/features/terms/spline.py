@@ -13,7 +13,7 @@ from logitd.core.arrays import Floats, quantiles
 from logitd.core.errors import quoted
 from logitd.core.features.inputs import Inputs, Values
 from logitd.core.features.survey import Survey
-from logitd.core.features.terms.base import ColumnTerm, Term
+from logitd.core.features.terms.base import ColumnTerm, Encoder, Term
 from logitd.core.schema import Notice
 
 
@@ -44,6 +44,11 @@ class Spline(ColumnTerm):
 
     def encode(self, inputs: Inputs, values: Values) -> Floats:
         return self._basis.columns(values.numbers[:, inputs.position[self.column]])
+
+    @classmethod
+    def encoder(cls, terms: Sequence[Self], inputs: Inputs) -> Encoder:
+        bases = [(term._basis, inputs.position[term.column]) for term in terms]
+        return lambda values: np.hstack([each.columns(values.numbers[:, at]) for each, at in bases])
 
     @cached_property
     def _basis(self) -> "CardinalBasis":

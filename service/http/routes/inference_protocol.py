@@ -54,7 +54,8 @@ async def server_live() -> dict[str, bool]:
 
 
 @router.get("/health/ready")
-async def server_ready() -> dict[str, bool]:
+async def server_ready(request: Request) -> dict[str, bool]:
+    runtime_of(request).check_ready()
     return {"ready": True}
 
 
@@ -64,7 +65,7 @@ async def model_metadata(request: Request, model_id: Reference) -> Response:
     stored, versions = await registry.find(model_id), []
     if name := stored.identity.name:
         versions = (await registry.read(registry.store.versions, name)).versions
-    return json(inference_protocol.metadata(model_id.partition("@")[0], versions, stored.model))
+    return json(inference_protocol.metadata(model_id.partition("@")[0], versions, stored.scorer))
 
 
 @router.get("/models/{model_id}/ready")

@@ -68,4 +68,4 @@ async def revise_model(
 ) -> Response:
     """Make the name's next version, with other thresholds or a recalibration, and no refit."""
     task = partial(lifecycle_tasks.revision, model_id=await _id_of(request, model_id))
-    return await make_model(request, task, idempotency_key)
+    return await make_model(request, task)

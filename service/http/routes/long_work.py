@@ -4,23 +4,23 @@ import asyncio
 import re
 import uuid
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
-from functools import partial
-from typing import Annotated, TypeVar
+from typing import Annotated, Generic, NamedTuple, TypeVar
 
 from fastapi import Header, Request, Response
 
+from logitd.service.http.digests import digest_of
 from logitd.service.http.openapi import reply
 from logitd.service.http.routes.responses import html, json
 from logitd.service.http.runtime import runtime_of, while_connected
-from logitd.service.messages.idempotency import RetryKey, id_prefix
 from logitd.service.messages.payload import preferred
 from logitd.service.messages.replies import JobStarted
 from logitd.service.refusals import refusal
 from logitd.service.storage.models import NewModel
+from logitd.service.storage.retries import half_id, is_repeat
 from logitd.service.telemetry import metrics
 from logitd.service.workers.context import Context
 from logitd.service.workers.jobs import Progress
+from logitd.service.workers.pool import Pool
 
 T = TypeVar("T")
 Prefer = Annotated[
@@ -30,47 +30,68 @@ IdempotencyKey = Annotated[
     str, Header(description="A retry with the same key gets the first try's model")
 ]
 AS_JOB = reply("With `Prefer: respond-async`: the job to follow", JobStarted)
+_WAIT = re.compile(r'\bwait[ \t]*=[ \t]*"?(\d{1,4})\b', re.IGNORECASE)
+
+
+class _Work(NamedTuple, Generic[T]):
+    running: "asyncio.Task[T]"
+    progress: Progress
+    #: Of the request, if it has a retry key.
+    digest: "asyncio.Future[str] | None"
+
+
+def _header(request: Request, name: str) -> str:
+    """From all of its lines, where FastAPI gives a route only the first."""
+    return str(request.scope["state"]["headers"].get(name, ""))
 
 
 def _wants_job(request: Request) -> bool:
-    """Read from all of the header's lines, where FastAPI gives a route only the first."""
-    return "respond-async" in request.scope["state"]["headers"].get("prefer", "").lower()
+    return "respond-async" in _header(request, "prefer").lower()
 
 
-def _job_id(request: Request) -> str:
+def _named_job(request: Request) -> str:
     """A caller that names its job can find it again, even if the 202 never reaches it."""
-    given = request.scope["state"]["headers"].get("job-id") or uuid.uuid4().hex
-    if not re.fullmatch("[0-9a-f]{32}", given):
+    if (given := _header(request, "job-id")) and not re.fullmatch("[0-9a-f]{32}", given):
         raise refusal(422, "value_error", "Job-Id must be 32 random hex digits", "header", "job-id")
-    return str(given)
+    return given
 
 
-async def _ends_soon(request: Request, work: "asyncio.Task[T]") -> bool:
-    """With `wait=N` in Prefer (RFC 7240), work that ends within N seconds needs no job."""
-    found = re.search(r"\bwait *= *(\d{1,4})\b", request.scope["state"]["headers"]["prefer"])
-    if not found:
-        return False
+async def _started(
+    request: Request, pool: Pool, task: Callable[[Context], T], key: str
+) -> _Work[T]:
+    pool.check_room()
+    payload, upload = await runtime_of(request).receive(request)
+    route, progress = request.scope["path"].removeprefix(request.scope["root_path"]), Progress()
+    digest = digest_of(route, payload, upload) if key else None
+    return _Work(pool.submit(task, payload, upload, progress), progress, digest)
+
+
+async def _ends_within(request: Request, work: "asyncio.Task[T]", seconds: int) -> bool:
     try:
-        await while_connected(
-            request, asyncio.create_task(asyncio.wait([work], timeout=int(found[1])))
-        )
+        await while_connected(request, asyncio.create_task(asyncio.wait([work], timeout=seconds)))
     except BaseException:
         work.cancel()
         raise
     return work.done()
 
 
-async def _run(
-    request: Request,
-    task: Callable[[Context], T],
-    finish: Callable[[T], Awaitable[bytes]],
+async def _answer(
+    request: Request, work: _Work[T], finish: Callable[[T], Awaitable[bytes]]
 ) -> Response:
-    runtime, progress, job_id = runtime_of(request), Progress(), _job_id(request)
-    runtime.training.check_room()
-    work = runtime.training.submit(task, *await runtime.receive(request), progress)
-    if not _wants_job(request) or await _ends_soon(request, work):
-        return json(await finish(await while_connected(request, work)))
-    await runtime.jobs.start(job_id, work, progress, finish)
+    """With `wait=N` in Prefer (RFC 7240), work that ends within N seconds is answered at once."""
+    jobs, named = runtime_of(request).jobs, _named_job(request)
+    wait = int(found[1]) if (found := _WAIT.search(_header(request, "prefer"))) else 0
+    # A named job is made at once, so that a repeat of its request finds it.
+    if not _wants_job(request) or (
+        wait and not named and await _ends_within(request, work.running, wait)
+    ):
+        return json(await finish(await while_connected(request, work.running)))
+    job_id = named or uuid.uuid4().hex
+    await jobs.start(job_id, work.digest, work.running, work.progress, finish)
+    if named and wait:
+        waiting = asyncio.create_task(jobs.result_within(job_id, wait))
+        if result := await while_connected(request, waiting):
+            return json(result)
     headers = {
         "location": f"{request.scope['root_path']}/jobs/{job_id}",
         "preference-applied": "respond-async",
@@ -86,34 +107,51 @@ async def result_or_report(
     request: Request, result: Callable[[Context], bytes], report: Callable[[Context], bytes]
 ) -> Response:
     """A job keeps its result, from which its report can be drawn later."""
-    wanted = preferred(
-        request.scope["state"]["headers"].get("accept", ""), ("application/json", "text/html")
-    )
-    if wanted == "text/html" and not _wants_job(request):
-        return html(bytes((await _run(request, report, _unchanged)).body))
-    return await _run(request, result, _unchanged)
+    wanted = preferred(_header(request, "accept"), ("application/json", "text/html"))
+    as_page = wanted == "text/html" and not _wants_job(request)
+    pool, task = runtime_of(request).training, report if as_page else result
+    work = await _started(request, pool, task, _named_job(request))
+    response = await _answer(request, work, _unchanged)
+    return html(bytes(response.body)) if as_page else response
 
 
-async def make_model(request: Request, task: Callable[..., NewModel | str], key: str) -> Response:
-    """`key` is the request's Idempotency-Key, if it has one."""
-    registry = runtime_of(request).registry
+async def _making(
+    request: Request, pool: Pool, task: Callable[[Context], NewModel], *, is_fit: bool
+) -> tuple[_Work[NewModel | None], Callable[[NewModel | None], Awaitable[bytes]]]:
+    """The work, and what saves its model. A retry does none, and gets the first try's model."""
+    registry, named = runtime_of(request).registry, _named_job(request)
+    key = _header(request, "idempotency-key") or named
+    earlier = await registry.read(registry.store.made_by_key, half_id(key)) if key else None
+    work: _Work[NewModel | None] = await _started(request, pool, task, key)
     # A job may have to save its model twice, not knowing whether the first time went through.
-    model_id = uuid.uuid4().hex
+    drawn = uuid.uuid4().hex
 
-    async def keep(made: NewModel | str) -> bytes:
-        if isinstance(made, str):
-            return (await registry.find(made)).reply()
-        stored = await registry.add(replace(made, model_id=made.model_id or model_id))
-        if (report := made.model.report).revision is None:
-            metrics.count_fit(report.estimator, report.convergence.converged)
-        return stored.reply(made.summary if stored.model is made.model else None)
+    async def model_id() -> str:
+        return half_id(key) + await work.digest if work.digest else drawn
 
-    return await _run(request, partial(task, key=await retry_key(request, key)), keep)
+    async def keep(new: NewModel | None) -> bytes:
+        if new is None:
+            return (await registry.find(await model_id())).reply()
+        content = await registry.add(new, await model_id())
+        if is_fit:
+            metrics.count_fit(new.facts.estimator, new.facts.converged)
+        return content
+
+    if earlier:
+        work.running.cancel()
+        is_repeat(await model_id(), earlier)
+        work = work._replace(running=asyncio.create_task(asyncio.sleep(0)))
+    return work, keep
 
 
-async def retry_key(request: Request, key: str) -> RetryKey | None:
-    if not key:
-        return None
-    registry = runtime_of(request).registry
-    route = request.scope["path"].removeprefix(request.scope["root_path"])
-    return RetryKey(key, route, await registry.read(registry.store.ids_from, id_prefix(key)))
+async def make_model(
+    request: Request, task: Callable[[Context], NewModel], *, is_fit: bool = False
+) -> Response:
+    pool = runtime_of(request).training
+    return await _answer(request, *await _making(request, pool, task, is_fit=is_fit))
+
+
+async def take_in_model(request: Request, task: Callable[[Context], NewModel]) -> Response:
+    """An import is short, so it waits behind no fit and is never a job."""
+    work, keep = await _making(request, runtime_of(request).reports, task, is_fit=False)
+    return json(await keep(await while_connected(request, work.running)), 201)

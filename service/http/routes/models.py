@@ -8,7 +8,7 @@ from fastapi import APIRouter, Path, Query, Request, Response
 
 from logitd.core.model.document import Model
 from logitd.service.http.openapi import body, refusals, reply
-from logitd.service.http.routes.long_work import IdempotencyKey, retry_key
+from logitd.service.http.routes.long_work import IdempotencyKey, take_in_model
 from logitd.service.http.routes.responses import json
 from logitd.service.http.runtime import runtime_of
 from logitd.service.messages.parsing import parse
@@ -49,14 +49,7 @@ async def import_model(
     idempotency_key: IdempotencyKey = "",
 ) -> Response:
     """Take in a document from `/models/{model_id}/export`. It gets a new id."""
-    runtime, key = runtime_of(request), await retry_key(request, idempotency_key)
-    new = await runtime.run_on_body(
-        request, partial(tasks.import_model, key=key, name=name, promote=promote)
-    )
-    stored = await (
-        runtime.registry.find(new) if isinstance(new, str) else runtime.registry.add(new)
-    )
-    return json(stored.reply(), 201)
+    return await take_in_model(request, partial(tasks.import_model, name=name, promote=promote))
 
 
 @router.get("/models/{model_id}", responses={200: reply("What /fit replied", FitReply)})

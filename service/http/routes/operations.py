@@ -1,7 +1,6 @@
 """Health, metrics, and the page."""
 
 import asyncio
-from contextlib import suppress
 from pathlib import Path
 
 from fastapi import APIRouter, Request, Response
@@ -13,7 +12,6 @@ from logitd.service.messages.replies import Health
 from logitd.service.refusals import refusal
 from logitd.service.storage.errors import UnavailableError
 from logitd.service.telemetry import metrics
-from logitd.service.telemetry.drift_gauges import drift_gauges
 
 router = APIRouter(tags=["Operations"], responses=refusals())
 _SCRAPE_SECONDS = 3
@@ -30,13 +28,16 @@ _PAGE_HEADERS = {
 
 @router.get("/health")
 async def health(request: Request) -> Health:
-    """200 as long as the service answers. Models in memory predict even with the store down."""
-    return Health(status="ok" if runtime_of(request).registry.health.is_up else "degraded")
+    """200 as long as the service predicts, which it does for a while with the store down."""
+    registry = runtime_of(request).registry
+    registry.check_fresh()
+    return Health(status="ok" if registry.health.is_up else "degraded")
 
 
 @router.get("/health/ready")
 async def ready(request: Request) -> Health:
-    """200 only if the store takes reads and writes too."""
+    """200 only if the served versions are loaded, and the store takes reads and writes."""
+    runtime_of(request).check_ready()
     if not runtime_of(request).registry.health.is_up:
         raise UnavailableError("the model store is unavailable")
     return Health(status="ok")
@@ -52,13 +53,19 @@ async def prometheus_metrics(request: Request) -> Response:
     await runtime.measure()
     snapshot, registry = await asyncio.to_thread(metrics.Snapshot), runtime.registry
     # The store knows of deletions by any replica. Metrics matter most when it is down, though.
-    if registry.health.is_up:
-        with suppress(UnavailableError, TimeoutError):
-            async with asyncio.timeout(_SCRAPE_SECONDS):
-                if counted := snapshot.named_versions():
-                    snapshot.forget(counted - await registry.read(registry.store.named_versions))
-                snapshot.add(drift_gauges(await runtime.drift.gauged()))
-    return Response(await asyncio.to_thread(snapshot.text), media_type="text/plain; version=0.0.4")
+    is_up = registry.health.is_up and not registry.stale_seconds()
+    try:
+        async with asyncio.timeout(_SCRAPE_SECONDS):
+            if is_up and (counted := snapshot.named_versions()):
+                snapshot.forget(counted - await registry.read(registry.store.named_versions))
+            if is_up:
+                await runtime.drift.save_if_quick()
+                await runtime.gauges.refresh()
+    except (UnavailableError, TimeoutError) as error:
+        # Readings that are slow to work out stay current for a while, unless the store is silent.
+        is_up = isinstance(error, TimeoutError) and not registry.stale_seconds()
+    content = await asyncio.to_thread(snapshot.text) + runtime.gauges.text(store_is_up=is_up)
+    return Response(content, media_type="text/plain; version=0.0.4")
 
 
 @router.get("/", include_in_schema=False)

@@ -18,6 +18,8 @@ from logitd.service.telemetry import metrics
 from logitd.service.workers import tasks
 
 router = APIRouter(tags=["Predicting"], responses=refusals())
+# One row of a wide table takes this much as Parquet, which describes each column at length.
+_FEW_ROWS_BYTES = 2**18
 _QUICK_TYPES = {
     "application/json",
     "application/x-www-form-urlencoded",
@@ -35,7 +37,7 @@ async def _answer_if_quick(
     # Parsing lets go of the body, which may be needed again.
     payload.body = body
     reference = task.request.model_id
-    if not (stored := runtime.registry.cache.get(reference)):
+    if not (stored := runtime.registry.held(reference)):
         # Parsed rows take many times their bytes, so they don't wait for the store.
         del task
         stored = await runtime.registry.find(reference)
@@ -55,8 +57,10 @@ async def score(request: Request, read_task: scoring.TaskReader) -> Response:
             result = await _answer_if_quick(runtime, payload, read_task)
         if result is None:
             task = partial(tasks.predict, read_task=read_task)
+            is_small = (upload.size if upload else len(payload.body)) <= _FEW_ROWS_BYTES
+            pool = runtime.few_rows if is_small else runtime.scoring
             # The pool releases the upload from here on.
-            work, upload = runtime.scoring.submit(task, payload, upload), None
+            work, upload = pool.submit(task, payload, upload), None
             result, counted = await while_connected(request, work)
             runtime.drift.add(counted)
     finally:

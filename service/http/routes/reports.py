@@ -1,5 +1,6 @@
 """What a stored model shows of itself: its effects, report and plots."""
 
+from collections.abc import Callable
 from functools import partial
 
 from fastapi import APIRouter, Request, Response
@@ -8,7 +9,7 @@ from logitd.core.model.effects import Effects
 from logitd.service.http.openapi import refusals, reply
 from logitd.service.http.routes.models import Reference
 from logitd.service.http.routes.responses import html, json, svg
-from logitd.service.http.runtime import in_worker
+from logitd.service.http.runtime import runtime_of
 from logitd.service.report.names import EffectPlot, ModelPlot
 from logitd.service.workers import tasks
 
@@ -38,10 +39,15 @@ async def model_plot(
 @router.get("/models/{model_id}/effects", responses={200: reply("The effects", Effects)})
 async def model_effects(request: Request, model_id: Reference) -> Response:
     """What each column, and each pair, adds to the logit, bin by bin."""
-    task = partial(tasks.model_effects, reference=model_id)
-    return json(await in_worker(request, task))
+    return json(await _kept(request, model_id, "effects.json", tasks.model_effects))
 
 
 async def _drawn(request: Request, reference: str, plot: str | None) -> bytes:
-    task = partial(tasks.model_report, reference=reference, plot=plot)
-    return await in_worker(request, task)
+    return await _kept(request, reference, plot or "report", partial(tasks.model_report, plot=plot))
+
+
+async def _kept(request: Request, reference: str, what: str, task: Callable[..., bytes]) -> bytes:
+    runtime = runtime_of(request)
+    return await runtime.registry.drawn(
+        reference, what, lambda packed: runtime.reports.submit(partial(task, packed=packed))
+    )

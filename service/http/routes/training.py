@@ -31,7 +31,7 @@ async def fit(
     request: Request, prefer: Prefer = "", idempotency_key: IdempotencyKey = ""
 ) -> Response:
     """Train a model, and keep it."""
-    return await make_model(request, tasks.fit, idempotency_key)
+    return await make_model(request, tasks.fit, is_fit=True)
 
 
 @router.post(

@@ -2,8 +2,9 @@
 
 import io
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import partial
-from itertools import chain, islice
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,16 @@ _LONGEST_QUERY = 8_000
 
 #: Gives httpx's arguments, anew for each try.
 Body = Callable[[], dict[str, Any]]
+
+
+@dataclass
+class _Pieces:
+    """A body that can be sent again, as httpx does when it follows a redirect."""
+
+    make: Callable[[], Iterator[bytes]]
+
+    def __iter__(self) -> Iterator[bytes]:
+        return self.make()
 
 
 def json_body(content: bytes | Mapping[str, Any]) -> Body:
@@ -62,10 +73,9 @@ def _upload(
         }
 
     def arguments() -> dict[str, Any]:
-        rest = pieces()
-        first = list(islice(rest, 2))
+        first = list(islice(pieces(), 2))
         # One piece goes with its length, so the service can answer it on the spot.
-        content = chain(first, rest) if len(first) > 1 else b"".join(first)
+        content = _Pieces(pieces) if len(first) > 1 else b"".join(first)
         return {"params": form, "content": content, "headers": {"content-type": media_type}}
 
     return arguments

@@ -145,7 +145,7 @@ class Classifier:
             frame, options, prediction = self._predicted(X, fields)
             table = prediction_table(prediction, frame, [keep] if isinstance(keep, str) else keep)
         heading = heading_of(
-            self._document.constants(), self._document.scoring, options, prediction
+            self._document.constants(), self._document.scoring.scorer, options, prediction
         )
         return like(X, table, orjson.loads(orjson.dumps(heading, vars)))
 
@@ -256,7 +256,7 @@ class Classifier:
     def _predicted(
         self, X: Data, fields: dict[str, Any]
     ) -> tuple[Frame, PredictOptions, Prediction]:
-        scoring = self._fitted().scoring
+        scoring = self._fitted().scoring.scorer
         if not has_names(X):
             X = as_matrix(X)
             if X.shape[1] != len(self._columns):
@@ -275,11 +275,8 @@ class Classifier:
         table, fields = with_role_columns(table, fields)
         options = ScoringOptions.model_validate(plain_values(fields))
         frame = arrow_frame(table, self._columns, None)
-        return (
-            frame,
-            options,
-            predict(scoring, scoring_data(frame, scoring, options, _LIMITS), options),
-        )
+        data = scoring_data(frame, scoring, options, _LIMITS)
+        return frame, options, predict(scoring, data, options, self._document.usual_shares)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in dataclasses.fields(self)}

@@ -54,7 +54,7 @@ class Client:
         url: str = "http://localhost:8000",
         api_key: str | None = None,
         *,
-        retries: int = 4,
+        retries: int = 12,
         progress: bool | None = None,
         **http: Any,
     ) -> None:

@@ -1,5 +1,6 @@
 """Requests that are safe to repeat, and jobs that are followed to their end."""
 
+import logging
 import random
 import sys
 import time
@@ -10,10 +11,12 @@ from typing import Any
 import httpx
 
 from logitd.library.bodies import Body
-from logitd.library.errors import Error, UnavailableError, error_for
+from logitd.library.errors import Error, UnavailableError, error_for, warn
 
 _RETRIED = {429, 502, 503, 504}
-_FIRST_PAUSE_SECONDS = 0.25
+_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.25, 8
+# After so many tries a person may wonder what the program waits for.
+_QUIET_TRIES = 3
 # A job is asked after at a twentieth of its age, within these bounds.
 _POLL_SECONDS = 0.005, 0.5
 
@@ -37,6 +40,7 @@ class Connection:
                 )
             else:
                 if response.is_success:
+                    _warn_if_stale(response)
                     return response
                 failure, asked = _error_of(response), response.headers.get("retry-after", "")
             self._pause_or_raise(failure, attempt, asked)
@@ -45,7 +49,10 @@ class Connection:
     def _pause_or_raise(self, failure: Error, attempt: int, asked: str = "") -> None:
         if attempt >= self._retries or (failure.status or 503) not in _RETRIED:
             raise failure
-        pause = max(_FIRST_PAUSE_SECONDS * 2**attempt, int(asked) if asked.isdecimal() else 0)
+        if attempt == _QUIET_TRIES:
+            logging.getLogger("logitd").warning("%s. Trying again", failure)
+        own = min(_FIRST_PAUSE_SECONDS * 2 ** min(attempt, 10), _LONGEST_PAUSE_SECONDS)
+        pause = max(own, int(asked) if asked.isdecimal() else 0)
         time.sleep(min(pause, 60) * random.uniform(1, 1.25))
 
     def run(self, path: str, body: Body, **headers: str) -> tuple[dict[str, Any], str | None]:
@@ -86,6 +93,13 @@ class Connection:
             with suppress(httpx.TransportError):
                 self.http.delete(f"jobs/{job_id}", timeout=5)
             raise
+
+
+def _warn_if_stale(response: httpx.Response) -> None:
+    """The message has no number, so that Python shows it once and not for each prediction."""
+    if "x-stale-seconds" in response.headers:
+        message = "the server has lost its store, so its model may have been replaced or deleted"
+        warn([{"code": "stale", "message": message}])
 
 
 def _error_of(response: httpx.Response) -> Error:

@@ -17,9 +17,9 @@ from logitd.core.data.reading import PERCENT, LeftOut, Reading, RoleColumn, Trai
 from logitd.core.data.roles import ROLES
 from logitd.core.data.spelling import Mark, gap_numbers, level_key, spelled
 from logitd.core.data.table import GAP, Coded, Column, Dataset, Doubt, Table
-from logitd.core.errors import InputError, listed
+from logitd.core.errors import InputError, listed, quoted
 from logitd.core.limits import Limits
-from logitd.core.model.scoring import Scoring
+from logitd.core.model.scorer import Scorer
 from logitd.core.schema import Notice, Scalar
 from logitd.readers.frame import Frame
 from logitd.readers.lists import json_frame, levels_of
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from logitd.readers.column_types import ColumnTyper
     from logitd.readers.typed_columns import TypedColumn
 
+_COUNTING = {"y", "weights", "trials"}
 _NO_SUBJECTS = Notice(
     code="groups_missing",
     message="the model was fitted on rows in groups, and nothing tells whose these rows are, so "
@@ -78,7 +79,7 @@ def described(
     ]
     notices = [*assembler.frame.notices, *(notice for each in columns for notice in each.notices)]
     if assembler.plan.subjects:
-        notices.append(assembler.plan.subjects.notice())
+        notices.append(assembler.plan.subjects.notice(beside_time=options.time is not None))
     if left_out:
         message = (
             f"{listed(each.column for each in left_out)} were not taken for features; `left_out` "
@@ -89,25 +90,26 @@ def described(
         decimal=assembler.decimal(),
         offset=RoleColumn(column=options.offset) if isinstance(options.offset, str) else None,
         groups=_subject_column(assembler.plan, options),
+        sampling_weights=options.weights if isinstance(options.weights, str) else None,
         gaps=options.gaps,
         units={each.name: each.unit for each in columns if each.unit},
     )
     return TrainingData(parts, notices, left_out, reading)
 
 
-def scoring_data(frame: Frame, model: Scoring, options: TableOptions, limits: Limits) -> Dataset:
+def scoring_data(frame: Frame, model: Scorer, options: TableOptions, limits: Limits) -> Dataset:
     """Subjects matter only to figures, so they are looked for only in rows that have outcomes."""
     data = _scoring_data(frame, model, options, limits)
     return _with_model_subjects(data, frame, model, options) if "y" in data.roles else data
 
 
-def new_rows(frame: Frame, model: Scoring, options: TableOptions, limits: Limits) -> Dataset:
+def new_rows(frame: Frame, model: Scorer, options: TableOptions, limits: Limits) -> Dataset:
     """Rows to evaluate or revise a model on."""
     return _with_model_subjects(_scoring_data(frame, model, options, limits), frame, model, options)
 
 
 def _with_model_subjects(
-    data: Dataset, frame: Frame, model: Scoring, options: TableOptions
+    data: Dataset, frame: Frame, model: Scorer, options: TableOptions
 ) -> Dataset:
     """Where the request names none: those of the model's column, or of one that is found."""
     if options.groups is not None:
@@ -117,26 +119,34 @@ def _with_model_subjects(
         found: FoundSubjects | None = subjects_at(frame, frame.find(column))
     else:
         named = [*model.layout.inputs.names, *options.roles().values()]
-        found = find_subjects(frame, {frame.find(each) for each in named if isinstance(each, str)})
-        data.notices = [found.notice()] if found else []
+        taken = {frame.find(each) for each in named if isinstance(each, str)}
+        found = find_subjects(frame, taken, are_counted=options.counts_rows())
+        data.notices = [*data.notices, *([found.notice()] if found else [])]
     if found:
         data.roles = {**data.roles, "groups": found.ids}
     elif model.reading.groups and "y" in data.roles:
-        data.lacks_subjects, data.notices = True, [_NO_SUBJECTS]
+        data.lacks_subjects, data.notices = True, [*data.notices, _NO_SUBJECTS]
     return data
 
 
-def _scoring_data(frame: Frame, model: Scoring, options: TableOptions, limits: Limits) -> Dataset:
+def _scoring_data(frame: Frame, model: Scorer, options: TableOptions, limits: Limits) -> Dataset:
     roles, gaps = options.roles(), model.reading.gaps + options.gaps
+    column = model.reading.sampling_weights if roles.keys() & _COUNTING == {"y"} else None
+    if is_weighted := column is not None and frame.has(column):
+        roles["weights"] = str(column)
     _check_size(frame, model.layout.row_cells, roles, limits)
     assembler = Assembler(frame, scoring_plan(frame, model, roles), limits, options.decimal, gaps)
     data = assembler.dataset()
+    if is_weighted:
+        message = f"the model was fitted with the sampling weights in {quoted(column)}, so they "
+        message += "weigh these rows too. If they should not, leave that column out"
+        data.weight_kind, data.notices = "sampling", [Notice(code="weights_found", message=message)]
     if assembler.columns or frame.omitted or frame.empty_rows is not None or model.reading.units:
         data.doubts = list(_doubts(assembler, data.table, model))
     return data
 
 
-def _doubts(assembler: "Assembler", table: Table, model: Scoring) -> Iterator[Doubt]:
+def _doubts(assembler: "Assembler", table: Table, model: Scorer) -> Iterator[Doubt]:
     frame, plan, inputs = assembler.frame, assembler.plan, model.layout.inputs
     if frame.empty_rows is not None:
         yield Doubt(None, frame.empty_rows, lambda _: "the row is empty")
@@ -148,8 +158,8 @@ def _doubts(assembler: "Assembler", table: Table, model: Scoring) -> Iterator[Do
         yield from column.doubts
         if column.text and column.text.units is not None:
             with_unit[column.name] = column.text.cells.by_value(column.text.units != "")
-    for name, number in inputs.numbers.items():
-        if model.reading.units.get(name) == PERCENT and number.range:
+    for name, unit in model.reading.units.items():
+        if unit == PERCENT and (number := inputs.numbers.get(name)) and number.range:
             values = table.numbers[:, inputs.position[name]]
             unclear = _may_be_fractions(values, number.range, number.supported) & ~with_unit.get(
                 name, np.False_

@@ -45,6 +45,11 @@ def names_a_subject(name: str) -> bool:
     return bool(_SUBJECT_ID.search(words) or _BARE_SUBJECT.fullmatch(words))
 
 
+def may_number_rows(name: str) -> bool:
+    """A bare `id` is as often a row's as a subject's."""
+    return _words(name) == "id"
+
+
 def may_name_a_topic(name: str) -> bool:
     """`subject` is also that of a letter or an exam."""
     return _words(name) == "subject"

@@ -42,7 +42,7 @@ _DENSE = 10
 _LONG_TEXT = 80
 
 
-def repeated_subjects(name: str, values: pa.ChunkedArray) -> int:
+def repeated_subjects(name: str, values: pa.ChunkedArray, *, may_be_unique: bool) -> int:
     """How many subjects a column that is named for them has. 0 unless they are ids that repeat."""
     try:
         cells = Cells.of(name, values).without_gap_words()
@@ -62,7 +62,7 @@ def repeated_subjects(name: str, values: pa.ChunkedArray) -> int:
     elif pa.types.is_temporal(distinct.type):
         return 0
     subjects = int(np.count_nonzero(counts))
-    return subjects if _LEAST_SUBJECTS <= subjects < counts.sum() else 0
+    return subjects if _LEAST_SUBJECTS <= subjects < counts.sum() + may_be_unique else 0
 
 
 def _why_not_a_code(name: str, distinct: int, rows: int, most_codes: int) -> str | None:

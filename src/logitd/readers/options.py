@@ -68,6 +68,10 @@ class TableOptions(FileOptions):
             roles["y"] = self.target
         return roles
 
+    def counts_rows(self) -> bool:
+        """Whether one line can stand for several observations."""
+        return self.trials is not None or self.__dict__.get("weight_kind") == "frequency"
+
 
 class TrainingOptions(TableOptions, FitOptions):
     features: Annotated[Names, Field(min_length=1)] | None = Field(

@@ -7,7 +7,7 @@ from typing import Any
 from logitd.core.data.roles import ROLES
 from logitd.core.errors import InputError, quoted
 from logitd.core.limits import Limits
-from logitd.core.model.scoring import Scoring
+from logitd.core.model.scorer import Scorer
 from logitd.readers.frame import Frame
 from logitd.readers.options import GivenRoles, TrainingOptions
 from logitd.readers.subjects import FoundSubjects, find_subjects
@@ -26,7 +26,7 @@ class Plan:
     #: By role: a position, or the values themselves.
     roles: dict[str, int | list[Any]]
     #: The model to score with. Other features are then numbers, and a bad cell costs only its row.
-    model: Scoring | None = None
+    model: Scorer | None = None
     #: The features that nobody asked for by name, and that are left out if they are none.
     optional: Collection[str] = ()
     #: Up to so many values, a code that repeats is a category.
@@ -48,7 +48,7 @@ def training_plan(frame: Frame, options: TrainingOptions, limits: Limits) -> Pla
     if options.groups is None and "cluster" not in roles:
         named = [*(options.features or ()), *options.named_columns()]
         features = {frame.find(name) for name in named if frame.has(name)}
-        if subjects := find_subjects(frame, taken | features):
+        if subjects := find_subjects(frame, taken | features, are_counted=options.counts_rows()):
             taken.add(subjects.position)
     if options.features is None:
         excluded = {frame.find(name, "exclude") for name in options.exclude} | taken
@@ -77,7 +77,7 @@ def training_plan(frame: Frame, options: TrainingOptions, limits: Limits) -> Pla
     )
 
 
-def scoring_plan(frame: Frame, model: Scoring, roles: GivenRoles) -> Plan:
+def scoring_plan(frame: Frame, model: Scorer, roles: GivenRoles) -> Plan:
     inputs, offset = model.layout.inputs, model.reading.offset
     positions = frame.find_all(inputs.names)
     if offset and offset.column is not None and frame.has(offset.column):

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from tests.servers import PROGRAM, TINY, clean_environment
+from tests.servers import PROGRAM, TINY, clean_environment, eventually
 
 
 @pytest.mark.parametrize(
@@ -94,3 +94,48 @@ def test_a_request_id_that_is_not_plain_is_replaced(api):
 
 def test_only_its_owner_can_read_the_default_store(api):
     assert (api.log.parent / "logitd" / "models.db").stat().st_mode & 0o077 == 0
+
+
+def test_named_keys_rotate_and_are_named_beside_what_they_changed(serve, tmp_path):
+    file = tmp_path / "keys"
+    file.write_text(
+        "# Risk\nrisk admin secret-1\r\n\nshop predict secret-2\ndesk review secret-3\n"
+    )
+    server = serve(keys_file=file, api_key="secret-0", access_log=False)
+
+    def call(key, method, path, request=None):
+        headers = {"authorization": f"Bearer secret-{key}"}
+        return server.client.request(method, path, json=request, headers=headers)
+
+    fitted = call(1, "POST", "/fit", TINY | {"name": "m"}).json()
+    assert (
+        call(0, "POST", "/models/m/revise", {"description": "d"}).json()["created_by"] == "api_key"
+    )
+    assert call(1, "GET", "/models").json()["models"][1]["created_by"] == "risk"
+    assert call(1, "PUT", "/names/m", {"version": 2}).json()["history"][0]["by"] == "risk"
+    row = {"model_id": "m", "X": [[1]]}
+    assert [call(key, "POST", "/predict", row).status_code for key in (2, 3, 4)] == [200, 403, 401]
+    assert {call(key, "DELETE", "/models/m@1").status_code for key in (2, 3)} == {403}
+    file.write_text("risk secret-4\n")
+    eventually(lambda: call(1, "GET", "/models").is_success and "line 1" in server.log.read_text())
+    file.write_text("risk admin secret-4\n")
+    eventually(lambda: call(1, "GET", "/models").status_code == 401)
+    assert call(4, "DELETE", "/models/m@1").status_code == 204
+    server.stop()
+    lines = [json.loads(line) for line in server.log.read_text().splitlines()]
+    changes = [each for each in lines if "change" in each]
+    assert [(each["caller"], each["change"], each["version"]) for each in changes] == [
+        ("risk", "saved", 1),
+        ("api_key", "revised", 2),
+        ("risk", "pinned", 2),
+        ("risk", "deleted", 1),
+    ]
+    assert (changes[-1]["model_id"], "secret" in str(lines)) == (fitted["model_id"], False)
+
+
+@pytest.mark.parametrize("text", ["secret", "a owner secret", "a admin secret\nb review secret"])
+def test_a_bad_keys_file_stops_the_start(tmp_path, text):
+    (tmp_path / "keys").write_text(text)
+    command = [PROGRAM, "serve", "--store=memory", f"--keys-file={tmp_path / 'keys'}"]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=30)
+    assert ("of the keys file" in result.stderr, "secret" in result.stderr) == (True, False)

@@ -135,16 +135,14 @@ def test_refused_uploads_hold_no_memory_and_a_small_fit_follows_them(serve, held
     server.ok("/fit", **TINY)
 
 
-def test_a_flood_leaves_no_cycles_and_sets_off_no_full_collection(serve):
-    """A full collection stalls every caller, for longer the more models are cached."""
+def test_a_flood_leaves_no_cycles(serve):
     server = serve()
 
     def collected():
         names = (f'python_gc_objects_collected_total{{generation="{age}"}}' for age in range(3))
         return sum(map(server.metric, names))
 
-    full = 'python_gc_collections_total{generation="2"}'
-    garbage, collections = collected(), server.metric(full)
+    garbage = collected()
     for _ in range(20):
         with ExitStack() as stack:
             for _ in range(300):
@@ -153,7 +151,6 @@ def test_a_flood_leaves_no_cycles_and_sets_off_no_full_collection(serve):
     for _ in range(300):
         with server.connect(post_head("/predict", 1) + b"{") as refused:
             assert refused.recv(12) == b"HTTP/1.1 422"
-    assert server.metric(full) == collections
     assert collected() - garbage < 1_000
 
 

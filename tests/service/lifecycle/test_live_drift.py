@@ -6,6 +6,7 @@ import pytest
 
 from tests.servers import eventually
 from tests.service.lifecycle.loans import codes, csv, loans, records
+from tests.service.storage.links import CommitSwallower
 
 TRAINING = csv(loans(3_000))
 
@@ -81,18 +82,18 @@ def test_counts_add_up_survive_a_restart_expire_and_go_with_their_model(serve, t
 
     def age(days):
         with sqlite3.connect(path) as database:
-            database.execute("UPDATE logitd_daily_counts SET day = day - ?", [days])
-            database.execute("UPDATE logitd_watches SET last_day = last_day - ?", [days])
+            database.execute("UPDATE logitd_day_counts SET day = day - ?", [days])
+            database.execute("UPDATE logitd_latest_counts SET day = day - ?", [days])
 
     age(10)
     assert (drift(first)["rows"], drift(first, days=12)["rows"]) == (0, 65)
     first.ok("/predict", model_id="other", data=records(loans(1, 1)))
     first.delete("/models/other")
     assert "logitd_drift_rows{" not in first.get("/metrics").text
-    assert stored(path, "watches") == stored(path, "daily_counts") == 1
+    assert stored(path, "baselines") == stored(path, "day_counts") == 1
     age(85)
     serve(store=path)
-    eventually(lambda: stored(path, "watches") == stored(path, "daily_counts") == 0)
+    eventually(lambda: stored(path, "baselines") == stored(path, "day_counts") == 0)
 
 
 def test_counts_wait_for_a_frozen_store_and_predictions_do_not(serve, postgres):
@@ -104,3 +105,31 @@ def test_counts_wait_for_a_frozen_store_and_predictions_do_not(serve, postgres):
             time.sleep(0.08)
     eventually(lambda: drift(server).get("rows") == 25)
     assert codes(drift(server)) == set()
+
+
+def test_counts_whose_commit_was_not_heard_of_are_added_once(serve, postgres):
+    with CommitSwallower(postgres.url) as link:
+        server = serve(store=link.url)
+        server.ok("/fit", TRAINING, target="bad", name="lossy")
+        link.swallow_commit_after(b"logitd_day_counts")
+        server.ok("/predict", model_id="lossy", data=records(loans(30, 1)))
+        assert link.has_swallowed.wait(10)
+        server.ok("/predict", model_id="lossy", data=records(loans(5, 1)))
+        eventually(lambda: drift(server, "lossy")["rows"] >= 35)
+        assert drift(server, "lossy")["rows"] == 35
+
+
+def test_a_served_version_keeps_its_alarm_and_a_failed_scrape_shows(serve, postgres):
+    server = serve(store=postgres.url, store_seconds=0.5)
+    old = server.ok("/fit", TRAINING, target="bad", name="old")["model_id"]
+    server.ok("/predict", model_id="old", data=records(loans(200, 1).assign(income=None)))
+    document, row = server.get("/models/old/export").content, records(loans(1, 1))
+    for number in range(105):
+        server.post(f"/models?name=new{number}", content=document)
+        server.ok("/predict", model_id=f"new{number}", data=row)
+    alarm = f'logitd_drift_alarm{{model_id="{old}",name="old",version="1"}}'
+    eventually(lambda: server.get("/metrics").text.count('alarm{model_id="') >= 106)
+    assert (server.metric(alarm), server.metric("logitd_drift_up")) == (1, 1)
+    assert server.metric(f'logitd_drift_moved{{column="income",{alarm.partition("{")[2]}') == 1
+    with postgres.frozen():
+        assert (server.metric("logitd_drift_up"), server.metric(alarm)) == (0, 1)

@@ -1,8 +1,13 @@
 """Rows whose outcome is known only because of the label that they got."""
 
+import json
+
 import numpy as np
 import pytest
+from scipy.special import expit
 
+from logitd.core.evaluation.selection import _scarce
+from logitd.core.options import Band
 from tests.service.lifecycle.loans import WISH, codes, csv, loans
 
 NEW = loans(6_000, 1, intercept=-1.8)
@@ -57,8 +62,10 @@ def test_only_the_figures_that_accepted_rows_support_are_given(
     assert "only accepted cases" in page.text
 
 
-def test_a_prediction_gives_no_more(api, model, labels):
-    table = csv(known_only(labels == "negative"))
+@pytest.mark.parametrize("others_are_sent", [True, False])
+def test_a_prediction_gives_no_more(api, model, labels, others_are_sent):
+    accepted = labels == "negative"
+    table = csv(known_only(accepted) if others_are_sent else NEW[accepted])
     result = api.ok("/predict", table, model_id=model["model_id"], target="bad")
     assert (result["metrics"]["auc"], codes(result)) == (None, {"outcomes_selected"})
 
@@ -88,3 +95,57 @@ def test_a_revision_neither_drifts_from_them_nor_certifies_beyond_them(
     assert again["metrics"]["coverage"] is None
     for each in (revised, again):
         assert api.get(f"/models/{each['model_id']}/report").status_code == 200
+
+
+@pytest.mark.parametrize("overrides", [0.002, 0.01, 0.1, 0.3])
+def test_a_few_overrides_do_not_make_a_fair_sample(api, model, labels, overrides):
+    wish, fresh = {"max_error": {"among_negative": 0.1}}, loans(20_000, 2, intercept=-1.8)
+    table = NEW[(labels == "negative") | (np.random.default_rng(0).random(len(NEW)) < overrides)]
+    assert send(api, model, "evaluate", table)["metrics"]["auc"] is None
+    revised = model
+    for rows in (table, table[1:]):
+        revised = send(api, revised, "revise", rows, thresholds=wish)
+        assert "outcomes_selected" in codes(revised)
+        assert revised["thresholds"]["down"] <= model["thresholds"]["down"]
+    assert (
+        send(api, revised, "evaluate", fresh)["certificate_check"]["negative"]["error_rate"] < 0.1
+    )
+
+
+def test_drift_is_not_taken_for_selection():
+    """The scores move by up to three deviations, which all but empties a label."""
+    random, band = np.random.default_rng(0), Band(down=0.1, up=0.8)
+    usual, alarms = np.array([0.2, 0.74, 0.06]), 0
+    for shift in np.linspace(-4, 4, 400):
+        chances = expit(random.normal(shift - 1, 1.5, random.choice([300, 3_000])))
+        shares = np.bincount(np.digitize(chances, [0.1, 0.8]), minlength=3) / len(chances)
+        alarms += bool(_scarce(chances, shares, len(chances), band, usual))
+    assert alarms <= 20
+
+
+def test_a_label_that_drift_has_emptied_was_not_cut_off():
+    chances, band = expit(np.random.default_rng(0).normal(-1.5, 0.7, 2_000)), Band(down=0.1, up=0.8)
+    assert not _scarce(chances, np.array([0.15, 0.85, 0]), 2_000, band, np.array([0.2, 0.7, 0.1]))
+
+
+def test_a_models_sampling_weights_weigh_new_rows_too(api):
+    def sampled(seed):
+        table = loans(8_000, seed)
+        table = table[(table.bad == 1) | (table.index % 5 == 0)]
+        return table.assign(w=np.where(table.bad == 1, 1, 5))
+
+    fields = {"weights": "w", "weight_kind": "sampling"}
+    model = api.ok("/fit", csv(sampled(1)), target="bad", missing="impute", **fields)
+    found, named = (send(api, model, "evaluate", sampled(2), **each) for each in ({}, fields))
+    assert (found["metrics"], codes(found) - codes(named)) == (named["metrics"], {"weights_found"})
+    assert 0.85 < found["metrics"]["observed_over_expected"] < 1.15
+
+
+def test_the_complete_rows_of_the_training_table_certify_nothing(api):
+    table = loans(2_000, 3)
+    assert table.isna().any(axis=None)
+    model = api.ok("/fit", csv(table), target="bad", missing="impute")
+    form = {"target": "bad", "thresholds": json.dumps(WISH)}
+    path = f"/models/{model['model_id']}/revise"
+    reply = api.post(path, files={"file": csv(table.dropna())}, data=form)
+    assert (reply.status_code, "these very rows" in reply.text) == (422, True)

@@ -16,7 +16,7 @@ from logitd.service.refusals import Refusal
 from logitd.service.serving import inference_protocol, scoring
 from logitd.service.settings import Settings
 from logitd.service.storage.identity import unsaved_identity
-from logitd.service.storage.models import StoredModel
+from logitd.service.storage.models import PackedModel, StoredModel, compressed
 from tests.core.helpers import fit
 from tests.servers import TINY
 from tests.service.serving.test_predict import stream
@@ -25,7 +25,8 @@ from tests.service.serving.test_predict import stream
 SECONDS, SECONDS_PER_BYTE = 0.1, 2e-6
 MEMORY, MEMORY_PER_BYTE = 2**20, 120
 SETTINGS = Settings(store="memory")
-MODEL = StoredModel(unsaved_identity(), fit({"g": ["a", "b"] * 10, "x": range(20)}, TINY["y"]), 0)
+DOCUMENT = fit({"g": ["a", "b"] * 10, "x": range(20)}, TINY["y"]).model_dump_json().encode()
+MODEL = StoredModel.of(PackedModel(unsaved_identity(None), compressed(DOCUMENT)))
 INFER = partial(inference_protocol.read_task, reference="m")
 PIECES = [
     *(bytes([each]) for each in b'[]{},:"\\-.e09 \n\0\xff;=&%'),

@@ -1,4 +1,5 @@
 import shutil
+import sqlite3
 import subprocess
 from contextlib import closing
 
@@ -30,6 +31,7 @@ def backed_up(server, store, file):
     listing = server.get("/models").json()
     assert run("backup", file, store).stdout.endswith(": 2\n")
     server.ok("/fit", **FLIPPED, name="later")
+    server.ok("/fit", **FLIPPED, name="m")
     server.put("/names/m", json={"version": 2})
     return listing
 
@@ -72,6 +74,10 @@ def test_a_restore_after_a_crash_ignores_the_stale_log(listing, tmp_path, harm):
     assert restore(str(store), file) == 2
     assert stored(store) == (listing, 1)
     assert file.stat().st_mode & 0o077 == 0
+    # Version 3 was made after the backup.
+    with closing(sqlite3.connect(store)) as database:
+        (last,) = database.execute("SELECT last_version FROM logitd_names WHERE name = 'm'")
+    assert last == ((3,) if harm == "none" else (1_002,))
 
 
 def test_postgresql_is_restored_under_a_running_server(postgres, serve, tmp_path):
@@ -81,7 +87,8 @@ def test_postgresql_is_restored_under_a_running_server(postgres, serve, tmp_path
     assert run("restore", tmp_path / "backup", postgres.url).returncode == 0
     eventually(lambda: (chance(server, "m"), chance(server, "later")) == (0.7, 404))
     assert server.get("/models").json() == listing
-    assert server.ok("/fit", **TINY, name="m")["version"] == 3
+    assert server.ok("/fit", **TINY, name="m")["version"] == 4
+    assert server.ok("/fit", **TINY, name="later")["version"] == 2
 
 
 def test_mistakes_change_nothing(listing, tmp_path):
@@ -95,5 +102,20 @@ def test_mistakes_change_nothing(listing, tmp_path):
         with pytest.raises(BackupError, match=words):
             command(str(address), file)
     result = run("restore", text, store)
-    assert (result.returncode, "can't be used as a backup" in result.stderr) == (1, True)
-    assert len(stored(store)[0]) == len(listing) + 1
+    assert (result.returncode, "can't be used as" in result.stderr) == (1, True)
+    assert len(stored(store)[0]) == len(listing) + 2
+
+
+def test_a_database_with_no_models_is_neither_backed_up_nor_restored(listing, tmp_path):
+    Database(str(tmp_path / "empty.db"), 0).close()
+    (tmp_path / "blank.db").touch()
+    with closing(sqlite3.connect(tmp_path / "other.db")) as database:
+        database.execute("CREATE TABLE invoices (amount)")
+    for name in ("empty.db", "blank.db", "other.db"):
+        before = (tmp_path / name).read_bytes()
+        with pytest.raises(BackupError, match="holds no"):
+            back_up(str(tmp_path / name), tmp_path / "new")
+        with pytest.raises(BackupError, match="holds no"):
+            restore(str(tmp_path / "a.db"), tmp_path / name)
+        assert ((tmp_path / name).read_bytes(), (tmp_path / "new").exists()) == (before, False)
+    assert len(stored(tmp_path / "a.db")[0]) == len(listing) + 2

@@ -40,7 +40,7 @@ def test_names_versions_and_pins(api):
         "pinned": 1,
         "serving": 1,
         "versions": [1, 2],
-        "history": [{"version": 1, "at": ANY}],
+        "history": [{"version": 1, "at": ANY, "by": None}],
     }
     api.ok("/fit", **FLIPPED, name="churn")
     assert chance(api, "churn") == 0.7

@@ -14,7 +14,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from numpy.testing import assert_allclose
 
-from logitd.service.storage.backup import restore
+from logitd.service.storage.backup import back_up, restore
 from logitd.service.storage.database import Database
 from logitd.service.storage.postgres import postgres_engine
 from logitd.service.storage.schema import metadata
@@ -31,7 +31,7 @@ PINNED = {
     "pinned": 1,
     "serving": 1,
     "versions": [1],
-    "history": [{"version": 1, "at": None}],
+    "history": [{"version": 1, "at": None, "by": None}],
 }
 
 
@@ -41,14 +41,50 @@ def store_of(schema, path):
     return path
 
 
+def connected(address):
+    url = str(address) if "://" in str(address) else f"sqlite:///{address}"
+    return sa.create_engine(url, poolclass=sa.NullPool).connect()
+
+
 def differences(address):
-    """Between a store's tables and today's."""
-    with closing(Database(address, 0)) as database, database.transaction() as connection:
+    """Between a store's tables, once it has been opened, and today's."""
+    Database(address, 0).close()
+    with connected(address) as connection:
         return compare_metadata(MigrationContext.configure(connection), metadata)
 
 
 def test_a_migrated_store_has_the_tables_of_a_new_one(tmp_path):
     assert differences(str(store_of(1, tmp_path / "old.db"))) == []
+
+
+def contents(connection):
+    """A store's columns, and the rows that a backup holds."""
+    tables = sa.MetaData()
+    tables.reflect(connection)
+    columns = {name: {(c.name, c.nullable) for c in each.c} for name, each in tables.tables.items()}
+    kept = tables.tables.keys() & {"logitd_models", "logitd_pins"}
+    rows = {name: connection.execute(tables.tables[name].select()).all() for name in kept}
+    version = connection.exec_driver_sql("SELECT schema_version FROM logitd_state").scalar()
+    return version, columns, rows
+
+
+def contents_at(address):
+    with connected(address) as connection:
+        return contents(connection)
+
+
+@pytest.mark.parametrize("schema", [1, 2])
+@pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
+def test_a_released_store_is_backed_up_upgraded_and_taken_back(postgres, tmp_path, schema, kind):
+    released, backup = contents_at(store_of(schema, tmp_path / "released.db")), tmp_path / "backup"
+    address = str(store_of(schema, tmp_path / "live.db"))
+    if kind == "postgresql":
+        restore(address := postgres.new_database(), tmp_path / "released.db", keep_schema=True)
+    back_up(address, backup)
+    assert contents_at(address) == contents_at(backup) == released
+    assert differences(address) == []
+    restore(address, backup, keep_schema=True)
+    assert contents_at(address) == released
 
 
 def test_a_backup_of_schema_1_restores_and_stays_as_it_was(serve, tmp_path):
@@ -126,6 +162,8 @@ def holds(found, stored):
     """Whether `found` has all that was stored. Later releases may add fields."""
     if isinstance(stored, dict):
         return all(holds(found[key], value) for key, value in stored.items())
+    if isinstance(stored, list):
+        return len(found) == len(stored) and all(map(holds, found, stored))
     return found == stored
 
 

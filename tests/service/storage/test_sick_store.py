@@ -10,6 +10,7 @@ from contextlib import closing
 import psycopg
 import pytest
 
+import logitd
 from benchmarks.postgres import USER
 from tests.servers import ENDLESS, TINY, Server, eventually, free_port, need
 from tests.service.storage.test_models import FLIPPED, chance
@@ -159,3 +160,25 @@ def test_an_address_may_list_several_hosts(postgres, serve):
         server = serve(store=f"{address}?target_session_attrs=read-write")
         assert server.get("/models").status_code == 200
     assert "swordfish" not in server.log.read_text()
+
+
+def test_a_replica_that_is_cut_off_says_how_stale_it_is_and_then_stops(serve, postgres):
+    server = serve(store=postgres.url, store_seconds=0.5, max_stale_seconds=3)
+    row = {"model_id": server.ok("/fit", **TINY)["model_id"], "X": [[1]]}
+    assert "x-stale-seconds" not in server.send("/predict", **row).headers
+    with postgres.frozen():
+        eventually(lambda: "x-stale-seconds" in server.get("/health").headers)
+        with pytest.warns(logitd.DataWarning, match="lost its store"):
+            logitd.Client(server.url).predict(row["model_id"], row["X"])
+        eventually(lambda: server.get("/health").status_code == 503)
+        assert "max_stale_seconds" in server.refused("/predict", status=503, **row)
+        assert server.get("/v2/health/ready").status_code == 503
+    eventually(lambda: server.send("/predict", **row).status_code == 200)
+
+
+@pytest.mark.parametrize("encoding", ["SQL_ASCII", "LATIN1"])
+def test_a_database_of_any_encoding_keeps_any_text(serve, postgres, encoding):
+    server, text = serve(store=postgres.new_database(encoding)), "5 € \x01 \0 年"
+    server.ok("/fit", **TINY, description=text)
+    assert server.get("/models").json()["models"][0]["description"] == text
+    assert server.get("/jobs/年").status_code == server.get("/models/€").status_code == 404
