@@ -72,7 +72,8 @@ import sys
 UNIX = "uvloop", "resource", "fcntl", "termios", "pwd"
 class Absent:
     def find_spec(name, *_):
-        if name.partition(".")[0] in ("pandas", "polars", "sklearn", "fastapi", "sqlalchemy", *UNIX):
+        absent = ("pandas", "polars", "sklearn", "fastapi", "sqlalchemy", *UNIX)
+        if name.partition(".")[0] in absent:
             raise ModuleNotFoundError(name)
 sys.meta_path.insert(0, Absent)
 import logitd

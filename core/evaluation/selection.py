@@ -30,6 +30,13 @@ _BY_CHANCE = 1e-6
 _NEAREST, _EVEN = 20, 2.1
 # A label is rare if it surely has under this much of its usual share, against the others'.
 _RARE = 0.75
+# Bounded scores end abruptly by themselves. So away from a threshold, a label must have under this
+# much of its usual share, and that share must be large enough to matter.
+_NEARLY_GONE, _MATTERS = 0.4, 0.05
+# Scores are lumpy if they lie this many times as thinly somewhere as on both sides of it.
+_VALLEY = 6
+# Every lump ends abruptly, so among lumps only a label that has under this much is cut off.
+_GONE = 0.1
 # Beside a threshold, a smooth tail leaves its thin side more than this share of the rows.
 _SMOOTH_SHARE, _THIN_ROWS = 0.4, 100
 _CLIFF_ROWS = 100
@@ -122,25 +129,45 @@ def _scarce(chances: Floats, shares: Floats, rows: float, band: Band, usual: Flo
     low, high = np.array([wilson_interval(share, rows, _SURELY) for share in shares]).T
     is_due = rows * usual > -math.log(_BY_CHANCE)
     best = (low[is_due] / usual[is_due]).max(initial=0)
-    is_rare = is_due & ((shares == 0) | (high < _RARE * best * usual))
-    is_cut_off = is_rare[_UNDECIDED] and not shares[_UNDECIDED]
-    has_middle = band.up != band.down
-    for cut, below, above in ((band.down, 0, 2 - has_middle), (band.up, has_middle, 2)):
-        if cut is not None and (is_rare[int(below)] or is_rare[above]):
-            lower, upper = (
-                np.sort(cut - chances[chances < cut]),
-                np.sort(chances[chances >= cut] - cut),
-            )
-            is_cut_off |= is_rare[int(below)] and _drops(upper, lower)
-            is_cut_off |= is_rare[above] and _drops(lower, upper)
-    if is_rare.any() and not is_cut_off:
+    kept = np.where(is_due, high / np.maximum(best * usual, 1e-300), 1)
+    is_rare = is_due & ((shares == 0) | (kept < _RARE))
+    if not is_rare.any():
+        return []
+    rising = np.sort(chances[(chances > 0) & (chances < 1)])
+    logits = np.log(rising / (1 - rising))
+    by_label = np.split(logits, rising.searchsorted([band.down or 0, band.up or 1]))
+    if any(map(_is_lumpy, by_label)):
+        is_cut_off = (is_rare & ((kept < _GONE) | (shares == 0)) & (usual > _MATTERS)).any()
+    else:
         # Outcomes come late, so an earlier version's threshold may have chosen these rows.
-        rising = np.sort(chances[(chances > 0) & (chances < 1)])
-        rising = np.log(rising / (1 - rising))
-        is_cut_off = (is_rare[1:].any() and _has_a_cliff(rising)) or (
-            is_rare[:-1].any() and _has_a_cliff(-rising[::-1])
+        is_gone = (kept < _NEARLY_GONE) & (usual > _MATTERS)
+        is_cut_off = (
+            (is_rare[_UNDECIDED] and not shares[_UNDECIDED])
+            or _ends_at_a_threshold(chances, band, is_rare)
+            or (is_gone[1:].any() and _has_a_cliff(logits))
+            or (is_gone[:-1].any() and _has_a_cliff(-logits[::-1]))
         )
     return np.flatnonzero(is_rare).tolist() if is_cut_off else []
+
+
+def _is_lumpy(rising: Floats) -> bool:
+    rows = max(len(rising) // 20, _NEAREST)
+    widths = rising[rows:] - rising[:-rows]
+    narrowest = np.minimum.accumulate(widths), np.minimum.accumulate(widths[::-1])[::-1]
+    return bool((widths > _VALLEY * np.maximum(*narrowest)).any())
+
+
+def _ends_at_a_threshold(chances: Floats, band: Band, is_rare: Mask) -> bool:
+    has_middle = int(band.up != band.down)
+    for cut, below, above in ((band.down, 0, 2 - has_middle), (band.up, has_middle, 2)):
+        if cut is not None:
+            lower = np.sort(cut - chances[chances < cut])
+            upper = np.sort(chances[chances >= cut] - cut)
+            if (is_rare[below] and _drops(upper, lower)) or (
+                is_rare[above] and _drops(lower, upper)
+            ):
+                return True
+    return False
 
 
 def _has_a_cliff(rising: Floats) -> bool:
@@ -156,10 +183,12 @@ def _has_a_cliff(rising: Floats) -> bool:
 
 def _drops(thick: Floats, thin: Floats) -> bool:
     """Whether the rows' density jumps at a threshold. Both hold rising distances from it."""
+    # Rows that were cut off lie evenly up to the threshold. A tail's rows crowd far from it.
+    few = min(len(thick) // 8, _NEAREST)
+    if few <= 2 or thick[4 * few] <= _EVEN * thick[few]:
+        return False
     if not len(thin):
-        # Rows that were cut off lie evenly up to the threshold. A tail's rows crowd far from it.
-        few = min(len(thick) // 8, _NEAREST)
-        return few > 2 and bool(thick[4 * few] > _EVEN * thick[few])
+        return True
     few = min(len(thin) // 4 + 1, _THIN_ROWS)
     near = few + int(thick.searchsorted(thin[few - 1]))
     return bool(wilson_interval(few / near, near, _SURELY)[1] < _SMOOTH_SHARE)

@@ -14,13 +14,15 @@ from logitd.service.storage.identity import unsaved_identity
 from logitd.service.storage.models import PackedModel, StoredModel, compressed
 
 _ROWS = {"amount": [1, 2, 3, 4, 5, 6], "kind": list("aaabbb")}
-_ASKED = {"model_id": "rehearsal", "explain": 1, "interval": 0.9, "keep": ["amount", "kind"]}
+_ASKED = {"model_id": "rehearsal", "explain": 1, "keep": ["amount", "kind"]}
 
 
 def rehearse() -> None:
     # The operator's limits are for callers, and may be too tight even for this.
     settings = Settings.model_construct()
-    request = FitRequest.model_validate({"data": _ROWS, "y": [0, 1, 0, 1, 0, 1]})
+    # With a penalty there are no tests of terms, which would load SciPy.
+    fields = {"data": _ROWS, "y": [0, 1, 0, 1, 0, 1], "penalty": {"strength": 0.1}}
+    request = FitRequest.model_validate(fields)
     data = training_data(frame_of(request, None, settings.limits), request, settings.limits)
     document = train(data, request, settings.limits).model_dump_json().encode()
     stored = StoredModel.of(PackedModel(unsaved_identity(None), compressed(document)))

@@ -24,7 +24,7 @@ _HEAD = 300
 _HEAD_FROM = 0.3
 _DRAWS = 10_000
 _PROBES = 2
-# Single precision saves no time on so few, and its rounding would depend on their order.
+# Drawing and single precision save no time on so few, and would make their order matter.
 _FEW_ROWS = 100
 # Pairs' tails overlap each other too, which the probes don't see. This did best on real tables.
 _PAIR_TAIL = 0.75
@@ -84,7 +84,10 @@ class Steering:
         times = np.diff(np.ceil(np.cumsum(chances) * (draws / chances.sum()) - 0.5), prepend=0)
         drawn = np.flatnonzero(times)
         weights = times[drawn] * (variances[drawn] / chances[drawn] + 1e-12)
-        kind = np.float32 if len(drawn) > _FEW_ROWS else np.float64
+        kind: type[np.floating] = np.float32
+        if len(sample) <= _FEW_ROWS:
+            drawn, kind = np.arange(len(sample)), np.float64
+            weights = variances + 1e-12 * sample.repeats
         roots = np.sqrt(weights / weights.sum()).astype(kind)
         size, tables = len(self.head), []
         for at, (smooth, span) in enumerate(zip(self._smooths, self._spans, strict=True)):

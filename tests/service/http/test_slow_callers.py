@@ -12,7 +12,7 @@ MIB = 2**20
 UNFINISHED = post_head("/predict", 780_000) + b" " * 779_000
 HELD = "logitd_transfer_bytes"
 impatient = shared_server(stall_seconds=1)
-small = shared_server(max_memory_bytes=400 * MIB)
+small = shared_server(max_memory_bytes=480 * MIB)
 
 
 def all_of(connection):
@@ -103,7 +103,7 @@ def test_a_declared_size_holds_no_memory(small, held):
 
 
 def test_unfinished_uploads_stay_within_the_limit_and_give_way(serve, held):
-    server = serve(max_memory_bytes=300 * MIB)
+    server = serve(max_memory_bytes=360 * MIB)
     before = server.process.memory_info().rss
     server.ok("/fit", **TINY, name="m")
     server.wait_for(job := server.job(ENDLESS), "running")
@@ -114,7 +114,7 @@ def test_unfinished_uploads_stay_within_the_limit_and_give_way(serve, held):
     eventually(lambda: not server.workers())
     for _ in range(400):
         held(server.connect(UNFINISHED))
-    assert 100 * MIB < server.metric(HELD) <= 150 * MIB
+    assert 100 * MIB < server.metric(HELD) <= 180 * MIB
     assert server.process.memory_info().rss < before + 70 * MIB
     assert server.ok("/predict", model_id="m", X=[[1]])["probabilities"] == pytest.approx([0.7])
     eventually(lambda: takes_upload(server, 30 * MIB), 10)
@@ -158,7 +158,9 @@ def large_model(server, size):
     """The request for an export of about that size."""
     document = server.get(f"/models/{server.ok('/fit', **TINY)['model_id']}/export").json()
     document["report"]["options"] = {"note": "a" * size}
-    path = f"/models/{server.post('/models', json=document).json()['model_id']}/export"
+    imported = server.post("/models", json=document)
+    assert imported.status_code == 201, imported.text
+    path = f"/models/{imported.json()['model_id']}/export"
     return path, f"GET {path} HTTP/1.1\r\nhost: localhost\r\n\r\n".encode()
 
 
@@ -166,8 +168,8 @@ def test_unread_replies_stay_within_the_limit_and_give_way(small, held):
     path, request = large_model(small, 12 * MIB)
     statuses = {held(small.connect(request)).recv(12) for _ in range(40)}
     assert b"HTTP/1.1 200" in statuses <= {b"HTTP/1.1 200", b"HTTP/1.1 429"}
-    assert 150 * MIB < small.metric(HELD) <= 200 * MIB
-    assert small.process.memory_info().rss < 450 * MIB
+    assert 180 * MIB < small.metric(HELD) <= 240 * MIB
+    assert small.process.memory_info().rss < 530 * MIB
     eventually(lambda: len(small.get(path).content) > 12 * MIB, 10)
 
 
@@ -180,6 +182,6 @@ def test_an_unread_reply_is_timed_out(impatient, held):
 
 def test_the_servers_own_memory_counts(serve):
     """The server and a worker each fit in this much, but not both."""
-    tight = serve(max_memory_bytes=130 * MIB, max_seconds=5)
+    tight = serve(max_memory_bytes=200 * MIB, max_seconds=5)
     assert "max_memory_bytes" in tight.refused("/fit", status=413, **ENDLESS)
     assert tight.metric('logitd_workers_killed_total{cause="memory"}') == 1

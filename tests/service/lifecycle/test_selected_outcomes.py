@@ -123,6 +123,23 @@ def test_drift_is_not_taken_for_selection():
     assert alarms <= 20
 
 
+def test_drift_among_lumpy_scores_is_not_taken_for_selection():
+    """A strong column of seven values, whose mix changes, puts the scores in seven lumps."""
+    random, band, alarms = np.random.default_rng(0), Band(down=0.1, up=0.8), 0
+    for _ in range(200):
+        lumps, mix = np.sort(random.normal(-1, 2, 7)), random.dirichlet([5] * 7)
+        before, after = (
+            expit(random.choice(lumps, 3_000, p=each / each.sum()) + random.normal(0, 0.1, 3_000))
+            for each in (mix, mix * np.exp(0.25 * lumps))
+        )
+        usual, shares = (
+            np.bincount(np.digitize(each, [0.1, 0.8]), minlength=3) / 3_000
+            for each in (before, after)
+        )
+        alarms += bool(_scarce(after, shares, 3_000, band, usual))
+    assert alarms <= 10
+
+
 def test_a_label_that_drift_has_emptied_was_not_cut_off():
     chances, band = expit(np.random.default_rng(0).normal(-1.5, 0.7, 2_000)), Band(down=0.1, up=0.8)
     assert not _scarce(chances, np.array([0.15, 0.85, 0]), 2_000, band, np.array([0.2, 0.7, 0.1]))

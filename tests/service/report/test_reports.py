@@ -79,7 +79,7 @@ def report_of(api, table, **fields):
 
 
 def test_a_report_says_what_was_fitted(api):
-    table = loans(600).assign(customer_id=range(600), n=2, year=[2019, 2024] * 300)
+    table = loans(600).assign(order_id=range(600), n=2, year=[2019, 2024] * 300)
     _, text = report_of(
         api,
         table,
@@ -94,7 +94,7 @@ def test_a_report_says_what_was_fitted(api):
         "The column bad",
         "from the column n",
         "home: rent",
-        "customer_id (an id)",
+        "order_id (an id)",
         "year, on request",
     ):
         assert fact in text

@@ -239,4 +239,5 @@ def test_a_source_whose_subjects_repeat_is_refused_unless_told_to_ignore_that(se
         rows.to_parquet(root / "panel" / f"{month}.parquet")
     assert "'user_id' repeats" in server.refused("/fit", source="panel", **BASE)
     assert "shop_id[2]" in server.ok("/fit", source="panel", groups=False, **BASE)["coefficients"]
-    assert server.ok("/fit", source="panel/0.parquet", **BASE)["left_out"][0]["column"] == "user_id"
+    one_month = server.ok("/fit", source="panel/0.parquet", target="y", exclude=["rare"])
+    assert one_month["left_out"][0]["column"] == "user_id"

@@ -73,7 +73,7 @@ def test_a_cancelled_job_leaves_no_model(api):
 def test_a_job_that_was_silent_during_an_outage_is_not_taken_for_dead(tmp_path):
     with closing(Database(str(tmp_path / "models.db"), 0)) as database:
         store, recovered = JobStore(database), StoreHealth()
-        store.create("silent")
+        store.create("silent", None)
         with database.transaction() as connection:
             connection.execute(jobs.update().values(heard_at=time.time() - 60))
         recovered.failing.add("reads")
