@@ -18,7 +18,7 @@ from logitd.service.storage.database import Database
 from logitd.service.storage.models import NewModel
 from logitd.service.storage.store import Store
 
-_MODELS, _COLUMNS = 1_000, 100
+_MODELS, _COLUMNS = 1_000, 300
 _SECONDS, _SCRAPE_SECONDS, _PAUSE_SECONDS = 50, 15, 0.005
 
 
@@ -27,7 +27,9 @@ def _fill(store: str) -> tuple[list[float], int]:
     random = np.random.default_rng(0)
     X = random.standard_normal((5_000, _COLUMNS))
     y = random.random(len(X)) < 1 / (1 + np.exp(-np.sin(2 * X).sum(axis=1) / 3))
-    document = logitd.Classifier(shapes="auto").fit(X, y).export()
+    document = (
+        logitd.Classifier(shapes="auto", thresholds={"up": 0.5, "down": 0.5}).fit(X, y).export()
+    )
     new = NewModel.of(opened(orjson.loads(document)), None)
     with closing(Database(store, 0)) as database:
         for number in range(_MODELS):

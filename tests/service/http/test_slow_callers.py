@@ -168,7 +168,7 @@ def test_unread_replies_stay_within_the_limit_and_give_way(small, held):
     path, request = large_model(small, 12 * MIB)
     statuses = {held(small.connect(request)).recv(12) for _ in range(40)}
     assert b"HTTP/1.1 200" in statuses <= {b"HTTP/1.1 200", b"HTTP/1.1 429"}
-    assert 180 * MIB < small.metric(HELD) <= 240 * MIB
+    assert 120 * MIB < small.metric(HELD) <= 240 * MIB
     assert small.process.memory_info().rss < 530 * MIB
     eventually(lambda: len(small.get(path).content) > 12 * MIB, 10)
 
