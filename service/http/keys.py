@@ -11,7 +11,8 @@ from logitd.service.telemetry.logs import log
 
 #: The paths that each role may call, with all that lies under them.
 ROLES = {"admin": ("",), "predict": ("/predict", "/v2"), "review": ("/reviews", "/outcomes")}
-_LINE = re.compile(rf"([A-Za-z0-9_.@-]{{1,64}})\s+({'|'.join(ROLES)})\s+([!-~]+)")
+_LINE = re.compile(rf"([A-Za-z0-9_.@-]{{1,64}})\s+({'|'.join(ROLES)})\s+([!-~]{{16,}})")
+_COMMENT = re.compile(r"(^|\s)#.*")
 _READ_SECONDS = 1
 
 
@@ -32,10 +33,10 @@ def read_keys(file: Path) -> dict[bytes, Holder]:
     """A name may have several keys, while one replaces another. No message quotes a line."""
     holders = {}
     for number, line in enumerate(file.read_text("utf-8-sig", "replace").splitlines(), 1):
-        if not (line := line.strip()) or line.startswith("#"):
+        if not (line := _COMMENT.sub("", line).strip()):
             continue
         if not (parts := _LINE.fullmatch(line)):
-            form = f"NAME ROLE KEY in ASCII, where ROLE is one of {', '.join(ROLES)}"
+            form = f"NAME ROLE KEY: one of {', '.join(ROLES)}, and 16 ASCII characters or more"
             raise ValueError(f"line {number} of the keys file is not {form}")
         if (key := _hashed(parts[3].encode())) in holders:
             raise ValueError(f"line {number} of the keys file repeats an earlier key")

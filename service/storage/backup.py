@@ -4,12 +4,23 @@ import sqlite3
 import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import fields
 from pathlib import Path
 
+import orjson
 import sqlalchemy as sa
 from sqlalchemy.exc import DBAPIError
 
-from logitd.service.storage.database import Database, lock_schema, schema_of, sqlite_path
+from logitd.core.errors import InputError
+from logitd.core.limits import Limits
+from logitd.core.model.migration import opened
+from logitd.service.storage.database import (
+    Database,
+    lock_schema,
+    new_history,
+    schema_of,
+    sqlite_path,
+)
 from logitd.service.storage.errors import BackupError
 from logitd.service.storage.migrations import upgrade
 from logitd.service.storage.schema import (
@@ -22,7 +33,7 @@ from logitd.service.storage.schema import (
     pins,
     state,
 )
-from logitd.service.storage.store import lock_store, revision_of
+from logitd.service.storage.store import lock_store
 
 # No caller waits for these commands, and a large store takes a while.
 _SECONDS = 600
@@ -32,12 +43,15 @@ _ONE_SNAPSHOT = {
 }
 # A store that does not know a name can't tell which versions were made after its backup.
 _SKIPPED_VERSIONS = 1_000
+_NO_LIMITS = Limits(*[2**62] * len(fields(Limits)))
 
 
 def back_up(address: str, file: Path) -> int:
     """Safe while the service runs. The copy has the store's schema. Gives the number of models."""
     if file.exists():
         raise BackupError(f"{file} exists already")
+    if not file.parent.is_dir():
+        raise BackupError(f"there is no folder {file.parent}")
     # The file gets its name only once it is whole.
     with tempfile.TemporaryDirectory(dir=file.parent) as folder:
         with _to_read(address) as source:
@@ -84,15 +98,13 @@ def _checked_schema(source: sa.Connection, what: str) -> int:
 
 
 def _empty(store: sa.Connection, schema: int) -> None:
-    # The gap in the revisions makes any replica that is running empty its cache.
-    revision = revision_of(store) + 2
     if schema < SCHEMA_VERSION:
         metadata.drop_all(store)
         upgrade(store, 0, schema)
     else:
         for table in (changes, models, names, pins):
             store.execute(table.delete())
-    store.execute(state.update().values(revision=revision))
+    store.execute(state.update().values(revision=(revision := new_history())))
     store.execute(changes.insert().values(revision=revision))
 
 
@@ -140,8 +152,19 @@ def _copy(source: sa.Connection, target: sa.Connection) -> int:
         columns = [column for column in table.c if column.name != "position"]
         for each in source.scalars(sa.select(key).order_by(key)).all():
             row = source.execute(sa.select(*columns).where(key == each)).mappings().one()
+            if table.name == models.name:
+                _check_model(row["model_id"], row["document"])
             target.execute(table.insert(), dict(row))
     return int(target.execute(sa.select(sa.func.count()).select_from(models)).scalar_one())
+
+
+def _check_model(model_id: str, document: bytes) -> None:
+    """A database's own checks don't cover what its rows hold."""
+    try:
+        opened(orjson.loads(document), _NO_LIMITS)
+    except (ValueError, InputError):
+        message = f"the model {model_id} is damaged, or from a later logitd"
+        raise BackupError(f"{message}, so nothing was copied") from None
 
 
 def _to_read(address: str) -> AbstractContextManager[sa.Connection]:

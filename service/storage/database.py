@@ -47,6 +47,8 @@ class Database:
             #: The name is for the log, so it holds no password.
             self._engine, self.name = _engine(address, memory_bytes, seconds)
             self._prepare(as_it_is)
+            self._path = sqlite_path(address)
+            self._file = self._path and _file_number(self._path)
         except (SQLAlchemyError, OSError, ValueError) as error:
             cause = error.orig if isinstance(error, DBAPIError) else error
             raise CannotOpenError(f"the store can't be opened: {cause}") from None
@@ -62,7 +64,9 @@ class Database:
             if found is None:
                 metadata.create_all(connection)
                 connection.execute(
-                    state.insert().values(id=1, schema_version=SCHEMA_VERSION, revision=0)
+                    state.insert().values(
+                        id=1, schema_version=SCHEMA_VERSION, revision=new_history()
+                    )
                 )
             elif found > SCHEMA_VERSION:
                 raise CannotOpenError(
@@ -93,6 +97,9 @@ class Database:
                 # The caller has had its refusal by now, and a refusal changes nothing.
                 if seconds_left(self._seconds) <= 0:
                     raise unavailable(_TOO_SLOW)
+                # SQLite would go on writing to a file that nobody can open again.
+                if self._path and _file_number(self._path) != self._file:
+                    raise unavailable("its file was removed or replaced: restart the server")
         except SQLAlchemyError as error:
             original = getattr(error, "orig", error)
             cause = getattr(original, "sqlite_errorname", type(original).__name__)
@@ -106,6 +113,18 @@ class Database:
         for threads in self._lanes.values():
             threads.shutdown(wait=False, cancel_futures=True)
         self._engine.dispose()
+
+
+def new_history() -> int:
+    """A revision that no replica has seen, so that each forgets what it knew of the store."""
+    return time.time_ns() // 1_000
+
+
+def _file_number(path: Path) -> int | None:
+    try:
+        return path.stat().st_ino
+    except OSError:
+        return None
 
 
 def lock_schema(connection: sa.Connection) -> None:

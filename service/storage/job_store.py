@@ -44,7 +44,8 @@ class JobStore:
             )
             if not inserted.rowcount:
                 earlier = sa.select(jobs.c.request).where(jobs.c.job_id == job_id)
-                is_repeat(request, connection.scalar(earlier))
+                # A job of schema 2 has no digest, and so may be of any request.
+                is_repeat(request, connection.scalar(earlier) or "unknown")
                 return False
             if self._in_memory:  # Old results must not crowd the models out.
                 ended = sa.select(jobs.c.job_id).where(~_ACTIVE).order_by(jobs.c.heard_at.desc())

@@ -103,7 +103,7 @@ class PackedModel(NamedTuple):
                 fields.get("report", {}).pop("bins", None)
             return opened(fields)
         except (ValueError, InputError):
-            message = "this server can't read the stored model: a later logitd may have written it"
+            message = "the stored model can't be read: it is damaged, or from a later logitd"
             raise UnreadableError(message) from None
 
 

@@ -27,8 +27,8 @@ from logitd.service.storage.models import (
     model_reply,
 )
 from logitd.service.storage.shared_work import SharedWork
-from logitd.service.storage.store import KEPT_CHANGES, Store
-from logitd.service.telemetry.logs import caller, log_change
+from logitd.service.storage.store import KEPT_CHANGES, Change, Store
+from logitd.service.telemetry.logs import caller, log, log_change
 from logitd.service.telemetry.watching import repeat
 
 _POLL_SECONDS = 0.25
@@ -117,8 +117,11 @@ class Registry:
         for identity in served:
             if self.cache.size > _PRELOADED_SHARE * self.cache.capacity:
                 return
-            with suppress(NoModelError, UnreadableError):
-                await self._load(str(identity.name))
+            try:
+                with suppress(NoModelError):
+                    await self._load(str(identity.name))
+            except UnreadableError as error:
+                log.error("%s@%s: %s", identity.name, identity.version, error)
 
     async def drawn(
         self, reference: str, what: str, draw: Callable[[PackedModel], Awaitable[bytes]]
@@ -175,20 +178,21 @@ class Registry:
         with suppress(StorageError):
             asked_at = time.monotonic()
             with self.health.judged_by("reads"):
-                changes = await self._call(lane, self.store.changes_since, self._revision)
+                latest, changes = await self._call(lane, self.store.changes_since, self._revision)
             self._heard_at = max(self._heard_at, asked_at)
-            for name in self._apply(changes) | ({also} if also else set()):
+            if changes is None:
+                self._revision = latest
+                self.cache.clear()
+            for name in self._apply(changes or []) | ({also} if also else set()):
                 with suppress(NoModelError, UnreadableError):
                     await self._load(name)
 
-    def _apply(self, changes: list[tuple[int, str | None, str | None]]) -> set[str]:
+    def _apply(self, changes: list[Change]) -> set[str]:
         """Gives the names in use whose meaning may have changed."""
         touched = set()
         for revision, name, deleted in changes:
             if revision <= self._revision:  # Another refresh came first.
                 continue
-            if revision > self._revision + 1:  # Those between were pruned, or a backup restored.
-                self.cache.clear()
             self._revision = revision
             if deleted:
                 self.cache.forget(deleted)

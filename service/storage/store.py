@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from logitd.core.errors import quoted
-from logitd.service.storage.database import Database
+from logitd.service.storage.database import Database, unavailable
 from logitd.service.storage.errors import NoModelError, PinnedError
 from logitd.service.storage.identity import (
     NAME_PATTERN,
@@ -27,6 +27,7 @@ from logitd.service.storage.retries import is_repeat, key_part
 from logitd.service.storage.schema import (
     COUNT_TABLES,
     DOCUMENT_BYTES,
+    SCHEMA_VERSION,
     changes,
     jobs,
     models,
@@ -54,6 +55,10 @@ IS_SERVED = models.c.version == sa.func.coalesce(
 
 def not_found(reference: str) -> NoModelError:
     return NoModelError(f"no model {quoted(reference)}; GET /models lists them")
+
+
+#: Its revision, the name that it touched, and the model that it deleted.
+Change = tuple[int, str | None, str | None]
 
 
 class Saved(NamedTuple):
@@ -199,11 +204,18 @@ class Store:
         with self._transaction() as connection:
             return revision_of(connection)
 
-    def changes_since(self, revision: int) -> list[tuple[int, str | None, str | None]]:
-        """Each change's revision, the name that it touched, and the model that it deleted."""
-        query = sa.select(changes).where(changes.c.revision > revision).order_by(changes.c.revision)
+    def changes_since(self, known: int) -> tuple[int, list[Change] | None]:
+        """The latest revision, and what led to it. None if they were pruned or a store replaced."""
         with self._transaction() as connection:
-            return [(row.revision, row.name, row.deleted) for row in connection.execute(query)]
+            found = connection.execute(sa.select(state)).one()
+            if found.schema_version < SCHEMA_VERSION:
+                raise unavailable("it was taken back to an earlier release")
+            if found.revision == known:
+                return known, []
+            own = changes.c.revision.between(known + 1, found.revision)
+            rows = connection.execute(sa.select(changes).where(own).order_by(changes.c.revision))
+            since = [(row.revision, row.name, row.deleted) for row in rows]
+        return found.revision, since if known + len(since) == found.revision else None
 
 
 def revision_of(connection: sa.Connection) -> int:

@@ -99,12 +99,13 @@ def test_only_its_owner_can_read_the_default_store(api):
 def test_named_keys_rotate_and_are_named_beside_what_they_changed(serve, tmp_path):
     file = tmp_path / "keys"
     file.write_text(
-        "# Risk\nrisk admin secret-1\r\n\nshop predict secret-2\ndesk review secret-3\n"
+        "# Risk\nrisk admin a-rather-long-secret-1 # Until May\r\n\n"
+        "shop predict a-rather-long-secret-2\ndesk review a-rather-long-secret-3\n"
     )
-    server = serve(keys_file=file, api_key="secret-0", access_log=False)
+    server = serve(keys_file=file, api_key="a-rather-long-secret-0", access_log=False)
 
     def call(key, method, path, request=None):
-        headers = {"authorization": f"Bearer secret-{key}"}
+        headers = {"authorization": f"Bearer a-rather-long-secret-{key}"}
         return server.client.request(method, path, json=request, headers=headers)
 
     fitted = call(1, "POST", "/fit", TINY | {"name": "m"}).json()
@@ -116,9 +117,9 @@ def test_named_keys_rotate_and_are_named_beside_what_they_changed(serve, tmp_pat
     row = {"model_id": "m", "X": [[1]]}
     assert [call(key, "POST", "/predict", row).status_code for key in (2, 3, 4)] == [200, 403, 401]
     assert {call(key, "DELETE", "/models/m@1").status_code for key in (2, 3)} == {403}
-    file.write_text("risk secret-4\n")
+    file.write_text("risk a-rather-long-secret-4\n")
     eventually(lambda: call(1, "GET", "/models").is_success and "line 1" in server.log.read_text())
-    file.write_text("risk admin secret-4\n")
+    file.write_text("risk admin a-rather-long-secret-4\n")
     eventually(lambda: call(1, "GET", "/models").status_code == 401)
     assert call(4, "DELETE", "/models/m@1").status_code == 204
     server.stop()
@@ -133,9 +134,11 @@ def test_named_keys_rotate_and_are_named_beside_what_they_changed(serve, tmp_pat
     assert (changes[-1]["model_id"], "secret" in str(lines)) == (fitted["model_id"], False)
 
 
-@pytest.mark.parametrize("text", ["secret", "a owner secret", "a admin secret\nb review secret"])
+@pytest.mark.parametrize(
+    "text", ["KEY", "a owner KEY", "KEY admin risk", "a admin KEY\nb review KEY"]
+)
 def test_a_bad_keys_file_stops_the_start(tmp_path, text):
-    (tmp_path / "keys").write_text(text)
+    (tmp_path / "keys").write_text(text.replace("KEY", "secret" * 3))
     command = [PROGRAM, "serve", "--store=memory", f"--keys-file={tmp_path / 'keys'}"]
     result = subprocess.run(command, capture_output=True, text=True, timeout=30)
     assert ("of the keys file" in result.stderr, "secret" in result.stderr) == (True, False)

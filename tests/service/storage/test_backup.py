@@ -119,3 +119,28 @@ def test_a_database_with_no_models_is_neither_backed_up_nor_restored(listing, tm
             restore(str(tmp_path / "a.db"), tmp_path / name)
         assert ((tmp_path / name).read_bytes(), (tmp_path / "new").exists()) == (before, False)
     assert len(stored(tmp_path / "a.db")[0]) == len(listing) + 2
+
+
+@pytest.mark.parametrize("damage", [b'"intercept":9', b'"intercept"\0-'])
+def test_a_damaged_model_is_neither_backed_up_nor_restored(listing, tmp_path, damage):
+    file = tmp_path / "backup"
+    file.write_bytes(file.read_bytes().replace(b'"intercept":-', damage))
+    with pytest.raises(BackupError, match="is damaged"):
+        restore(str(tmp_path / "a.db"), file)
+    with pytest.raises(BackupError, match="is damaged"):
+        back_up(str(file), tmp_path / "new")
+    assert len(stored(tmp_path / "a.db")[0]) == len(listing) + 2
+
+
+def test_a_replica_follows_a_store_that_has_gone_back_in_time(serve, tmp_path):
+    """As after a failover to a standby that lagged. Then the file goes, and its schema."""
+    server = serve(store=(store := tmp_path / "a.db"))
+    assert chance(server, server.ok("/fit", **TINY, name="m")["name"]) == 0.7
+    with closing(sqlite3.connect(store)) as database:
+        database.executescript("DELETE FROM logitd_models; UPDATE logitd_state SET revision = 0")
+        eventually(lambda: chance(server, "m") == 404)
+        for version, is_ready in ((2, False), (3, True)):
+            database.executescript(f"UPDATE logitd_state SET schema_version = {version}")
+            eventually(lambda wanted=is_ready: server.is_ready() == wanted)
+    store.unlink()
+    assert "file was removed" in server.refused("/fit", status=503, **TINY)

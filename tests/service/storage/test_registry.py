@@ -91,7 +91,8 @@ def test_changes_are_pruned_and_a_replica_that_missed_some_starts_afresh(store, 
 
     with pytest.raises(NoModelError):
         asyncio.run(scenario(Registry(store, 10**6, 60)))
-    assert len(store.changes_since(0)) == KEPT_CHANGES
+    assert len(store.changes_since(store.revision() - KEPT_CHANGES)[1]) == KEPT_CHANGES
+    assert store.changes_since(store.revision() - KEPT_CHANGES - 1)[1] is None
 
 
 def test_no_statement_needs_sqlite_3_35(store, small):
