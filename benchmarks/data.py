@@ -13,7 +13,7 @@ from logitd.core.data.outcome import training_rows
 from logitd.core.data.reading import TrainingData
 from logitd.core.data.table import Dataset, Table
 from logitd.core.estimators.linear import fit_linear
-from logitd.core.features.survey import survey_of
+from logitd.core.features.model_frame import model_frame
 from logitd.core.inference.covariance import covariance_of, standard_errors
 from logitd.core.limits import Limits
 from logitd.core.options import FitOptions
@@ -83,7 +83,7 @@ def census() -> Any:
 def core_fit(data: Dataset, options: FitOptions) -> Floats:
     """From labels to coefficients and standard errors, with the checks of rank and separation."""
     parts = training_rows(TrainingData(data.partitioned()), options).parts
-    result = fit_linear(survey_of(parts, options, Limits()))
+    result = fit_linear(model_frame(parts, options, Limits()))
     assert result.estimate.converged
     if (covariance := covariance_of(result)) is not None:
         standard_errors(covariance, result.estimate.scaling)

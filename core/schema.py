@@ -21,8 +21,12 @@ class Strict(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
+    def updated(self, **fields: Any) -> Self:
+        """A copy with these fields, which are not validated."""
+        return self.model_copy(update=fields)
+
     def changed(self, **fields: Any) -> Self:
-        """Unlike `model_copy`, it keeps nothing that was worked out from the old fields."""
+        """Unlike `updated`, it keeps nothing that was worked out from the old fields."""
         return type(self)(
             **{name: getattr(self, name) for name in type(self).model_fields} | fields
         )

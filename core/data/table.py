@@ -1,6 +1,6 @@
 """What every input form becomes."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -50,6 +50,8 @@ class Table:
     levels: Mapping[str, Sequence[str]]
     #: The levels of those categories whose sender put them in order.
     orders: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    #: Whether derived features have taken the place of the columns that they come from.
+    is_derived: bool = False
 
     @classmethod
     def of(
@@ -69,7 +71,23 @@ class Table:
 
     def take(self, rows: Ints | slice) -> "Table":
         numbers = self.numbers[rows] if isinstance(rows, slice) else take_rows(self.numbers, rows)
-        return Table(self.names, numbers, self.codes[:, rows], self.levels, self.orders)
+        codes = self.codes[:, rows]
+        return Table(self.names, numbers, codes, self.levels, self.orders, self.is_derived)
+
+    def column(self, name: str) -> Column:
+        if name in self.levels:
+            return Coded(self.codes[list(self.levels).index(name)], self.levels[name])
+        return self.numbers[:, self.numeric_names.index(name)]
+
+    def with_features(self, features: Mapping[str, Column], used: Collection[object]) -> "Table":
+        """With `features` after its own columns, and without the `used` ones."""
+        names = [name for name in self.names if name not in used]
+        columns = {name: self.column(name) for name in names if name in self.levels} | {**features}
+        texts = {name: each for name, each in columns.items() if isinstance(each, Coded)}
+        numbers = [each for each in features.values() if isinstance(each, np.ndarray)]
+        table = Table.of([*names, *features], np.column_stack([self.numbers, *numbers]), texts)
+        table.orders, table.is_derived = self.orders, True
+        return table
 
 
 class Doubt(NamedTuple):

@@ -100,7 +100,7 @@ def _wide_objective(problem: Problem) -> Objective:
 
 def elastic_net(problem: Problem, scaling: Scaling, penalty: ElasticNet, seed: int) -> Estimate:
     penalised = _Penalised(problem, scaling, penalty)
-    steering: Curvature | None = None
+    preconditioner: Curvature | None = None
     path = None
     if penalty.strength == "cv":
         strength, coef, path = _choose_strength(penalised, scaling, penalty, seed)
@@ -110,12 +110,12 @@ def elastic_net(problem: Problem, scaling: Scaling, penalty: ElasticNet, seed: i
         strength, null = penalty.strength, penalised.null_point()
         stronger = [each for each in penalised.strengths(null)[::20] if each > strength]
         *_, near = penalised.path(null, [*stronger, strength] if penalty.l1_ratio else [strength])
-        start, steering = near.point, near.curvature
+        start, preconditioner = near.point, near.curvature
     else:
         strength = penalty.strength
-        start, steering = warm_start(penalised.problem, penalised.objective(strength))
+        start, preconditioner = warm_start(penalised.problem, penalised.objective(strength))
     objective = penalised.objective(strength)
-    run = Run(descend(objective, start, _TOLERANCE, steering))
+    run = Run(descend(objective, start, _TOLERANCE, preconditioner))
     last = run.until(MAX_STEPS)
     estimate = Estimate.of(
         "elastic_net",

@@ -1,14 +1,18 @@
 """What every estimator returns."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, Self
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, Literal, Self, TypeVar
 
-import numpy as np
 from pydantic import Field, model_validator
 
 from logitd.core.arrays import Floats, Ints
+from logitd.core.data.rows import Rows
+from logitd.core.features.bin_counts import BinCounts
+from logitd.core.features.layout import Layout
+from logitd.core.features.model_frame import ModelFrame
+from logitd.core.features.predictor import Predictor
 from logitd.core.features.scaling import Scaling
 from logitd.core.option_types import Positive
 from logitd.core.schema import Tolerant
@@ -36,18 +40,27 @@ class PenaltyPath(Tolerant):
 
 
 @dataclass(slots=True)
-class Estimate:
+class Progress:
+    """How a solver fared."""
+
     name: EstimatorName
-    #: Without its aliased columns.
+    #: Without its aliased columns. For learned shapes, with only a baseline to fit.
     problem: Problem
-    scaling: Scaling
-    objective: Objective
-    #: Where the solver ended, on the columns that `scaling` gives.
-    optimum: Floats
     converged: bool
     met_tolerance: bool
     steps: int
     loss_history: list[float]
+    strength: float | None = field(default=None, kw_only=True)
+
+
+@dataclass(slots=True)
+class Estimate(Progress):
+    """Of a linear model."""
+
+    scaling: Scaling
+    objective: Objective
+    #: Where the solver ended, on the columns that `scaling` gives.
+    optimum: Floats
     #: The information matrix, where Wald inference holds.
     hessian: Hessian | None = None
     #: The columns with no finite maximum-likelihood estimate.
@@ -61,7 +74,6 @@ class Estimate:
     other_starts: Sequence[Floats] = ()
     #: What refitting added to the intercept.
     intercept_shift: float = 0.0
-    strength: float | None = None
     path: PenaltyPath | None = None
 
     @classmethod
@@ -77,19 +89,48 @@ class Estimate:
         converged: bool,
     ) -> Self:
         steps, history = run.last.steps, run.history()
-        return cls(name, problem, scaling, objective, optimum, converged, converged, steps, history)
-
-    @property
-    def parameters(self) -> float:
-        return math.nan if self.name == "elastic_net" else len(self.problem.columns)
-
-    @property
-    def free_parameters(self) -> float:
-        """Under a penalty, this is the most that its degrees of freedom can be."""
-        return float(np.count_nonzero(self.optimum[self.problem.columns]))
+        return cls(name, problem, converged, converged, steps, history, scaling, objective, optimum)
 
     @property
     def coef(self) -> Floats:
         coef = self.optimum.copy()
         coef[0] += self.intercept_shift
         return coef
+
+
+E = TypeVar("E", bound=Progress, covariant=True)
+T = TypeVar("T")
+
+
+@dataclass(slots=True)
+class Fit(ABC, Generic[E]):
+    """What a linear model and learned shapes have in common."""
+
+    frame: ModelFrame
+    predictor: Predictor[Layout]
+    estimate: E
+
+    @property
+    def layout(self) -> Layout:
+        return self.predictor.layout
+
+    @abstractmethod
+    def parameters(self) -> float:
+        """Its effective degrees of freedom. Under an elastic net, the most that they can be."""
+
+    @abstractmethod
+    def gradient_norm(self) -> float: ...
+
+    @abstractmethod
+    def bin_counts(self) -> list[BinCounts]: ...
+
+    def coefficients(self) -> Floats:
+        """For each column of the design, in the caller's units. NaN where it is aliased."""
+        return self.predictor.coef
+
+    def total(self, work: Callable[[Rows[Any], Floats], T]) -> T:
+        """The sum of `work` over the training rows and their logits."""
+        predictor = self.predictor
+        return self.frame.parts.total(
+            lambda rows: work(rows, predictor.score(rows.x, rows.offset).logits)
+        )

@@ -80,10 +80,13 @@ def firth(plain: Estimate, jeffreys: Problem | None = None) -> Estimate:
     cost = 1 if likelihood_objective(problem).curvature_cost <= 1 else 1.4
     objective = Objective(penalised, problem.columns, cost, exact_curvature=False)
 
-    def climb(start: Floats, steering: Hessian | None = None) -> Run[Descent]:
+    def climb(start: Floats, preconditioner: Hessian | None = None) -> Run[Descent]:
         run = Run(
             descend(
-                objective, penalised(start, with_curvature=steering is None), _TOLERANCE, steering
+                objective,
+                penalised(start, with_curvature=preconditioner is None),
+                _TOLERANCE,
+                preconditioner,
             )
         )
         run.until(MAX_STEPS)

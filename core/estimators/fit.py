@@ -3,13 +3,14 @@
 from logitd.core.data.partitions import Partitions
 from logitd.core.data.rows import Rows
 from logitd.core.data.table import Table
-from logitd.core.estimators.additive.fit import AdditiveFit, fit_additive
-from logitd.core.estimators.linear import LinearFit, Neighbour, fit_linear, neighbour_of
-from logitd.core.features.survey import survey_of
+from logitd.core.estimators.additive.fit import fit_additive
+from logitd.core.estimators.estimate import Fit, Progress
+from logitd.core.estimators.linear import Neighbour, fit_linear
+from logitd.core.features.model_frame import model_frame
 from logitd.core.limits import Limits
 from logitd.core.options import FitOptions
 
-Fit = LinearFit | AdditiveFit
+AnyFit = Fit[Progress]
 
 
 def fit(
@@ -17,10 +18,6 @@ def fit(
     options: FitOptions,
     limits: Limits,
     neighbour: Neighbour | None = None,
-) -> Fit:
-    survey, shapes = survey_of(parts, options, limits), options.shape_options
-    return fit_linear(survey, neighbour) if shapes is None else fit_additive(survey, shapes)
-
-
-def as_neighbour(found: Fit) -> Neighbour | None:
-    return neighbour_of(found.estimate, found.layout) if isinstance(found, LinearFit) else None
+) -> AnyFit:
+    frame, shapes = model_frame(parts, options, limits), options.shape_options
+    return fit_linear(frame, neighbour) if shapes is None else fit_additive(frame, shapes)

@@ -1,15 +1,19 @@
 """Fit a linear model: learn its terms, scale them, and run the chosen estimator."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from logitd.core.arrays import Floats
 from logitd.core.data.partitions import Partitions
+from logitd.core.data.rows import Rows
 from logitd.core.errors import InputError
 from logitd.core.estimators.aliasing import with_full_rank
 from logitd.core.estimators.elastic_net import elastic_net
-from logitd.core.estimators.estimate import Estimate
+from logitd.core.estimators.estimate import Estimate, Fit, Progress, T
 from logitd.core.estimators.firth import firth, with_intercept_refitted
 from logitd.core.estimators.mle import by_named_solver, from_nearby, maximum_likelihood
 from logitd.core.estimators.shrinkage import (
@@ -19,12 +23,12 @@ from logitd.core.estimators.shrinkage import (
     prior_on,
     pure_levels,
 )
-from logitd.core.features.blocks import Block
-from logitd.core.features.layout import Layout
-from logitd.core.features.learning import learn_layout
+from logitd.core.features.bin_counts import BinCounts, count_bins
+from logitd.core.features.blocks import Block, logits
+from logitd.core.features.layout import Layout, learn_layout
+from logitd.core.features.model_frame import ModelFrame
 from logitd.core.features.predictor import Predictor
 from logitd.core.features.scaling import Scaling, learn_scaling
-from logitd.core.features.survey import Survey
 from logitd.core.limits import Limits
 from logitd.core.options import Auto, ElasticNet, FitOptions
 from logitd.core.solvers.curvature import Hessian
@@ -43,41 +47,54 @@ class Neighbour:
 
 
 @dataclass(slots=True)
-class LinearFit:
-    survey: Survey
-    predictor: Predictor[Layout]
-    estimate: Estimate
+class LinearFit(Fit[Estimate]):
+    def parameters(self) -> float:
+        own = self.estimate.optimum[self.estimate.problem.columns]
+        return int(np.count_nonzero(own)) if self.estimate.name == "elastic_net" else len(own)
 
-    @property
-    def layout(self) -> Layout:
-        return self.predictor.layout
+    def gradient_norm(self) -> float:
+        estimate, objective = self.estimate, self.estimate.objective
+        steepest = objective.steepest(objective.evaluate(estimate.optimum, with_curvature=False))
+        return math.hypot(*estimate.scaling.unscaled_gradient(steepest)[estimate.problem.columns])
+
+    def bin_counts(self) -> list[BinCounts]:
+        return count_bins(self.frame, self.layout)
+
+    def coefficients(self) -> Floats:
+        fitted, unscaled = self.estimate.problem.columns, np.full(self.layout.width, math.nan)
+        unscaled[fitted] = self.estimate.scaling.unscaled(self.estimate.coef)[fitted]
+        return unscaled
+
+    def total(self, work: Callable[[Rows[Any], Floats], T]) -> T:
+        """The rows are encoded already."""
+        coef = self.estimate.coef
+        return self.estimate.problem.blocks.total(lambda block: work(block, logits(block, coef)))
 
 
-def neighbour_of(estimate: Estimate, layout: Layout) -> Neighbour | None:
+def neighbour_of(fit: Fit[Progress]) -> Neighbour | None:
     """Only a plain, proven optimum of all columns leads the way for another."""
-    is_plain = estimate.name == "mle" and estimate.flat is None and estimate.scaling.basis is None
-    if (
-        not is_plain
-        or estimate.hessian is None
-        or len(estimate.problem.columns) < len(layout.columns)
-    ):
+    estimate, layout = fit.estimate, fit.layout
+    if not isinstance(estimate, Estimate) or estimate.name != "mle" or estimate.hessian is None:
+        return None
+    is_whole = len(estimate.problem.columns) == len(layout.columns)
+    if not is_whole or estimate.flat is not None or estimate.scaling.basis is not None:
         return None
     return Neighbour(layout.names, estimate.scaling, estimate.coef, estimate.hessian)
 
 
-def fit_linear(survey: Survey, neighbour: Neighbour | None = None) -> LinearFit:
+def fit_linear(frame: ModelFrame, neighbour: Neighbour | None = None) -> LinearFit:
     """`neighbour` only saves time: the optimum that it leads to is the one and only."""
-    layout = learn_layout(survey)
-    unscaled = survey.parts.derive(
+    layout = learn_layout(frame)
+    unscaled = frame.parts.derive(
         lambda rows: rows.with_features(layout.encode(layout.inputs.read(rows.x)))
     )
-    estimate = (neighbour and _near(neighbour, unscaled, layout, survey.options)) or _estimate(
-        unscaled, layout, survey.options, survey.limits
+    estimate = (neighbour and _near(neighbour, unscaled, layout, frame.options)) or _estimate(
+        unscaled, layout, frame.options, frame.limits
     )
     scaling = estimate.scaling
     coef, fitted = np.zeros(layout.width), estimate.problem.columns
     coef[fitted] = scaling.out_of_basis(estimate.coef)[fitted]
-    return LinearFit(survey, Predictor(layout, scaling.without_basis(), coef), estimate)
+    return LinearFit(frame, Predictor(layout, scaling.without_basis(), coef), estimate)
 
 
 def _near(

@@ -67,12 +67,12 @@ def maximum_likelihood(problem: Problem, scaling: Scaling) -> Estimate:
 
 
 def from_nearby(
-    problem: Problem, scaling: Scaling, coef: Floats, steering: Hessian
+    problem: Problem, scaling: Scaling, coef: Floats, preconditioner: Hessian
 ) -> Estimate | None:
     """None unless a few steps prove the optimum. Aliasing or separation need a fit from scratch."""
     objective = likelihood_objective(problem)
     start = objective.evaluate(coef, with_curvature=False)
-    run = Run(descend(objective, start, _TOLERANCE, steering, end_with_curvature=True))
+    run = Run(descend(objective, start, _TOLERANCE, preconditioner, end_with_curvature=True))
     last = run.until(_NEARBY_STEPS)
     hessian = last.point.curvature
     if not last.settled or not isinstance(hessian, Hessian):
@@ -89,17 +89,17 @@ def from_nearby(
 def _started(problem: Problem, scaling: Scaling) -> tuple[Problem, Scaling, Run[Descent]]:
     """The problem without its aliased columns, and a run on it that has yet to step."""
     objective = likelihood_objective(problem)
-    point, steering = warm_start(problem, objective)
+    point, preconditioner = warm_start(problem, objective)
     # Some rows having full rank shows that all have, with no pass to find out.
-    if not steering.factor(problem.columns).is_far_from_singular(steering.matrix):
+    if not preconditioner.factor(problem.columns).is_far_from_singular(preconditioner.matrix):
         if not problem.has_full_rank:
             problem, scaling = with_full_rank(problem, scaling)
         if len(problem.columns) < len(objective.columns) or scaling.basis is not None:
             objective = likelihood_objective(problem)
-            point, steering = warm_start(problem, objective)
+            point, preconditioner = warm_start(problem, objective)
         if point.curvature is None:
             point = objective.evaluate(point.coef, with_curvature=True)
-    rule = descend(objective, point, _TOLERANCE, steering, end_with_curvature=True)
+    rule = descend(objective, point, _TOLERANCE, preconditioner, end_with_curvature=True)
     return problem, scaling, Run(rule)
 
 

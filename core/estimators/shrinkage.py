@@ -15,10 +15,7 @@ from logitd.core.features.blocks import Block
 from logitd.core.features.inputs import Inputs
 from logitd.core.features.layout import Layout
 from logitd.core.features.scaling import Scaling
-from logitd.core.features.terms.base import Term
-from logitd.core.features.terms.category import Category
-from logitd.core.features.terms.interaction import Crossing, Product
-from logitd.core.features.terms.number import GapFlag, Slope
+from logitd.core.features.terms import Category, Crossing, GapFlag, Product, Slope, Term
 from logitd.core.solvers.problem import Problem
 
 # The deviation of Gelman and others (2008) for a weakly informative prior on the logit.

@@ -9,7 +9,7 @@ from pydantic import Field
 from logitd.core.arrays import Floats, Ints
 from logitd.core.data.dependence import effective_rows
 from logitd.core.data.partitions import Partitions
-from logitd.core.data.rows import Rows
+from logitd.core.data.rows import Rows, joined_rows
 from logitd.core.data.table import Table
 from logitd.core.errors import InputError
 from logitd.core.evaluation.slots import (
@@ -20,10 +20,8 @@ from logitd.core.evaluation.slots import (
     SlotCounter,
     rounded_logits,
 )
-from logitd.core.features.bins import Bins, LevelGroups, Ranges, ranges_of
-from logitd.core.features.blocks import joined
-from logitd.core.features.deciles import DECILES, ROWS_FOR_EDGES, decile_edges, in_order
-from logitd.core.features.design import Design, plain_design
+from logitd.core.features.bins import ROWS_FOR_EDGES, Bins, LevelGroups, Ranges, decile_ranges
+from logitd.core.features.edges import DECILES, choose_edges, in_order, near_deciles
 from logitd.core.features.inputs import Inputs
 from logitd.core.features.layout import Encoding
 from logitd.core.features.predictor import Predictor
@@ -33,7 +31,7 @@ from logitd.core.schema import Tolerant, Weight
 _COUNTED_CELLS, _LEAST_ROWS = 400_000, 5_000
 # With fewer rows for each parameter, a model scores its training rows unlike any others.
 ROWS_PER_PARAMETER = 10
-
+_NO_TABLE = Table.of([], np.empty((0, 0)))
 
 BaselineSource = Literal["training", "revision"]
 
@@ -118,35 +116,31 @@ def baseline_of(
     inputs = predictor.layout.inputs
     chance = max(_COUNTED_CELLS // len(inputs.names), _LEAST_ROWS) / total
 
-    def sampled(rows: Rows[Table]) -> tuple[Rows[Design], Seen]:
+    def sampled(rows: Rows[Table]) -> tuple[Rows[Table], Seen]:
         if chance < 1:
             random = np.random.default_rng([seed, rows.start])
             drawn = random.choice(len(rows), random.binomial(len(rows), chance), replace=False)
             rows = rows.take(np.sort(drawn))
-        scored = predictor.score(rows.x, rows.offset)
-        return rows.with_features(plain_design(np.empty((len(rows), 0)))), Seen.of(rows.x, scored)
+        return rows.with_features(_NO_TABLE), Seen.of(predictor.score(rows.x, rows.offset))
 
     pieces, batches = zip(*parts.each(sampled), strict=True)
-    sample, seen = joined(list(pieces)), Seen.joined(batches)
+    sample, seen = joined_rows(pieces, _NO_TABLE), Seen.joined(batches)
     sets = _bins_for(seen, sample.repeats, inputs)
     counts = SlotCounter(sets, inputs).count(seen, sample.weights)
     are_counts = pieces[0].has_counts and chance >= 1
-    singles = {
-        bins.column: _singles(
-            bins, seen.codes[inputs.position[bins.column]], sample.repeats, are_counts=are_counts
-        )
-        for bins in sets
-        if isinstance(bins, LevelGroups)
-    }
+    singles = [list[float]() for _ in inputs.numbers] + [
+        _singles(bins, codes, sample.repeats, are_counts=are_counts)
+        for bins, codes in zip(sets[len(inputs.numbers) :], seen.codes, strict=False)
+    ]
     *columns, score = (
         Distribution(
             bins=bins,
             counts=own[: _size(bins, inputs)],
             gaps=own[GAP_SLOT],
             unknown=own[UNKNOWN_SLOT],
-            singles=singles.get(bins.column, []) if isinstance(bins, LevelGroups) else [],
+            singles=alone,
         )
-        for bins, own in zip(sets, counts.tolist(), strict=True)
+        for bins, own, alone in zip(sets, counts.tolist(), [*singles, []], strict=True)
     )
     return Baseline(
         rows=effective_rows(sample.repeats, sample.subjects, are_counts=are_counts),
@@ -160,22 +154,24 @@ def baseline_of(
 def _bins_for(seen: Seen, weights: Floats, inputs: Inputs) -> list[Bins]:
     stride = 1 + len(weights) // ROWS_FOR_EDGES
     columns = np.vstack([seen.numbers[::stride].T, rounded_logits(seen.logits[::stride])])
-    *edges, score_edges = decile_edges(in_order(columns))
+    *ordered, logits = in_order(columns)
+    unwatched = {name for each in inputs.deriving for name in each.unwatched}
     sets: list[Bins] = [
-        ranges_of(*each) for each in zip(inputs.numbers.values(), edges, strict=True)
+        Ranges(column=each.column, edges=[]) if each.column in unwatched else each
+        for each in decile_ranges(list(inputs.numbers.values()), ordered)
     ]
     for (name, category), codes in zip(inputs.categories.items(), seen.codes, strict=True):
-        groups = None
-        if len(category.levels) > BIN_SLOTS:
+        groups = [0] * len(category.levels) if name in unwatched else None
+        if len(category.levels) > BIN_SLOTS and not groups:
             # Runs of levels in their own order. The commonest ones would partly be so by luck.
             rows = np.bincount(np.maximum(codes, 0), weights, len(category.levels))
             runs = np.minimum(BIN_SLOTS * (rows.cumsum() - rows / 2) // rows.sum(), BIN_SLOTS - 1)
             groups = np.unique(runs, return_inverse=True)[1].tolist()
         sets.append(LevelGroups(column=name, groups=groups))
-    return [*sets, Ranges(column="score", edges=score_edges)]
+    return [*sets, Ranges(column="score", edges=choose_edges([near_deciles(logits)])[0])]
 
 
-def _singles(bins: LevelGroups, codes: Ints, weights: Floats, *, are_counts: bool) -> list[float]:
+def _singles(bins: Bins, codes: Ints, weights: Floats, *, are_counts: bool) -> list[float]:
     """About as many new rows will have a level that training lacked (Good and Turing)."""
     sizes = np.bincount(codes + 1, weights if are_counts else None)
     alone = np.flatnonzero((sizes == 1)[codes + 1] & (codes >= 0))

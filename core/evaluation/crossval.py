@@ -20,8 +20,7 @@ from logitd.core.data.splits import folds_of, given_folds
 from logitd.core.data.table import Table
 from logitd.core.errors import InputError, blamed_on
 from logitd.core.estimators.estimate import EstimatorName
-from logitd.core.estimators.fit import as_neighbour
-from logitd.core.estimators.linear import Neighbour
+from logitd.core.estimators.linear import Neighbour, neighbour_of
 from logitd.core.evaluation.metrics import Metrics, Tally, held_out_metrics, tally
 from logitd.core.evaluation.plot_data import CurvePoint, Scores, coverage_curve, scores_of
 from logitd.core.evaluation.ranking import Ranking
@@ -95,7 +94,7 @@ def cross_validate(data: TrainingData, options: CvOptions, limits: Limits) -> Cr
             thresholded = fit_with_thresholds(
                 training.parts.derive(fold.training), options, limits, neighbour
             )
-            neighbour = as_neighbour(thresholded.fit)
+            neighbour = neighbour_of(thresholded.fit)
             return _scored_fold(training.parts, fold, thresholded, options, independent=independent)
 
     outcomes = progress.each(list(enumerate(folds)), run)
@@ -112,8 +111,7 @@ def cross_validate(data: TrainingData, options: CvOptions, limits: Limits) -> Cr
         fold_accuracy=accuracies,
         metrics=metrics,
         fold_results=[
-            each.result.model_copy(update={"name": name})
-            for each, name in zip(outcomes, names, strict=True)
+            each.result.updated(name=name) for each, name in zip(outcomes, names, strict=True)
         ],
         weight_kind=training.weight_kind,
         groups=data.reading.group_column,
@@ -137,7 +135,7 @@ def cross_validate(data: TrainingData, options: CvOptions, limits: Limits) -> Cr
     if not options.predictions:
         return result
     first = len(folds) // options.repeats
-    return result.model_copy(update=_by_row(training, outcomes[:first], names[:first]))
+    return result.updated(**_by_row(training, outcomes[:first], names[:first]))
 
 
 def _folds(parts: Partitions[Rows[Table]], options: CvOptions, limits: Limits) -> list[Fold]:

@@ -182,7 +182,7 @@ def with_bins(drift: Drift, baseline: Baseline, counts: Floats, inputs: Inputs) 
             for slot, label in enumerate(labels)
             if counts[at, slot] or training[at, slot]
         ]
-        return shift.model_copy(update={"bins": bins})
+        return shift.updated(bins=bins)
 
     places = {each.bins.column: (at, each.bins) for at, each in enumerate(baseline.columns)}
     columns = {
@@ -194,4 +194,4 @@ def with_bins(drift: Drift, baseline: Baseline, counts: Floats, inputs: Inputs) 
     assert drift.score is not None and isinstance(baseline.score.bins, Ranges)
     edges = [f"{each:.3g}" for each in probability(np.array(baseline.score.bins.edges))]
     labels = [f"{low} to {high}" for low, high in pairwise(["0", *edges, "1"])]
-    return drift.model_copy(update={"columns": columns, "score": detailed(drift.score, -1, labels)})
+    return drift.updated(columns=columns, score=detailed(drift.score, -1, labels))

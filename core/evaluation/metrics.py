@@ -133,12 +133,8 @@ def held_out_metrics(total: Tally, ranking: Ranking, *, independent: bool = True
     interval = None
     if metrics.auc is not None and math.isfinite(reach):
         interval = max(metrics.auc - reach, 0.0), min(metrics.auc + reach, 1.0)
-    return metrics.model_copy(
-        update={
-            "auc_ci": interval,
-            "calibration_intercept": finite(intercept),
-            "calibration_slope": finite(slope),
-        }
+    return metrics.updated(
+        auc_ci=interval, calibration_intercept=finite(intercept), calibration_slope=finite(slope)
     )
 
 

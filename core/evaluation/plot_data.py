@@ -9,7 +9,7 @@ from logitd.core.arrays import Floats, Ints, ratio
 from logitd.core.data.rows import Rows
 from logitd.core.data.table import Table
 from logitd.core.evaluation.ranking import Ranking
-from logitd.core.features.survey import Survey
+from logitd.core.features.model_frame import ModelFrame
 from logitd.core.schema import Tolerant, Weight
 
 Bounded = Annotated[float, Field(ge=-1e305, le=1e305)]
@@ -110,9 +110,9 @@ def coverage_curve(
     ]
 
 
-def plane_of(survey: Survey) -> Plane | None:
-    inputs = survey.inputs
-    if len(inputs.numbers) != 2 or inputs.categories or survey.options.shapes:
+def plane_of(frame: ModelFrame) -> Plane | None:
+    inputs = frame.inputs
+    if len(inputs.numbers) != 2 or inputs.categories or frame.options.shapes:
         return None
 
     def points(rows: Rows[Table]) -> Floats:
@@ -121,7 +121,7 @@ def plane_of(survey: Survey) -> Plane | None:
     def ends(rows: Rows[Table]) -> list[Floats]:
         return [points(rows).min(axis=1), points(rows).max(axis=1)] if len(rows) else []
 
-    found = survey.parts.total(ends)
+    found = frame.parts.total(ends)
     low, high = np.min(found, axis=0), np.max(found, axis=0)
     margin = 0.03 * (high - low) + 0.5 * (high == low) * (np.abs(low) + 1)
     low, high = low - margin, high + margin
@@ -132,6 +132,6 @@ def plane_of(survey: Survey) -> Plane | None:
         cells = ((rows.sign > 0) * _GRID + x) * _GRID + y
         return np.bincount(cells, rows.weights, 2 * _GRID**2).astype(float)
 
-    negative, positive = survey.parts.total(counts).reshape(2, -1).tolist()
+    negative, positive = frame.parts.total(counts).reshape(2, -1).tolist()
     x_range, y_range = np.array([low, high]).T.tolist()
     return Plane(x_range=x_range, y_range=y_range, negative=negative, positive=positive)

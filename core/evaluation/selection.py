@@ -64,7 +64,7 @@ class Selection:
                 changes["coverage"] = ratio(rows.repeats @ decided, rows.repeats.sum())
             if set(self.scarce) <= {_UNDECIDED} and not self.pending[rows.positions][decided].any():
                 changes = {k: v for k, v in changes.items() if not k.startswith("decided_accuracy")}
-        return metrics.model_copy(update=changes)
+        return metrics.updated(**changes)
 
     def notice(self) -> Notice:
         cause = f"{self.pending.sum():,} rows lack an outcome, which goes with their label or score"

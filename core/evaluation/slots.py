@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from logitd.core.arrays import Array, Floats, Ints, Mask
-from logitd.core.data.table import GAP, Table
-from logitd.core.features.bins import Bins, LevelGroups, Ranges
-from logitd.core.features.deciles import decile_codes, edge_table
+from logitd.core.data.table import GAP
+from logitd.core.features.bins import Bins, Ranges
 from logitd.core.features.inputs import Inputs
+from logitd.core.features.lookup import Cuts, cell_sums
 from logitd.core.features.predictor import Scored
 
 #: Counts have a row for each input and a last one for the score. A row has a slot for each bin,
@@ -17,7 +17,6 @@ from logitd.core.features.predictor import Scored
 #: count the unscored rows, and the withheld ones, which are in a bin as well.
 BIN_SLOTS = 20
 GAP_SLOT, UNKNOWN_SLOT, SLOTS = BIN_SLOTS, BIN_SLOTS + 1, BIN_SLOTS + 2
-_CELLS_AT_ONCE = 100_000
 # Equal rows must share a bin, whatever a product's rounding does.
 _LOGIT_DECIMALS = 9
 
@@ -35,11 +34,10 @@ class Seen(NamedTuple):
     doubts: Sequence[tuple[str | None, Ints]]
 
     @classmethod
-    def of(cls, table: Table, scored: Scored) -> "Seen":
+    def of(cls, scored: Scored) -> "Seen":
         doubts = [(each.column, each.rows) for each in scored.doubts] if scored.doubts else ()
-        return cls(
-            table.numbers, scored.values.codes, table.codes, scored.logits, scored.withheld, doubts
-        )
+        table, codes = scored.table, scored.values.codes
+        return cls(table.numbers, codes, table.codes, scored.logits, scored.withheld, doubts)
 
     @classmethod
     def joined(cls, batches: Sequence["Seen"]) -> "Seen":
@@ -69,24 +67,24 @@ class SlotCounter:
     """Counts rows in given bins: those of the numbers, the categories and then the score."""
 
     def __init__(self, sets: Sequence[Bins], inputs: Inputs) -> None:
-        edges = edge_table([each.starts for each in sets if isinstance(each, Ranges)])
-        self._edges, self._score_edges = edges[:, :-1], edges[:, -1:]
+        *numbers, score = (each.starts for each in sets if isinstance(each, Ranges))
+        self._numbers, self._score = Cuts(numbers), Cuts([score])
         self._row_of = {each.column: at for at, each in enumerate(sets[:-1])}
         self._groups = [
-            each.bins_of(np.array(each.cuts(inputs))).astype(np.uint8)
-            for each in sets
-            if isinstance(each, LevelGroups)
+            bins.bins_of(np.arange(len(category.levels), dtype=float)).astype(np.uint8)
+            for bins, category in zip(
+                sets[len(numbers) :], inputs.categories.values(), strict=False
+            )
         ]
-        self._starts = SLOTS * np.arange(len(sets))[:, None]
 
     def slots(self, seen: Seen) -> Array:
         """For each input and the score, each row's slot."""
         first_category = seen.numbers.shape[1]
-        slots = np.empty((len(self._starts), len(seen.logits)), np.uint8)
-        slots[:first_category] = decile_codes(seen.numbers, self._edges)
+        slots = np.empty((len(self._row_of) + 1, len(seen.logits)), np.uint8)
+        slots[:first_category] = self._numbers.places(seen.numbers)
         for at, groups in enumerate(self._groups):
             slots[first_category + at] = groups.take(seen.codes[at])
-        slots[-1:] = decile_codes(rounded_logits(seen.logits)[:, None], self._score_edges)
+        slots[-1:] = self._score.places(rounded_logits(seen.logits)[:, None])
         for column, rows in seen.doubts:
             if column in self._row_of:
                 slots[self._row_of[column], rows] = UNKNOWN_SLOT
@@ -99,14 +97,7 @@ class SlotCounter:
         return slots
 
     def tallied(self, slots: Array, withheld: Mask | None, weights: Floats | None = None) -> Floats:
-        counts = np.zeros(len(slots) * SLOTS)
-        step = max(_CELLS_AT_ONCE // len(slots), 1)
-        for start in range(0, slots.shape[1], step):
-            cells = slots[:, start : start + step] + self._starts
-            repeated = (
-                None if weights is None else np.tile(weights[start : start + step], len(slots))
-            )
-            counts += np.bincount(cells.ravel(), repeated, len(counts))
+        counts = cell_sums(slots, [SLOTS] * len(slots), weights)
         if withheld is not None:
             counts[-1] = withheld.sum() if weights is None else weights @ withheld
         return counts.reshape(-1, SLOTS)

@@ -79,7 +79,7 @@ def validation_metrics(total: Tally, ranking: Ranking, *, independent: bool) -> 
         for name, ends in intervals.items()
         if np.isfinite(ends).all()
     }
-    return metrics.model_copy(update=known)
+    return metrics.updated(**known)
 
 
 def _intervals(metrics: ValidationMetrics, total: Tally, ranking: Ranking) -> dict[str, Floats]:

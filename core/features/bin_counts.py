@@ -11,17 +11,11 @@ from logitd.core.data.rows import Rows
 from logitd.core.data.spelling import plain
 from logitd.core.data.table import Table
 from logitd.core.data.thinning import Thinning
-from logitd.core.features.bins import Ranges, ranges_of
-from logitd.core.features.deciles import (
-    ROWS_FOR_EDGES,
-    decile_codes,
-    decile_edges,
-    edge_table,
-    in_order,
-)
-from logitd.core.features.edges import range_means
+from logitd.core.features.bins import ROWS_FOR_EDGES, Ranges, decile_ranges
+from logitd.core.features.edges import in_order, range_means
 from logitd.core.features.layout import Layout
-from logitd.core.features.survey import Survey
+from logitd.core.features.lookup import Cuts, cell_sums
+from logitd.core.features.model_frame import ModelFrame
 from logitd.core.schema import Tolerant, Weight, Whole
 
 # Numbers are counted in so many cells; more would slow a fit.
@@ -43,100 +37,73 @@ class BinCounts(Tolerant):
     @classmethod
     def of(cls, inputs: list[str], rows: Floats, events: Floats, **others: Any) -> Self:
         def shown(counts: Floats) -> list[int | float]:
-            found = counts.tolist()
-            return (
-                [plain(round(each, 6)) for each in found] if counts.dtype == float else list(found)
-            )
+            if (counts % 1).any() or counts.max() >= 2**53:
+                return [plain(round(each, 6)) for each in counts.tolist()]
+            return list(counts.astype(np.int64).tolist())
 
         return cls(inputs=inputs, rows=shown(rows), events=shown(events), **others)
 
 
-def count_bins(survey: Survey, layout: Layout) -> list[BinCounts]:
+def count_bins(frame: ModelFrame, layout: Layout) -> list[BinCounts]:
     """For a linear model: by level, in about ten ranges of each number, and for pairs of those."""
-    inputs, ranges = layout.inputs, _ranges(survey)
+    inputs, ranges = layout.inputs, _ranges(frame)
     sizes = {name: len(each.levels) for name, each in inputs.categories.items()}
     sizes |= {name: bins.size(inputs) for name, (bins, _) in ranges.items()}
     pairs = [term.columns for term in layout.terms if len(term.columns) == 2][:_COUNTED_PAIRS]
     tables = [[name] for name in inputs.names] + pairs
     thinning = Thinning.of(
-        survey.census.class_rows, _COUNTED_CELLS // max(len(ranges), 1), survey.options.seed
+        frame.summary.class_rows, _COUNTED_CELLS // max(len(ranges), 1), frame.options.seed
     )
-    sets = [bins for bins, _ in ranges.values()]
-    edges = edge_table([bins.starts for bins in sets])
+    cuts = Cuts([bins.starts for bins, _ in ranges.values()])
 
-    def count(rows: Rows[Table]) -> tuple[Array, ...]:
+    def count(rows: Rows[Table]) -> tuple[Floats, ...]:
         sample = rows if thinning.keeps_all else thinning.standing_for_all(thinning.kept(rows))
         levels = dict(zip(inputs.categories, inputs.read(rows.x).codes, strict=True))
-        codes = (
-            levels
-            if sample is rows
-            else dict(zip(levels, inputs.read(sample.x).codes, strict=True))
+        sampled = levels.values() if sample is rows else inputs.read(sample.x).codes
+        codes = dict(
+            zip([*ranges, *levels], [*cuts.places(sample.x.numbers), *sampled], strict=True)
         )
-        codes = codes | dict(zip(ranges, _range_codes(sample.x.numbers, edges, sets), strict=True))
-        sampled, whole = _Counter(sample, codes, sizes), _Counter(rows, levels, sizes)
+        for at, (name, (bins, _)) in enumerate(ranges.items()):
+            if bins.has_gaps:
+                codes[name][np.isnan(sample.x.numbers[:, at])] = sizes[name] - 1
         return rows.class_weights(), *(
-            (whole if levels.keys() >= set(names) else sampled)(names) for names in tables
+            _by_class(rows, levels, sizes, names)
+            if levels.keys() >= set(names)
+            else _by_class(sample, codes, sizes, names)
+            for names in tables
         )
 
-    classes, *totals = survey.parts.total(count)
+    classes, *totals = frame.parts.total(count)
     counts = []
     for names, found in zip(tables, totals, strict=True):
-        is_estimate = not thinning.keeps_all and not ranges.keys().isdisjoint(names)
-        if is_estimate:
-            found = np.diff(
-                np.round(found.cumsum(axis=0) * classes / found.sum(axis=0)), axis=0, prepend=0
-            )
+        if is_estimate := not thinning.keeps_all and not ranges.keys().isdisjoint(names):
+            running = np.round(found.cumsum(axis=0) * classes / found.sum(axis=0))
+            found = np.diff(running, axis=0, prepend=0)
         bins, usual = ranges.get(names[0], (None, None)) if len(names) == 1 else (None, None)
-        counts.append(
-            BinCounts.of(
-                names,
-                found.sum(axis=1),
-                found[:, 1],
-                is_estimate=is_estimate,
-                ranges=bins,
-                values=usual,
-            )
-        )
+        others = {"is_estimate": is_estimate, "ranges": bins, "values": usual}
+        counts.append(BinCounts.of(names, found.sum(axis=1), found[:, 1], **others))
     return counts
 
 
-class _Counter:
-    """Weighs some rows by their bins in one input or two, and by class."""
-
-    def __init__(
-        self, rows: Rows[Table], codes: Mapping[str, Array], sizes: Mapping[str, int]
-    ) -> None:
-        self._codes, self._sizes = codes, sizes
-        self._positive, self._weights = (rows.sign > 0).view(np.uint8), rows.weights
-
-    def __call__(self, names: list[str]) -> Array:
-        cells, size = self._codes[names[0]], self._sizes[names[0]]
-        for name in names[1:]:
-            cells, size = (
-                cells.astype(np.intp) * self._sizes[name] + self._codes[name],
-                size * self._sizes[name],
-            )
-        return np.bincount(2 * cells + self._positive, self._weights, 2 * size).reshape(-1, 2)
+def _by_class(
+    rows: Rows[Table], codes: Mapping[str, Array], sizes: Mapping[str, int], names: list[str]
+) -> Floats:
+    """The weight of each class, by the bins of one input or two."""
+    cells, size = codes[names[0]], sizes[names[0]]
+    for name in names[1:]:
+        cells, size = cells.astype(np.intp) * sizes[name] + codes[name], size * sizes[name]
+    cells = 2 * cells + (rows.sign > 0).view(np.uint8)
+    return cell_sums([cells], [2 * size], rows.weights).reshape(-1, 2)
 
 
-def _ranges(survey: Survey) -> dict[str, tuple[Ranges, list[float]]]:
+def _ranges(frame: ModelFrame) -> dict[str, tuple[Ranges, list[float]]]:
     """Round edges near each number's deciles, and its mean between them."""
-    stride, numbers = 1 + survey.census.rows // ROWS_FOR_EDGES, survey.inputs.numbers
-    sample = np.concatenate(
-        survey.parts.each(lambda rows: rows.x.numbers[::stride].T.copy()), axis=1
-    )
-    known, ranges = in_order(sample), {}
-    for (name, number), column, edges in zip(
-        numbers.items(), known, decile_edges(known), strict=True
-    ):
-        bins = ranges_of(number, edges, has_gaps=number.fill is not None)
-        ranges[name] = bins, range_means(bins.starts, column, np.ones(len(column))).tolist()
-    return ranges
-
-
-def _range_codes(numbers: Floats, edges: Floats, sets: list[Ranges]) -> Array:
-    codes = decile_codes(numbers, edges)
-    for at, bins in enumerate(sets):
-        if bins.has_gaps:
-            codes[at, np.isnan(numbers[:, at])] = len(bins.edges) + 1
-    return codes
+    stride, numbers = 1 + frame.summary.rows // ROWS_FOR_EDGES, list(frame.inputs.numbers.values())
+    known = in_order(np.hstack(frame.parts.each(lambda rows: rows.x.numbers[::stride].T.copy())))
+    return {
+        number.name: (
+            bins if number.fill is None else bins.changed(has_gaps=True),
+            range_means(bins.starts, values, np.ones(len(values))).tolist(),
+        )
+        for number, bins, values in zip(numbers, decile_ranges(numbers, known), known, strict=True)
+    }

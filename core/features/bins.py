@@ -1,4 +1,4 @@
-"""A column's bins, and how rows find theirs."""
+"""A column's bins."""
 
 import math
 from collections.abc import Sequence
@@ -12,14 +12,14 @@ from pydantic import Field, model_validator
 from logitd.core.arrays import Floats, Ints
 from logitd.core.data.rounding import in_any_precision, least_alike, needs_all_digits
 from logitd.core.data.spelling import plain
-from logitd.core.features.edges import edges_between
-from logitd.core.features.inputs import MISSING, Inputs, NumberInput, Values
+from logitd.core.features.edges import choose_edges, near_deciles
+from logitd.core.features.inputs import MISSING, Inputs, NumberInput
 from logitd.core.schema import Strict, Whole
 
 #: The bin of a value that training never had.
 NO_BIN = -1
-# Up to this many cells, one search through all columns' cuts beats a call for each column.
-_FEW_CELLS = 300
+#: Deciles come from so many rows; more would slow a fit.
+ROWS_FOR_EDGES = 1_000
 _LISTED_LEVELS = 3
 
 
@@ -58,7 +58,7 @@ class Ranges(Strict):
         ranges = [f"<{edges[0]}", *inner, f">={edges[-1]}"] if edges else ["any value"]
         return ranges + [f"={plain(code)}" for code in self.special] + [MISSING] * self.has_gaps
 
-    def cuts(self, inputs: Inputs) -> list[float]:
+    def cuts(self) -> list[float]:
         """Where the bin changes. A gap counts as infinity."""
         codes = in_any_precision(self.special)
         return [*self.starts, *codes, *(math.nextafter(code, math.inf) for code in codes), math.inf]
@@ -73,14 +73,17 @@ class Ranges(Strict):
         return bins
 
 
-def ranges_of(number: NumberInput, edges: list[float], *, has_gaps: bool = False) -> Ranges:
-    """For counting rows. A flag has two bins, even if it is too rare for a sample to show."""
-    low, high = number.range or (0, 0)
-    if number.has_two_values and not edges:
-        edges = edges_between(np.array([low]), np.array([high])).tolist()
-    return Ranges(
-        column=number.name, edges=edges, has_gaps=has_gaps, all_digits=needs_all_digits(low, high)
-    )
+def decile_ranges(numbers: Sequence[NumberInput], ordered: Sequence[Floats]) -> list[Ranges]:
+    """For counting rows. `ordered` holds a sorted sample of each number."""
+    # A flag has two bins, even if it is too rare for the sample to show.
+    stretches = [
+        near_deciles(np.array(number.range) if number.has_two_values else values)
+        for number, values in zip(numbers, ordered, strict=True)
+    ]
+    return [
+        Ranges(column=each.name, edges=edges, all_digits=needs_all_digits(*each.range or (0, 0)))
+        for each, edges in zip(numbers, choose_edges(stretches), strict=True)
+    ]
 
 
 class LevelGroups(Strict):
@@ -113,8 +116,8 @@ class LevelGroups(Strict):
             found[at if self.groups is None else self.groups[at]].append(level)
         return found
 
-    def cuts(self, inputs: Inputs) -> list[float]:
-        return list(range(len(inputs.categories[self.column].levels)))
+    def cuts(self) -> list[float]:
+        return []
 
     def bins_of(self, keys: Floats) -> Ints:
         codes = np.maximum(keys, NO_BIN).astype(np.intp)
@@ -122,54 +125,3 @@ class LevelGroups(Strict):
 
 
 Bins = Annotated[Ranges | LevelGroups, Field(discriminator="kind")]
-
-
-class Binner:
-    """Finds rows' bins for many sets of bins, with one search for each column.
-
-    The cuts of a column's sets part its values into slots, and each set has a bin for each slot.
-    """
-
-    def __init__(self, sets: Sequence[Bins], inputs: Inputs) -> None:
-        cuts: dict[str, set[float]] = {
-            name: set() for name in (*inputs.numbers, *inputs.categories)
-        }
-        for bins in sets:
-            cuts[bins.column].update(bins.cuts(inputs))
-        #: For each column, the least value of each slot.
-        self._starts = [np.array([-math.inf, *sorted(each)]) for each in cuts.values()]
-        column_of = {name: at for at, name in enumerate(cuts)}
-        self._columns = np.array([column_of[bins.column] for bins in sets], np.intp)
-        slots = [len(self._starts[at]) for at in self._columns]
-        self._offsets = np.cumsum([0, *slots])[:-1, None] - 1
-        # Complex numbers sort by their real part first, which puts all columns' slots in one order.
-        sizes = [len(each) for each in self._starts]
-        self._all_starts = np.repeat(np.arange(len(sizes)), sizes).astype(complex)
-        self._all_starts.imag = np.concatenate(self._starts)
-        self._real = np.arange(len(sizes), dtype=complex)[:, None]
-        self._all_offsets = self._offsets - np.cumsum([0, *sizes])[self._columns, None]
-
-    def lookups(self, sets: Sequence[Bins]) -> tuple[Ints, Ints]:
-        """Its sets' bins by slot, end to end, and the set that each entry belongs to."""
-        own = [bins.bins_of(self._starts[at]) for bins, at in zip(sets, self._columns, strict=True)]
-        return np.concatenate(own), np.repeat(np.arange(len(sets)), list(map(len, own)))
-
-    def entries(self, values: Values) -> Ints:
-        """For each set and row, its place in `lookups`."""
-        numbers = np.fmin(values.unfilled.T, math.inf)
-        if values.unfilled.size + values.codes.size <= _FEW_CELLS:
-            keys = self._real.repeat(numbers.shape[1], axis=1)
-            keys.imag = np.concatenate([numbers, values.codes]) if len(values.codes) else numbers
-            slots, offsets = self._all_starts.searchsorted(keys, "right"), self._all_offsets
-        else:
-            slots, offsets = np.empty((len(self._starts), numbers.shape[1]), np.intp), self._offsets
-            for at in set(self._columns.tolist()):
-                is_number = at < len(numbers)
-                slots[at] = (
-                    self._starts[at].searchsorted(numbers[at], "right")
-                    if is_number
-                    else values.codes[at - len(numbers)] + 2
-                )
-        entries: Ints = slots.take(self._columns, axis=0)
-        entries += offsets
-        return entries

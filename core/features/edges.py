@@ -1,17 +1,43 @@
-"""Choose a number's edges: round numbers, at even shares of its rows and of its range."""
+"""Choose numbers' edges. Each is the roundest number in a stretch between two of the values."""
 
 import math
+from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
 
 from logitd.core.arrays import Floats
 from logitd.core.data.rounding import greatest_alike
 
+DECILES = 10
+_NONE = np.empty((2, 0))
 
-def choose_edges(values: Floats, counts: Floats, bins: int) -> list[float]:
-    """`values` are distinct and rising. A frequent one counts as one share, and so gets a bin."""
+
+def choose_edges(stretches: Sequence[Floats]) -> list[list[float]]:
+    """For each column, `stretches` has the values below its edges and those that they may reach."""
+    # One call serves all columns, since its cost is mostly fixed.
+    low, high = np.concatenate([_NONE, *stretches], axis=1)
+    rounded = greatest_alike(low)  # Each of `low` stays below its edge in single precision too.
+    found = iter(roundest(np.where(rounded < high, rounded, low), high).tolist())
+    return [sorted(set(islice(found, each.shape[1]))) for each in stretches]
+
+
+def near_deciles(ordered: Floats) -> Floats:
+    """Stretches for counting rows. `ordered` is a sorted sample. Few values each get a bin."""
+    steps, reach = (ordered[1:] > ordered[:-1]).nonzero()[0], 0
+    if len(steps) >= DECILES:
+        deciles = np.arange(1, DECILES) * len(ordered) // DECILES
+        steps, reach = steps.take(steps.searchsorted(deciles), mode="clip"), len(ordered) // 50
+    return ordered.take([steps - reach, steps + 1 + reach], mode="clip") if len(steps) else _NONE
+
+
+def fine_stretches(values: Floats, counts: Floats, bins: int) -> Floats:
+    """Stretches for fitting a curve: at even shares of the rows and of the range, half each.
+
+    `values` are distinct and rising. A frequent one counts as one share, and so gets a bin.
+    """
     if len(values) <= bins:
-        return list(edges_between(values[:-1], values[1:]).tolist())
+        return np.array([values[:-1], values[1:]])
     share = counts.sum() / bins
     for _ in range(8 if counts.max() > share else 0):
         share = np.minimum(counts, share).sum() / bins
@@ -25,17 +51,12 @@ def choose_edges(values: Floats, counts: Floats, bins: int) -> list[float]:
     # An edge may move a quarter of the way into the bins beside it, to where a rounder number lies.
     reach = (np.diff(cuts, prepend=-1, append=len(values) - 1) - 1) // 4
     is_free = ~beside_frequent[cuts]
-    return list(
-        edges_between(
-            values[cuts - reach[:-1] * is_free], values[cuts + 1 + reach[1:] * is_free]
-        ).tolist()
-    )
+    return values.take([cuts - reach[:-1] * is_free, cuts + 1 + reach[1:] * is_free])
 
 
-def edges_between(low: Floats, high: Floats) -> Floats:
-    """Round edges that leave each of `low` below them, in single precision too."""
-    rounded = greatest_alike(low)
-    return roundest(np.where(rounded < high, rounded, low), high)
+def in_order(columns: Floats) -> list[Floats]:
+    """Each row of `columns` sorted, without its gaps."""
+    return [column[: column.searchsorted(np.inf)] for column in np.sort(columns)]
 
 
 def roundest(low: Floats, high: Floats) -> Floats:

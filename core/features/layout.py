@@ -12,7 +12,9 @@ from logitd.core.arrays import Floats, Ints
 from logitd.core.errors import InputError, quoted
 from logitd.core.features.design import Design
 from logitd.core.features.inputs import Inputs, Values
-from logitd.core.features.terms.base import Encoder, Term
+from logitd.core.features.model_frame import ModelFrame
+from logitd.core.features.terms import KINDS, Term
+from logitd.core.features.terms.base import Encoder
 from logitd.core.limits import Limits
 
 INTERCEPT = "(intercept)"
@@ -137,7 +139,8 @@ def checked_layout(
     """Refuses terms that are too many, before anything is built for them."""
     limits.check_columns(sum(term.width(inputs) for term in terms if not term.is_tabulated))
     limits.check_bins(sum(term.width(inputs) for term in terms if term.is_tabulated))
-    inputs.check(limits)
+    for each in inputs.all:
+        each.check(limits)
     longest = {name: max(map(len, each.levels)) for name, each in inputs.categories.items()}
     letters = sum(
         term.width(inputs) * sum(len(name) + longest.get(name, 0) for name in term.columns)
@@ -152,4 +155,20 @@ def checked_layout(
         raise InputError(f"{message}: shorten the levels, or cross fewer", "interactions")
     layout = Layout(inputs, terms, intercept)
     _ = layout.names  # Two of one name are refused.
+    return layout
+
+
+def learn_layout(frame: ModelFrame) -> Layout:
+    limits = frame.limits
+    terms: list[Term] = []
+    for kind in KINDS:
+        terms += list(kind.learn(frame, terms))
+    # Users see each column's terms in the table's order, and then the interactions as given.
+    options = frame.options
+    order = [*([name] for name in frame.inputs.names), *options.interactions]
+    rank = {tuple(columns): i for i, columns in enumerate(order)}
+    terms.sort(key=lambda term: rank[tuple(term.columns)])
+    layout = checked_layout(frame.inputs, terms, limits, intercept=options.intercept)
+    if frame.parts.in_memory:
+        limits.check_cells(frame.summary.rows, layout.row_cells)
     return layout

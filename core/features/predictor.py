@@ -11,7 +11,8 @@ import numpy as np
 from logitd.core.arrays import Floats, Ints, Mask
 from logitd.core.data.table import Doubt, Table
 from logitd.core.features.design import Design
-from logitd.core.features.inputs import GAP_REASON, Values
+from logitd.core.features.inputs import Values
+from logitd.core.features.inputs.base import GAP_REASON
 from logitd.core.features.layout import Encoding, Layout
 from logitd.core.features.scaling import Scaling
 from logitd.core.options import Outside
@@ -40,6 +41,8 @@ class RowReason(Tolerant):
 class Scored:
     #: NaN where a row can't be scored.
     logits: Floats
+    #: The features as they came, and in the model's codes.
+    table: Table
     values: Values
     doubts: list[Doubt]
     #: The rows that have a logit, but get no label. None if there is no doubt.
@@ -81,8 +84,9 @@ class Predictor(Generic[L]):
     ) -> Scored:
         """`doubts` are those of the table's reader."""
         inputs = self.layout.inputs
+        table, found = inputs.features_of(table)
         values = inputs.read(table)
-        found = [*doubts, *inputs.doubts(table, values)]
+        found = [*doubts, *found, *inputs.doubts(table, values)]
         for term in self.layout.doubting:
             found += term.doubts(inputs, values)
         logits = self._logits(values)
@@ -91,14 +95,14 @@ class Predictor(Generic[L]):
         if not math.isfinite(logits.dot(logits)):
             found += _unbounded(logits, offset)
         if not found:
-            return Scored(logits, values, found)
+            return Scored(logits, table, values, found)
         withheld = np.zeros(len(logits), bool)
         for doubt in found:
             if not doubt.is_scorable:
                 logits[doubt.rows] = np.nan
             elif outside == "withhold":
                 withheld[doubt.rows] = True
-        return Scored(logits, values, found, withheld & ~np.isnan(logits))
+        return Scored(logits, table, values, found, withheld & ~np.isnan(logits))
 
     @cached_property
     def _unscaled(self) -> tuple[Floats, Floats]:

@@ -12,9 +12,9 @@ from logitd.core.data.rows import Rows
 from logitd.core.data.spelling import plain
 from logitd.core.data.table import Table
 from logitd.core.errors import listed, quoted
-from logitd.core.features.census import extremes_of
-from logitd.core.features.deciles import in_order
+from logitd.core.features.edges import in_order
 from logitd.core.features.leaks import leak_notices
+from logitd.core.features.summary import extremes_of
 from logitd.core.options import FitOptions
 from logitd.core.schema import Notice
 

@@ -14,12 +14,12 @@ from logitd.core.solvers.problem import Problem
 
 
 def is_clustered(fit: LinearFit) -> bool:
-    return fit.survey.census.with_subjects > 0 and fit.survey.options.errors_follow_subjects
+    return fit.frame.summary.with_subjects > 0 and fit.frame.options.errors_follow_subjects
 
 
 def needs_sandwich(fit: LinearFit) -> bool:
-    is_robust = fit.survey.options.covariance == "robust"
-    return is_robust or is_clustered(fit) or fit.survey.weight_kind == "sampling"
+    is_robust = fit.frame.options.covariance == "robust"
+    return is_robust or is_clustered(fit) or fit.frame.weight_kind == "sampling"
 
 
 def sandwich_holds(fit: LinearFit) -> bool:
@@ -39,7 +39,7 @@ def covariance_of(fit: LinearFit) -> Floats | None:
         meat = _cluster_meat(problem, coef)
     else:
         meat = problem.blocks.total(lambda block: block.x.gram(_squared_scores(block, coef)))
-        if fit.survey.weight_kind == "sampling":
+        if fit.frame.weight_kind == "sampling":
             meat *= problem.rows / (problem.rows - 1)
     if problem.precision is not None:
         # A pure level's residuals are all tiny, so without its prior it would look certain.
@@ -63,7 +63,7 @@ def _squared_scores(block: Block, coef: Floats) -> Floats:
 def degrees_of_freedom(fit: LinearFit) -> float:
     """Of the t distribution that svyglm tests with. For all other fits it is the normal one."""
     problem = fit.estimate.problem
-    if fit.survey.weight_kind != "sampling":
+    if fit.frame.weight_kind != "sampling":
         return math.inf
     return (cluster_count(problem) if is_clustered(fit) else problem.rows) - len(problem.columns)
 

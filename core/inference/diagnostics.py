@@ -7,7 +7,7 @@ import numpy as np
 
 from logitd.core.arrays import Floats, without
 from logitd.core.errors import listed, quoted
-from logitd.core.estimators.fit import Fit
+from logitd.core.estimators.fit import AnyFit
 from logitd.core.estimators.linear import LinearFit
 from logitd.core.inference.covariance import (
     cluster_count,
@@ -28,17 +28,14 @@ def aliased(fit: LinearFit) -> list[str]:
     return fit.layout.names_of(without(fit.layout.columns, fit.estimate.problem.columns))
 
 
-def fit_notices(fit: Fit) -> Iterator[Notice]:
-    yield from fit.survey.notices
+def fit_notices(fit: AnyFit) -> Iterator[Notice]:
+    yield from fit.frame.notices
     if isinstance(fit, LinearFit):
         yield from _linear_notices(fit)
-    elif not fit.estimate.converged:
-        message = "the shapes stopped short of their optimum. Use fewer pairs or monotone columns"
-        yield Notice(code="not_converged", message=message)
 
 
 def _linear_notices(fit: LinearFit) -> Iterator[Notice]:
-    estimate, options = fit.estimate, fit.survey.options
+    estimate, options = fit.estimate, fit.frame.options
     if names := aliased(fit):
         message = (
             f"no coefficient for {listed(names)}: constant, or a combination of earlier columns"
@@ -106,7 +103,7 @@ def _few_events(fit: LinearFit) -> Iterator[Notice]:
 
 
 def inference_notices(fit: LinearFit) -> Iterator[Notice]:
-    estimate, options = fit.estimate, fit.survey.options
+    estimate, options = fit.estimate, fit.frame.options
     if estimate.hessian is None:
         return
     if needs_sandwich(fit) and not sandwich_holds(fit):
@@ -120,7 +117,7 @@ def inference_notices(fit: LinearFit) -> Iterator[Notice]:
         if clusters < _CLUSTERS:
             message = f"with only {clusters} clusters, clustered errors tend to be too small"
             yield Notice(code="few_clusters", message=message)
-    elif fit.survey.census.with_subjects and "covariance" not in options.model_fields_set:
+    elif fit.frame.summary.with_subjects and "covariance" not in options.model_fields_set:
         message = (
             "Firth's errors and profile intervals take a subject's rows for independent, and so "
             "tend to be too small. Leave out `penalty` and `ci` for clustered errors"

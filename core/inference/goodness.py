@@ -7,11 +7,9 @@ from pydantic import Field
 
 from logitd.core.arrays import finite
 from logitd.core.data.spelling import plain
-from logitd.core.estimators.fit import Fit
-from logitd.core.estimators.linear import LinearFit
+from logitd.core.estimators.fit import AnyFit
 from logitd.core.estimators.mle import best_intercept
 from logitd.core.features.blocks import Block
-from logitd.core.inference.covariance import degrees_of_freedom
 from logitd.core.schema import Tolerant, Whole
 
 
@@ -27,16 +25,15 @@ class Statistics(Tolerant):
     df_residual: int | float | None
 
 
-def statistics_of(fit: Fit, loss: float, offered_rows: int) -> Statistics:
-    problem, kind = fit.estimate.problem, fit.survey.weight_kind
-    parameters = fit.estimate.parameters
+def statistics_of(fit: AnyFit, loss: float, offered_rows: int, degrees: float) -> Statistics:
+    """`degrees` are those of a survey's tests, or infinite."""
+    problem, kind = fit.estimate.problem, fit.frame.weight_kind
+    parameters = math.nan if fit.estimate.name == "elastic_net" else fit.parameters()
     rows, saturated, orderings = problem.rows, 0.0, 0.0
     if kind == "trials":
         rows, saturated, orderings = problem.blocks.total(_binomial_terms)
     observations = problem.weight if kind == "frequency" else rows
-    residual = observations - parameters
-    if kind == "sampling" and isinstance(fit, LinearFit):
-        residual = degrees_of_freedom(fit)
+    residual = degrees if math.isfinite(degrees) else observations - parameters
     # Sampling weights give a deviance, as in svyglm, but no likelihood.
     log_likelihood = math.nan if kind == "sampling" else orderings - loss
     return Statistics(
@@ -62,7 +59,7 @@ def _binomial_terms(block: Block) -> tuple[int, float, float]:
     return len(trials), saturated, float(gammaln(trials + 1).sum() - gammaln(counts + 1).sum())
 
 
-def _null_loss(fit: Fit) -> float:
+def _null_loss(fit: AnyFit) -> float:
     """As in R, the null model keeps the intercept and the offset, where the fit has them."""
     problem = fit.estimate.problem
     if not problem.has_intercept:

@@ -8,7 +8,7 @@ import numpy as np
 from logitd.core.arrays import Floats, Ints, finite
 from logitd.core.estimators.estimate import Estimate
 from logitd.core.estimators.linear import LinearFit
-from logitd.core.features.terms.number import GapFlag
+from logitd.core.features.terms import GapFlag
 from logitd.core.schema import Tolerant
 from logitd.core.solvers.linalg import ALIASED, factorise
 

@@ -42,7 +42,7 @@ class Model(Tolerant):
     @property
     def summary(self) -> Summary:
         return Summary.model_construct(
-            features=self.scoring.layout.inputs.names,
+            features=self.scoring.layout.inputs.columns,
             classes=self.scoring.classes,
             thresholds=self.scoring.thresholds,
             groups=self.scoring.reading.group_column,
@@ -59,7 +59,7 @@ class Model(Tolerant):
 
     def noting(self, **fields: object) -> Self:
         """With these fields of its report set."""
-        return self.model_copy(update={"report": self.report.model_copy(update=fields)})
+        return self.updated(report=self.report.updated(**fields))
 
     def check(self, limits: Limits) -> None:
         """Refuse a document from outside that would not score as its report says."""

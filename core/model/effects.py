@@ -17,7 +17,7 @@ from logitd.core.features.edges import roundest
 from logitd.core.features.inputs import Inputs
 from logitd.core.features.layout import Layout
 from logitd.core.features.scaling import Scaling
-from logitd.core.features.terms.shape import Shape
+from logitd.core.features.terms import Shape
 from logitd.core.inference.wald import Z_95
 from logitd.core.model.document import Model
 from logitd.core.model.format_1 import FORMAT_1_REACH
@@ -163,9 +163,7 @@ def _linear_effects(
 ) -> tuple[Floats, Floats | None, float]:
     """The terms' centred sum at each combination of `usual` values, its errors, and its mean."""
     whole, names = scoring.layout, scoring.terms[terms[0]].columns
-    inputs = Inputs(
-        [whole.inputs.numbers.get(name) or whole.inputs.categories[name] for name in names]
-    )
+    inputs = Inputs(list(map(whole.inputs.feature, names)))
     layout = Layout(inputs, [scoring.terms[at] for at in terms], intercept=False)
     grid = dict(
         zip(names, (each.ravel() for each in np.meshgrid(*usual, indexing="ij")), strict=True)

@@ -142,7 +142,7 @@ class ScoredData:
     def _slots(self) -> tuple[SlotCounter, Array]:
         assert self.model.report.baseline is not None
         counter = self.model.report.baseline.counter(self.model.scoring.layout.inputs)
-        return counter, counter.slots(Seen.of(self.data.table, self.scored))
+        return counter, counter.slots(Seen.of(self.scored))
 
     def drift(self, wanted: Mask, *, detailed: bool = False) -> Drift:
         if (baseline := self.model.report.baseline) is None:
@@ -195,7 +195,7 @@ def evaluate(
         groups=by and _by_group(own, *by),
         comparison=rival and _comparison(own, rival),
     )
-    return result.model_copy(update={"warnings": list(_notices(result, own, rival))})
+    return result.updated(warnings=list(_notices(result, own, rival)))
 
 
 def _against_outcomes(

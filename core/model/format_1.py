@@ -17,11 +17,8 @@ from logitd.core.features.inputs import CategoryInput, Input, Inputs, NumberInpu
 from logitd.core.features.layout import Layout, checked_layout
 from logitd.core.features.predictor import Predictor
 from logitd.core.features.scaling import Scaling
-from logitd.core.features.terms.base import Term
-from logitd.core.features.terms.category import Category
-from logitd.core.features.terms.interaction import Crossing, Member, Product
-from logitd.core.features.terms.number import GapFlag, Slope
-from logitd.core.features.terms.spline import Spline
+from logitd.core.features.terms import Category, Crossing, GapFlag, Product, Slope, Spline, Term
+from logitd.core.features.terms.interaction import Member
 from logitd.core.limits import Limits
 from logitd.core.model.document import Model, Summary
 from logitd.core.model.report import Report
@@ -102,7 +99,7 @@ def from_format_1(document: Mapping[str, Any], limits: Limits | None) -> Model:
     findings = dict(old.summary) | {"options": old.options}
     if old.summary.certificate and old.options.get("groups") is not None:
         # Format 1 certified on one row of each group.
-        findings["certificate"] = old.summary.certificate.model_copy(update={"unit": "group"})
+        findings["certificate"] = old.summary.certificate.updated(unit="group")
     return Model.of(scoring, Report(**findings, plane=old.plane))
 
 
@@ -147,7 +144,7 @@ def _with_absent(term: Term, layout: Layout, means: Floats) -> Term:
     for axis in range(shares.ndim):
         along = np.moveaxis(shares, axis, 0)
         along[0] -= along[1:].sum(axis=0)
-    return term.model_copy(update={"absent": np.flatnonzero(shares < 1e-12).tolist()})
+    return term.updated(absent=np.flatnonzero(shares < 1e-12).tolist())
 
 
 def _check_certified_thresholds(summary: Summary) -> None:

@@ -9,7 +9,7 @@ from logitd.core.data.rounding import both_precisions, needs_all_digits
 from logitd.core.evaluation.baseline import ROWS_PER_PARAMETER
 from logitd.core.features.bins import Bins, Ranges
 from logitd.core.features.inputs import Inputs
-from logitd.core.features.terms.shape import Shape
+from logitd.core.features.terms import Shape
 from logitd.core.model.document import Model
 from logitd.core.model.report import Report
 

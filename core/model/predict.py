@@ -57,7 +57,7 @@ def predict(model: Scorer, data: Dataset, options: PredictOptions, usual: Floats
     band, scored = options.thresholds or model.thresholds, score(model, data, options.outside)
     chances = probability(scored.logits)
     labels = label_codes(band, chances, scored.withheld)
-    result = Prediction(chances, labels, [], [], Seen.of(data.table, scored))
+    result = Prediction(chances, labels, [], [], Seen.of(scored))
     if scored.doubts:
         result.unscored, result.withheld = (
             scored.reasons(scorable=False),

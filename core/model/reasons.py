@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from logitd.core.arrays import Array, Floats, Ints
-from logitd.core.data.table import GAP, Table
-from logitd.core.features.inputs import Inputs
+from logitd.core.arrays import Array, Floats, Ints, with_nulls
+from logitd.core.data.table import Coded, Table
 from logitd.core.features.predictor import Scored
 from logitd.core.model.scorer import Scorer
 from logitd.core.options import Explain
@@ -44,7 +43,8 @@ class Reasons:
 
 
 def reasons_of(model: Scorer, table: Table, scored: Scored, wish: Explain) -> Reasons:
-    inputs, moves = model.layout.inputs, model.contributions(scored.values)
+    inputs = model.layout.inputs
+    moves = inputs.by_column(table, model.contributions(scored.values))
     pushes = (
         np.abs(moves) if wish.toward is None else moves if wish.toward == "positive" else -moves
     )
@@ -54,26 +54,21 @@ def reasons_of(model: Scorer, table: Table, scored: Scored, wish: Explain) -> Re
         counts = np.minimum(counts, np.count_nonzero(pushes > _NEGLIGIBLE, axis=1))
     counts[np.isnan(scored.logits)] = -1
     return Reasons(
-        np.array(inputs.names, object)[largest],
+        np.array(inputs.columns, object)[largest],
         np.take_along_axis(moves, largest, axis=1),
-        _values(inputs, table, largest),
+        _values(inputs.columns, table, largest),
         counts,
     )
 
 
-def _values(inputs: Inputs, table: Table, chosen: Ints) -> Array:
-    """Each row's own value of the chosen inputs, with None for a gap."""
+def _values(columns: list[str], table: Table, chosen: Ints) -> Array:
+    """Each row's own value of the chosen columns, with None for a gap."""
     values = np.full(chosen.shape, None, object)
-    positions = np.array([inputs.position[name] for name in inputs.names])[chosen]
-    is_number = np.array([name in inputs.numbers for name in inputs.names])[chosen]
-    numbers = table.numbers[np.nonzero(is_number)[0], positions[is_number]]
-    values[is_number] = np.where(np.isfinite(numbers), numbers.astype(object), None)
-    texts: list[str | None] = []
-    starts = np.zeros(len(table.levels), np.intp)
-    for at, levels in enumerate(table.levels.values()):
-        starts[at] = len(texts) - GAP
-        texts += [None, *(level[:_LONGEST_VALUE] for level in levels)]
-    columns = positions[~is_number]
-    codes = table.codes[columns, np.nonzero(~is_number)[0]]
-    values[~is_number] = np.array(texts, object)[codes + starts[columns]]
+    for at in np.unique(chosen).tolist():
+        column, (rows, ranks) = table.column(columns[at]), np.nonzero(chosen == at)
+        if isinstance(column, Coded):
+            texts = [*(str(level)[:_LONGEST_VALUE] for level in column.levels), None]
+            values[rows, ranks] = np.array(texts, object)[column.codes[rows]]
+        else:
+            values[rows, ranks] = with_nulls(column[rows])
     return values

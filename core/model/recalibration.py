@@ -50,11 +50,9 @@ def recalibrated(model: Model, line: Line) -> Model:
     old, report = model.scoring, model.report
     changes = {
         "fitted": [
-            each.model_copy(
-                update={
-                    "coefficients": [line.slope * coef for coef in each.coefficients],
-                    "mean": line.slope * each.mean,
-                }
+            each.updated(
+                coefficients=[line.slope * coef for coef in each.coefficients],
+                mean=line.slope * each.mean,
             )
             for each in old.fitted
         ],
@@ -73,5 +71,5 @@ def recalibrated(model: Model, line: Line) -> Model:
         and report.baseline.recalibrated(*line, has_offset=old.reading.offset is not None),
         inference=None,
         term_tests=None,
-        bins=[each.model_copy(update={"errors": None}) for each in report.bins],
+        bins=[each.updated(errors=None) for each in report.bins],
     )

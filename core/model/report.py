@@ -1,36 +1,24 @@
 """What a fit reports."""
 
-import math
-from typing import Any, Literal
+from typing import Literal
 
-import numpy as np
 from pydantic import Field
 
-from logitd.core.arrays import Floats, finite, with_nulls
+from logitd.core.arrays import finite, with_nulls
 from logitd.core.data.fingerprint import fingerprint
 from logitd.core.data.outcome import TrainingRows
-from logitd.core.data.partitions import Partitions
 from logitd.core.data.provenance import DataRecord, Provenance
 from logitd.core.data.reading import LeftOut
-from logitd.core.data.rows import Rows
-from logitd.core.data.table import Table
-from logitd.core.estimators.additive.fit import AdditiveEstimate, AdditiveFit
-from logitd.core.estimators.estimate import Estimate, EstimatorName, PenaltyPath
-from logitd.core.estimators.fit import Fit
-from logitd.core.estimators.linear import LinearFit
+from logitd.core.estimators.estimate import EstimatorName
 from logitd.core.evaluation.baseline import Baseline, BaselineSource, baseline_of
-from logitd.core.evaluation.metrics import Metrics, Tally, metrics_of, tally
+from logitd.core.evaluation.metrics import Metrics, metrics_of, tally
 from logitd.core.evaluation.plot_data import Plane, Scores, plane_of, scores_of
-from logitd.core.features.bin_counts import BinCounts, count_bins
-from logitd.core.features.blocks import logits
-from logitd.core.features.census import complete_rows
+from logitd.core.features.bin_counts import BinCounts
 from logitd.core.features.screening import screen
-from logitd.core.inference import diagnostics
-from logitd.core.inference.covariance import degrees_of_freedom, standard_errors
+from logitd.core.features.summary import complete_rows
+from logitd.core.inference.findings import Inferred, PenaltyUsed, SeparatedColumns
 from logitd.core.inference.goodness import Statistics, statistics_of
-from logitd.core.inference.profile import profile
-from logitd.core.inference.wald import Inference, TermTest, inference_of, term_tests, wald
-from logitd.core.options import Band, ElasticNet, FitOptions
+from logitd.core.inference.wald import Inference, TermTest
 from logitd.core.schema import Notice, Tolerant, Whole
 from logitd.core.thresholds.bands import band_notices
 from logitd.core.thresholds.calibration import Thresholded
@@ -43,19 +31,6 @@ class Convergence(Tolerant):
     iterations: Whole
     gradient_norm: float | None
     loss_history: list[float | None] = Field(max_length=1_000)
-
-
-class SeparatedColumns(Tolerant):
-    columns: list[str] = Field(
-        description="Coefficients and levels with no finite maximum-likelihood estimate"
-    )
-
-
-class PenaltyUsed(Tolerant):
-    strength: float
-    l1_ratio: float
-    standardize: bool
-    path: PenaltyPath | None = Field(description='Where the strength was "cv"')
 
 
 class Findings(Provenance):
@@ -107,141 +82,43 @@ class Report(Findings):
         return certified or self.has_learned_from(rows, data)
 
 
-def report_of(
-    data: TrainingRows,
-    thresholded: Thresholded,
-    covariance: Floats | None,
-) -> Report:
+def report_of(data: TrainingRows, thresholded: Thresholded, inferred: Inferred) -> Report:
     fit, band = thresholded.fit, thresholded.band
-    problem, total = fit.estimate.problem, _tally(fit, band)
-    ranking = total.ranking()
-    metrics = metrics_of(total, ranking)
-    own, notices = (
-        _of_linear(fit, covariance) if isinstance(fit, LinearFit) else (_of_additive(fit), [])
-    )
+    frame, layout, estimate, exact = fit.frame, fit.layout, fit.estimate, fit.frame.parts.in_memory
+    total = fit.total(lambda rows, logits: tally(rows, logits, band, exact=exact))
+    ranking, problem = total.ranking(), estimate.problem
+    metrics, offered = metrics_of(total, ranking), data.input_rows - thresholded.set_aside
+    # A caller may send the same table again without its incomplete rows.
+    has_both = 0 < frame.summary.incomplete < frame.summary.rows
+    forms = [data.parts, data.parts.derive(complete_rows)] if has_both else [data.parts]
+    coefficients = with_nulls(fit.coefficients()[layout.columns])
     return Report(
-        **own,
-        estimator=fit.estimate.name,
-        statistics=statistics_of(
-            fit, float(total.sums[2]), data.input_rows - thresholded.set_aside
+        **inferred.fields,
+        estimator=estimate.name,
+        coefficients=dict(zip(layout.names, coefficients, strict=True)),
+        convergence=Convergence(
+            converged=estimate.converged,
+            stopped_by="tol" if estimate.met_tolerance else "max_iter",
+            iterations=estimate.steps,
+            gradient_norm=finite(fit.gradient_norm()),
+            loss_history=list(map(finite, estimate.loss_history)),
         ),
+        statistics=statistics_of(fit, float(total.sums[2]), offered, inferred.degrees),
         metrics=metrics,
         left_out=data.left_out,
         certificate=thresholded.certificate,
         warnings=[
             *data.notices,
-            *screen(data, fit.survey.options),
+            *screen(data, frame.options),
             *thresholded.notices(),
-            *notices,
+            *inferred.notices,
             *band_notices(band, metrics.coverage, problem.class_weights[1] / problem.weight),
         ],
         scores=scores_of(ranking),
-        plane=plane_of(fit.survey),
-        learned_rows=list(map(fingerprint, _forms_of(data.parts, fit))),
+        plane=plane_of(frame),
+        bins=fit.bin_counts(),
+        learned_rows=list(map(fingerprint, forms)),
         baseline=baseline_of(
-            data.parts,
-            data.class_rows.sum(),
-            fit.predictor,
-            fit.estimate.free_parameters if isinstance(fit, LinearFit) else fit.estimate.parameters,
-            fit.survey.options.seed,
+            data.parts, data.class_rows.sum(), fit.predictor, fit.parameters(), frame.options.seed
         ),
-    )
-
-
-def _forms_of(parts: Partitions[Rows[Table]], fit: Fit) -> list[Partitions[Rows[Table]]]:
-    """A caller may send the same table again without its incomplete rows."""
-    census = fit.survey.census
-    return [parts, parts.derive(complete_rows)] if 0 < census.incomplete < census.rows else [parts]
-
-
-def _tally(fit: Fit, band: Band) -> Tally:
-    exact, predictor = fit.survey.parts.in_memory, fit.predictor
-    if isinstance(fit, AdditiveFit):
-        return fit.survey.parts.total(
-            lambda rows: tally(rows, predictor.score(rows.x, rows.offset).logits, band, exact=exact)
-        )
-    coef = fit.estimate.coef
-    return fit.estimate.problem.blocks.total(lambda b: tally(b, logits(b, coef), band, exact=exact))
-
-
-def _of_additive(fit: AdditiveFit) -> dict[str, Any]:
-    layout, estimate = fit.layout, fit.estimate
-    return {
-        **dict.fromkeys(["inference", "term_tests", "separation", "penalty"]),
-        "coefficients": dict(
-            zip(layout.names, fit.predictor.coef[layout.columns].tolist(), strict=True)
-        ),
-        "convergence": _convergence(
-            estimate, estimate.gradient_norm, met_tolerance=estimate.converged
-        ),
-        "aliased": [],
-        "bins": fit.counts,
-    }
-
-
-def _of_linear(fit: LinearFit, covariance: Floats | None) -> tuple[dict[str, Any], list[Notice]]:
-    layout, estimate, options = fit.layout, fit.estimate, fit.survey.options
-    fitted, unscaled = estimate.problem.columns, np.full(layout.width, math.nan)
-    unscaled[fitted] = estimate.scaling.unscaled(estimate.coef)[fitted]
-    unbounded = [] if estimate.unbounded is None else layout.names_of(estimate.unbounded)
-    separated = list(dict.fromkeys([*estimate.shrunk, *unbounded]))
-    inference = None if covariance is None else _inference(fit, unscaled, covariance, options)
-    steepest = estimate.objective.steepest(
-        estimate.objective.evaluate(estimate.optimum, with_curvature=False)
-    )
-    gradient_norm = math.hypot(*estimate.scaling.unscaled_gradient(steepest)[fitted])
-    fields = {
-        "coefficients": dict(zip(layout.names, with_nulls(unscaled[layout.columns]), strict=True)),
-        "inference": inference,
-        "term_tests": None if covariance is None else term_tests(fit, covariance),
-        "convergence": _convergence(estimate, gradient_norm, met_tolerance=estimate.met_tolerance),
-        "aliased": diagnostics.aliased(fit),
-        "separation": SeparatedColumns(columns=separated) if separated else None,
-        "penalty": _penalty(fit, options),
-        "bins": count_bins(fit.survey, layout),
-    }
-    return fields, [
-        *diagnostics.inference_notices(fit),
-        *diagnostics.interval_notices(inference or {}),
-    ]
-
-
-def _inference(
-    fit: LinearFit, unscaled: Floats, covariance: Floats, options: FitOptions
-) -> dict[str, Inference | None]:
-    errors, degrees = standard_errors(covariance, fit.estimate.scaling), degrees_of_freedom(fit)
-    profiles = profile(fit) if options.ci == "profile" else {}
-
-    def of(column: int) -> Inference | None:
-        if column in profiles:
-            return inference_of(unscaled[column], errors[column], *profiles[column])
-        return (
-            None
-            if math.isnan(unscaled[column])
-            else wald(unscaled[column], errors[column], degrees)
-        )
-
-    return dict(zip(fit.layout.names, map(of, fit.layout.columns.tolist()), strict=True))
-
-
-def _convergence(
-    estimate: Estimate | AdditiveEstimate, gradient_norm: float, *, met_tolerance: bool
-) -> Convergence:
-    return Convergence(
-        converged=estimate.converged,
-        stopped_by="tol" if met_tolerance else "max_iter",
-        iterations=estimate.steps,
-        gradient_norm=finite(gradient_norm),
-        loss_history=[finite(loss) for loss in estimate.loss_history],
-    )
-
-
-def _penalty(fit: LinearFit, options: FitOptions) -> PenaltyUsed | None:
-    if not isinstance(options.penalty, ElasticNet) or fit.estimate.strength is None:
-        return None
-    return PenaltyUsed(
-        strength=fit.estimate.strength,
-        l1_ratio=options.penalty.l1_ratio,
-        standardize=options.penalty.standardize,
-        path=fit.estimate.path,
     )

@@ -242,7 +242,7 @@ def _measured_by_histogram(model: Model, notices: list[Notice]) -> Model:
     if report.measured_on != "training" or not np.isin(np.round(cuts, 12), bins.edges).all():
         message = "`metrics` at these thresholds are estimated from a histogram of the scores"
         notices.append(Notice(code="metrics_estimated", message=message))
-    return model.noting(metrics=report.metrics.model_copy(update=label_metrics(counts.round(6))))
+    return model.noting(metrics=report.metrics.updated(**label_metrics(counts.round(6))))
 
 
 def _warnings(model: Model, certificate: Certificate | None, notices: list[Notice]) -> list[Notice]:

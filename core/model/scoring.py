@@ -14,12 +14,11 @@ from logitd.core.data.outcome import Classes
 from logitd.core.data.reading import Reading
 from logitd.core.errors import InputError, quoted
 from logitd.core.features.design import changed_columns
-from logitd.core.features.inputs import Input, Inputs
+from logitd.core.features.inputs import AnyInput, Inputs
 from logitd.core.features.layout import Layout, checked_layout
 from logitd.core.features.predictor import Predictor
 from logitd.core.features.scaling import Scaling
-from logitd.core.features.terms import AnyTerm
-from logitd.core.features.terms.base import Fitted
+from logitd.core.features.terms import AnyTerm, Fitted
 from logitd.core.limits import Limits
 from logitd.core.model.scorer import Attribution, Scorer, Uncertainty
 from logitd.core.options import Band, Outside
@@ -34,7 +33,7 @@ class Combination(Strict):
 
 
 class Scoring(Strict):
-    inputs: list[Input] = Field(min_length=1)
+    inputs: list[AnyInput] = Field(min_length=1)
     reading: Reading
     terms: list[AnyTerm]
     fitted: list[Fitted] = Field(description="One for each of `terms`")
@@ -124,7 +123,7 @@ class Scoring(Strict):
             raise InputError(
                 "only learned shapes can score a value that they don't know", "scoring", "inputs"
             )
-        if len(inputs.position) < len(self.inputs):
+        if len(inputs.position) < len(inputs.names):
             raise InputError("two inputs have one name", "scoring", "inputs")
         widths = [(term.width(inputs), not term.is_factor) for term in self.terms]
         wanted = [(width, width * is_dense, width * is_dense) for width, is_dense in widths]

@@ -5,8 +5,7 @@ import numpy as np
 from logitd.core import progress
 from logitd.core.data.outcome import training_rows
 from logitd.core.data.reading import RoleColumn, TrainingData
-from logitd.core.estimators.linear import LinearFit
-from logitd.core.inference.covariance import covariance_of
+from logitd.core.inference.findings import inferred
 from logitd.core.limits import Limits
 from logitd.core.model.document import Model
 from logitd.core.model.report import report_of
@@ -22,24 +21,20 @@ def train(data: TrainingData, options: FitOptions, limits: Limits) -> Model:
     with progress.stage(0, solved):
         thresholded = fit_with_thresholds(training.parts, options, limits)
     fit = thresholded.fit
-    layout, problem, scaling = fit.layout, fit.estimate.problem, fit.predictor.scaling
-    # Learned shapes are centred, and have no covariance.
-    covariance, means = None, np.zeros(layout.width)
-    if isinstance(fit, LinearFit):
-        covariance, scaling = covariance_of(fit), fit.estimate.scaling
-        means = scaling.gradient_out_of_basis(problem.means)
+    layout, problem = fit.layout, fit.estimate.problem
     with progress.stage(solved, 1):
-        report = report_of(training, thresholded, covariance)
+        found = inferred(fit)
+        report = report_of(training, thresholded, found)
     offset = (data.reading.offset or RoleColumn(column=None)) if problem.has_offset else None
-    weights = data.reading.sampling_weights if fit.survey.weight_kind == "sampling" else None
+    weights = data.reading.sampling_weights if fit.frame.weight_kind == "sampling" else None
     scoring = Scoring(
         inputs=layout.inputs.all,
         reading=data.reading.changed(offset=offset, sampling_weights=weights),
         terms=layout.terms,
-        fitted=fitted_terms(fit.predictor, means),
+        fitted=fitted_terms(fit.predictor, found.means),
         intercept=fit.predictor.coef[0] if layout.intercept else None,
-        covariance=None if covariance is None else packed(covariance, layout.columns),
-        basis=packed_basis(scaling, layout.columns),
+        covariance=None if found.covariance is None else packed(found.covariance, layout.columns),
+        basis=packed_basis(found.scaling, layout.columns),
         outside=options.outside,
         classes=training.classes,
         thresholds=thresholded.band,

@@ -84,7 +84,7 @@ class WideHessian:
 
 
 class Curvature(Protocol):
-    """What steers a descent: a Hessian, or something that resembles one."""
+    """What preconditions a descent: a Hessian, or something that resembles one."""
 
     @property
     def information(self) -> float: ...

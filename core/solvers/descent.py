@@ -91,7 +91,7 @@ def likelihood_objective(problem: Problem) -> Objective:
 @dataclass(slots=True)
 class Descent(Iterate):
     point: Point
-    #: What steers: the point's own curvature, or else the latest.
+    #: The preconditioner: the point's own curvature, or else the latest.
     curvature: Curvature
     #: The step that would come next, and its size.
     step: Floats
@@ -115,9 +115,9 @@ class _QuasiNewton:
     def __init__(self, objective: Objective, curvature: Curvature) -> None:
         self._objective = objective
         self._secants: list[tuple[Floats, Floats]] = []
-        self.steer_by(curvature)
+        self.precondition_with(curvature)
 
-    def steer_by(self, curvature: Curvature) -> None:
+    def precondition_with(self, curvature: Curvature) -> None:
         objective = self._objective
         self.curvature = curvature
         self._secants = [] if objective.exact_curvature else self._secants[-5:]
@@ -138,7 +138,7 @@ class _QuasiNewton:
                 [*self._secants[-_SECANTS:], (step, change)] if step @ change > 0 else []
             )
         if new.curvature is not None:
-            self.steer_by(new.curvature)
+            self.precondition_with(new.curvature)
 
     def step(self, point: Point) -> tuple[Floats, float]:
         """The next step, and the fall in loss at the rate with which it starts."""
@@ -178,12 +178,12 @@ def descend(
     objective: Objective,
     point: Point,
     tolerance: float,
-    steering: Curvature | None = None,
+    preconditioner: Curvature | None = None,
     *,
     end_with_curvature: bool = False,
 ) -> Iterator[Descent]:
-    """Iterates toward the optimum. `steering` stands in where `point` has no curvature."""
-    curvature = point.curvature or steering
+    """Iterates toward the optimum. `preconditioner` stands in where `point` has no curvature."""
+    curvature = point.curvature or preconditioner
     assert curvature is not None
     direction = _QuasiNewton(objective, curvature)
     steps = curvatures = age = stalled = 0

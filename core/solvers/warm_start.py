@@ -68,11 +68,11 @@ def _rough_fit(sample: Problem) -> tuple[Floats, Hessian]:
     ridge = np.full(sample.width, 0.25 * sample.weight / sample.rows)
     ridge[0] = 0
     objective = replace(likelihood_objective(sample), l2=ridge)
-    point, steering = warm_start(sample, objective)
+    point, preconditioner = warm_start(sample, objective)
     # There is no use in coming closer than the sample's own noise.
     noise = len(sample.columns) / sample.rows
     is_cheap = objective.curvature_cost < _COSTLY_HESSIAN
-    rule = descend(objective, point, noise / 10, steering, end_with_curvature=is_cheap)
+    rule = descend(objective, point, noise / 10, preconditioner, end_with_curvature=is_cheap)
     last = Run(rule).until(30)
     assert isinstance(last.curvature, Hessian)
     return last.finished, last.curvature

@@ -15,8 +15,8 @@ from logitd.core.data.splits import calibration_split, folds_of
 from logitd.core.data.table import Table
 from logitd.core.errors import InputError, blamed_on
 from logitd.core.estimators.elastic_net import INNER_FOLDS
-from logitd.core.estimators.fit import Fit, as_neighbour, fit
-from logitd.core.estimators.linear import Neighbour
+from logitd.core.estimators.fit import AnyFit, fit
+from logitd.core.estimators.linear import Neighbour, neighbour_of
 from logitd.core.features.layout import Encoding
 from logitd.core.features.predictor import Predictor
 from logitd.core.inference.diagnostics import fit_notices
@@ -31,7 +31,7 @@ from logitd.core.thresholds.share import chosen_share
 
 @dataclass(slots=True)
 class Thresholded:
-    fit: Fit
+    fit: AnyFit
     band: Band
     certificate: Certificate | None = None
     #: Rows kept from the fit, to certify on.
@@ -60,7 +60,7 @@ def fit_with_thresholds(
         served = fit(training, options, limits, neighbour)
     with progress.stage(0.2, 1):
         planning = _out_of_fold(training, served, options, limits)
-    seen = _evidence([(served.survey.parts, served.predictor)], options).probabilities
+    seen = _evidence([(served.frame.parts, served.predictor)], options).probabilities
     evidence = _evidence([(calibration, served.predictor)], options)
     band, certificate = certify(planning, evidence, wish, (np.nanmin(seen), np.nanmax(seen)))
     set_aside = parts.total(Rows.input_rows) - training.total(Rows.input_rows)
@@ -101,15 +101,15 @@ def _evidence(
 
 
 def _out_of_fold(
-    training: Partitions[Rows[Table]], served: Fit, options: FitOptions, limits: Limits
+    training: Partitions[Rows[Table]], served: AnyFit, options: FitOptions, limits: Limits
 ) -> Evidence:
     if isinstance(options.penalty, ElasticNet):
-        penalty = options.penalty.model_copy(update={"strength": served.estimate.strength})
-        options = options.model_copy(update={"penalty": penalty})
+        penalty = options.penalty.updated(strength=served.estimate.strength)
+        options = options.updated(penalty=penalty)
 
     def held_out(fold: Fold) -> tuple[Partitions[Rows[Table]], Predictor[Encoding]]:
         return training.derive(fold.held_out), fit(
-            training.derive(fold.training), options, limits, as_neighbour(served)
+            training.derive(fold.training), options, limits, neighbour_of(served)
         ).predictor
 
     try:

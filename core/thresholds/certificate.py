@@ -138,11 +138,11 @@ def _explained(side: Side, plan: Plan, training: Evidence, calibration: Evidence
         # The training rows chose the cut, and so flatter it.
         needed = math.ceil(max(rows_needed, 2 * rows_had))
         reason = f"{seen}. At the rate seen so far, it would take about {needed:,} calibration rows"
-        return side.model_copy(update={"reason": reason, "rows_needed": needed})
+        return side.updated(reason=reason, rows_needed=needed)
     fewest = math.ceil(math.log(plan.level) / math.log1p(-plan.target))
     if side.rows:
         seen += ". The rate seen is not below the target, so more rows alone may not help"
     reason = (
         f"{seen}. Even with no errors, {fewest:,} independent rows would have to get this label"
     )
-    return side.model_copy(update={"reason": reason})
+    return side.updated(reason=reason)

@@ -1,7 +1,7 @@
 """The reply of /columns: how a table is read, before a fit depends on it."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
@@ -11,13 +11,14 @@ from logitd.core.data.table import GAP, Coded
 from logitd.core.errors import InputError
 from logitd.core.limits import Limits
 from logitd.core.schema import Notice, Scalar, Strict
-from logitd.readers.assembly import Assembler, with_gaps
+from logitd.readers.assembly import with_gaps
+from logitd.readers.cells import Cells
+from logitd.readers.column_types import ColumnReader
 from logitd.readers.frame import Frame
 from logitd.readers.plan import Plan
+from logitd.readers.sheets import blank
+from logitd.readers.typed_columns import TypedColumn, table_of
 from logitd.service.messages.requests import DataFields
-
-if TYPE_CHECKING:
-    from logitd.readers.typed_columns import TypedColumn
 
 _FEW_VALUES = 10
 _EXAMPLES = 5
@@ -52,8 +53,8 @@ def column_list(frame: Frame, request: DataFields, limits: Limits) -> ColumnList
     limits.check_table(frame.rows, len(frame.names))
     limits.check_lengths(frame.names, "a column's name")
     names = list(frame.names)
-    plan = Plan(names, range(len(names)), (), {}, optional=() if frame.is_matrix else set(names))
-    columns = Assembler(frame, plan, limits, request.decimal, request.gaps).typer.features()
+    plan = Plan(names, range(len(names)), {}, {}, optional=() if frame.is_matrix else set(names))
+    columns = ColumnReader(frame, plan, limits, request.decimal, request.gaps).features()
     levels = [_levels(column) for column in columns]
     labels = {
         name: sorted(map(str, found.levels))
@@ -71,10 +72,8 @@ def column_list(frame: Frame, request: DataFields, limits: Limits) -> ColumnList
     )
 
 
-def _levels(column: "TypedColumn") -> Coded:
+def _levels(column: TypedColumn) -> Coded:
     """Its cells as text. Of a column with many values, only the first rows."""
-    from logitd.readers.cells import Cells
-
     with suppress(InputError):
         head = Cells.of(column.name, column.raw.values[:1_000]).levels()
         return (
@@ -85,10 +84,7 @@ def _levels(column: "TypedColumn") -> Coded:
     return Coded.of([])
 
 
-def _details(column: "TypedColumn", levels: Coded, gaps: list[Scalar]) -> ColumnDetails:
-    from logitd.readers.sheets import blank
-    from logitd.readers.typed_columns import table_of
-
+def _details(column: TypedColumn, levels: Coded, gaps: list[Scalar]) -> ColumnDetails:
     rows, is_fitted = len(column.raw.values), column.values is not None and not column.fault
     empty = np.count_nonzero(blank(column.raw.values))
     if is_fitted:
@@ -96,11 +92,7 @@ def _details(column: "TypedColumn", levels: Coded, gaps: list[Scalar]) -> Column
         empty = np.count_nonzero(np.isnan(table.numbers)) + np.count_nonzero(table.codes == GAP)
     return ColumnDetails(
         name=column.name,
-        type=None
-        if not is_fitted
-        else "category"
-        if isinstance(column.values, Coded)
-        else "number",
+        type=("category" if isinstance(column.values, Coded) else "number") if is_fitted else None,
         unit=column.unit,
         gaps=empty / max(rows, 1),
         values=[str(level)[:60] for level in levels.levels[:_EXAMPLES]],

@@ -4,8 +4,10 @@ import io
 import mmap
 from collections.abc import Mapping, Set
 from contextlib import suppress
+from functools import cache
 from threading import Thread
-from typing import Any, TypeVar
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 from urllib.parse import parse_qsl
 
 import pydantic_core
@@ -22,23 +24,7 @@ from logitd.service.refusals import refusal, worded
 
 R = TypeVar("R", bound=BaseModel)
 
-_TEXT_FIELDS = {
-    "target",
-    "model_id",
-    "name",
-    "sheet",
-    "source",
-    "positive",
-    "negative",
-    "separator",
-    "description",
-    "data_name",
-    "by",
-    "against",
-}
-_LIST_OR_NAME_FIELDS = ROLES.keys() - {"y"}
-_NAME_LIST_FIELDS = {"features", "exclude", "categorical", "gaps", "keep"}
-_PER_ROW_FIELDS = {"X", "y", "data", *_LIST_OR_NAME_FIELDS}
+_PER_ROW_FIELDS = {"X", "data", *ROLES}
 _MOST_FORM_FIELDS = 10_000
 # Wording an error takes far longer than sending the few bytes that cause it.
 _MOST_ERRORS = 1_000
@@ -66,7 +52,7 @@ def parse(payload: Payload, schema: type[R], max_nesting: int) -> tuple[R, Buffe
         Thread(target=payload.body.close).start()
     payload.body = b""
     if form:
-        _add_form_fields(fields, form)
+        _add_form_fields(fields, form, schema)
     if file is not None and (charset := _charset(file, file_type)):
         fields.setdefault("encoding", charset)
     check_nesting(fields, max_nesting, skipped=_PER_ROW_FIELDS)
@@ -103,10 +89,14 @@ def _nests_deeper(value: object, depth: int) -> bool:
     return depth <= 0 or any(_nests_deeper(item, depth - 1) for item in items)
 
 
-def _add_form_fields(fields: dict[str, Any], form: list[tuple[str, str]]) -> None:
+def _add_form_fields(
+    fields: dict[str, Any], form: list[tuple[str, str]], schema: type[BaseModel]
+) -> None:
     for name, text in form:
-        value = _form_value(name, text)
-        if name in _NAME_LIST_FIELDS and isinstance(fields.get(name, []), list):
+        kinds = _kinds_by_field(schema).get(name, set())
+        value = _form_value(text, kinds)
+        # A list of names may also come as the same field several times.
+        if kinds == {list} and isinstance(fields.get(name, []), list):
             fields.setdefault(name, []).extend(value if isinstance(value, list) else [text])
         elif name in fields:
             raise InputError(f"the field {quoted(name)} is given twice")
@@ -114,14 +104,30 @@ def _add_form_fields(fields: dict[str, Any], form: list[tuple[str, str]]) -> Non
             fields[name] = value
 
 
-def _form_value(name: str, text: str) -> Any:
-    if name == "groups" and text in ("false", "False"):
-        return False
-    if name in _TEXT_FIELDS or (name in _LIST_OR_NAME_FIELDS and not text.startswith("[")):
-        return text
-    with suppress(ValueError):
-        return pydantic_core.from_json(text.lower() if text in ("True", "False") else text)
+def _form_value(text: str, kinds: Set[object]) -> Any:
+    """A field that takes free text gets it as it is. All else is JSON, where that parses."""
+    is_json = (list in kinds and text.startswith("[")) or (
+        False in kinds and text.lower() == "false"
+    )
+    if is_json or str not in kinds:
+        with suppress(ValueError):
+            return pydantic_core.from_json(text.lower() if text in ("True", "False") else text)
     return text
+
+
+@cache
+def _kinds_by_field(schema: type[BaseModel]) -> dict[str, set[object]]:
+    return {
+        name: _kinds(each.annotation) - {NoneType} for name, each in schema.model_fields.items()
+    }
+
+
+def _kinds(annotation: Any) -> set[object]:
+    """The types and the literal values that it allows."""
+    origin, members = get_origin(annotation), get_args(annotation)
+    if origin in (Union, UnionType, Literal, Annotated):
+        return set().union(*map(_kinds, members[: 1 if origin is Annotated else None]))
+    return {origin or annotation}
 
 
 def _read_multipart(

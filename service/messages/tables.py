@@ -2,6 +2,7 @@
 
 from logitd.core.errors import InputError
 from logitd.core.limits import Limits
+from logitd.readers.files import file_frame
 from logitd.readers.frame import Buffer, Frame
 from logitd.readers.lists import json_frame, matrix_frame
 from logitd.service.messages.requests import DataFields
@@ -27,8 +28,6 @@ def frame_of(
     if request.data is not None:
         frame = json_frame(request.data)
     else:
-        from logitd.readers.files import file_frame
-
         assert file is not None
         frame = file_frame(file, request, limits, wanted)
     if request.feature_names is not None and not frame.is_matrix:

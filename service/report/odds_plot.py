@@ -10,10 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from logitd.core.features.bin_counts import BinCounts
-from logitd.core.features.terms.base import Term
-from logitd.core.features.terms.interaction import Crossing, Product
-from logitd.core.features.terms.number import Slope
-from logitd.core.features.terms.spline import Spline
+from logitd.core.features.terms import Crossing, Product, Slope, Spline, Term
 from logitd.core.inference.wald import Interval
 from logitd.core.model.document import Model
 from logitd.service.report.canvas import NEGATIVE, POSITIVE, UNDECIDED, Plot, log_ticks, name_rows

@@ -6,8 +6,7 @@ import jinja2
 
 from logitd.core.errors import listed
 from logitd.core.evaluation.crossval import CrossValidation
-from logitd.core.features.terms.category import Category
-from logitd.core.features.terms.spline import Spline
+from logitd.core.features.terms import Category, Spline
 from logitd.core.model.document import Model
 from logitd.core.model.effects import effects_of
 from logitd.core.model.evaluate import Evaluation

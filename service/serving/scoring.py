@@ -13,12 +13,14 @@ from logitd.core.model.reasons import Reasons
 from logitd.core.model.scorer import Scorer
 from logitd.core.thresholds.bands import LABELS
 from logitd.readers.assembly import scoring_data
+from logitd.readers.columnar import arrow_rows_if_plain
 from logitd.readers.formats import ARROW
 from logitd.readers.frame import Buffer
 from logitd.service.messages.parsing import parse
 from logitd.service.messages.payload import Payload, preferred
 from logitd.service.messages.requests import PredictRequest
 from logitd.service.messages.tables import check_form, frame_of
+from logitd.service.serving import tabular
 from logitd.service.serving.reply import Answer, Reply
 from logitd.service.settings import Settings
 from logitd.service.storage.models import StoredModel
@@ -42,8 +44,6 @@ class ScoringTask:
     def rows(self) -> float:
         request = self.request
         if self.file is not None:
-            from logitd.readers.columnar import arrow_rows_if_plain
-
             return arrow_rows_if_plain(self.file)
         if isinstance(request.data, dict):
             return len(next(iter(request.data.values())))
@@ -69,7 +69,7 @@ TaskReader = Callable[[Payload, Settings], ScoringTask]
 def answer(task: ScoringTask, stored: StoredModel, settings: Settings) -> tuple[Reply, Seen]:
     model, limits = stored.scorer, settings.limits
     request = task.request_for(model)
-    frame = frame_of(request, task.file, limits, model.layout.inputs.names)
+    frame = frame_of(request, task.file, limits, model.layout.inputs.columns)
     data = scoring_data(frame, model, request, limits)
     prediction = predict(model, data, request, stored.usual_shares)
     reply = task.write(Answer(request, stored, frame, prediction))
@@ -84,8 +84,6 @@ def read_task(payload: Payload, settings: Settings) -> ScoringTask:
     wanted = preferred(payload.headers.get("accept", ""), ("application/json", "text/csv", ARROW))
     if wanted == "application/json":
         return ScoringTask(request, file, _as_json)
-    from logitd.service.serving import tabular
-
     return ScoringTask(request, file, tabular.as_arrow if wanted == ARROW else tabular.as_csv)
 
 

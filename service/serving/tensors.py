@@ -74,7 +74,7 @@ def _texts(binary: memoryview) -> list[str]:
 def offset_name(model: Scorer) -> str:
     """The tensor that holds an offset. It gives way to a feature of the same name."""
     name = "offset"
-    while name in model.layout.inputs.position:
+    while name in model.layout.inputs.columns:
         name += "_"
     return name
 
@@ -87,16 +87,15 @@ def is_number_matrix(arrays: dict[str, Array]) -> bool:
 def row_fields(arrays: dict[str, Array], model: Scorer) -> dict[str, Any]:
     """The fields of a prediction request that hold these rows."""
     inputs, first = model.layout.inputs, next(iter(arrays.values()))
-    if is_number_matrix(arrays) and not inputs.categories and np.isfinite(first).all():
+    if is_number_matrix(arrays) and not inputs.kinds and np.isfinite(first).all():
         return {"X": first.astype(float)}
     if len(arrays) == 1 and first.ndim == 2:
-        if first.shape[1] != len(inputs.names):
-            message = f"X has {first.shape[1]} columns; the model's {len(inputs.names)} are"
-            raise InputError(f"{message} {listed(inputs.names)}", "inputs")
-        arrays = dict(zip(inputs.names, first.T, strict=True))
+        if first.shape[1] != len(inputs.columns):
+            message = f"X has {first.shape[1]} columns; the model's {len(inputs.columns)} are"
+            raise InputError(f"{message} {listed(inputs.columns)}", "inputs")
+        arrays = dict(zip(inputs.columns, first.T, strict=True))
     columns = {
-        name: _cells(name, array, as_levels=name in inputs.categories)
-        for name, array in arrays.items()
+        name: _cells(name, array, as_levels=name in inputs.kinds) for name, array in arrays.items()
     }
     offset = offset_name(model)
     return {"data": columns, "offset": offset if offset in columns else None}

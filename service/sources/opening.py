@@ -14,10 +14,12 @@ from logitd.core.data.reading import TrainingData
 from logitd.core.data.roles import KEYS
 from logitd.core.data.table import Coded
 from logitd.core.errors import InputError, quoted
+from logitd.core.features.inputs import CellKind
 from logitd.core.limits import Limits
 from logitd.core.options import ByError
-from logitd.readers.assembly import Assembler, described
+from logitd.readers.assembly import described
 from logitd.readers.cells import is_text
+from logitd.readers.column_types import ColumnReader
 from logitd.readers.frame import Frame, RawColumn
 from logitd.readers.not_features import EMPTY
 from logitd.readers.plan import Plan, training_plan
@@ -72,7 +74,7 @@ def _ids_that_may_repeat(
     schema: pa.Schema, pieces: list[Piece], limits: Limits, position: int
 ) -> RawColumn:
     """A column's first batch, and any later cells that repeat it, as in a panel sorted by month."""
-    read = PieceReader(schema, Plan([], [position], (), {}), limits, ())
+    read = PieceReader(schema, Plan([], [position], {}, {}), limits, ())
     batches = (frame.load(position).values for piece in pieces for frame in read.frames(piece))
     first = next(batches)
     if len(known := first.drop_null().unique()) == len(first) - first.null_count:
@@ -82,13 +84,13 @@ def _ids_that_may_repeat(
     return RawColumn(first)
 
 
-def _reader(read: PieceReader, piece: Piece) -> tuple[PieceReader, Assembler]:
+def _reader(read: PieceReader, piece: Piece) -> tuple[PieceReader, ColumnReader]:
     """No batch sees a whole column. So text is a category, and the first batch tells the ids."""
     plan = read.plan
-    first = Assembler(next(read.frames(piece)), plan, read.limits, gaps=read.gaps)
+    first = ColumnReader(next(read.frames(piece)), plan, read.limits, gaps=read.gaps)
     # A column that is empty here may have values further on.
     filled = {field.name for field in read.schema if not pa.types.is_null(field.type)}
-    typed = first.typer.features()
+    typed = first.features()
     first.columns = [
         each
         for each in typed
@@ -99,7 +101,8 @@ def _reader(read: PieceReader, piece: Piece) -> tuple[PieceReader, Assembler]:
         del kept[column.name]
     texts = {name for name, at in kept.items() if is_text(read.schema.field(at).type)}
     codes = {each.name for each in typed if isinstance(each.values, Coded)}
-    plan = Plan(list(kept), list(kept.values()), {*plan.categorical, *texts, *codes}, plan.roles)
+    kinds: dict[str, CellKind] = dict.fromkeys(texts | codes, "levels")
+    plan = Plan(list(kept), list(kept.values()), {**kinds, **plan.kinds}, plan.roles)
     return replace(read, plan=plan), first
 
 

@@ -12,8 +12,9 @@ from logitd.core.data.table import Dataset
 from logitd.core.errors import InputError, listed, quoted
 from logitd.core.limits import Limits
 from logitd.core.schema import Scalar
-from logitd.readers.assembly import Assembler
+from logitd.readers.assembly import dataset_of
 from logitd.readers.cells import is_text
+from logitd.readers.column_types import ColumnReader
 from logitd.readers.columnar import Declarations, damage_named
 from logitd.readers.frame import Frame, RawColumn
 from logitd.readers.not_features import INDEX_NAME
@@ -107,7 +108,7 @@ class PieceReader:
     def __call__(self, piece: Piece) -> Iterator[Dataset]:
         start = piece.start
         for frame in self.frames(piece):
-            data = Assembler(frame, self.plan, self.limits, gaps=self.gaps).dataset()
+            data = dataset_of(ColumnReader(frame, self.plan, self.limits, gaps=self.gaps))
             data.start, start = start, start + frame.rows
             yield from data.split()
 

@@ -11,6 +11,7 @@ from logitd.core.model.revise import revise
 from logitd.core.options import LabellingOptions
 from logitd.readers.assembly import new_rows, scoring_data
 from logitd.readers.frame import Buffer, Frame
+from logitd.readers.grouping import level_column
 from logitd.service.messages.parsing import parse
 from logitd.service.messages.records import options_of, record_rows
 from logitd.service.messages.requests import EvaluateRequest, RecordedData, ReviseRequest
@@ -22,7 +23,7 @@ from logitd.service.workers.context import Context
 def _frame(request: RecordedData, file: Buffer | None, model: Model, limits: Limits) -> Frame:
     """Empty rows and totals are skipped, since no result has to line up with them."""
     check_form(request, file)
-    return frame_of(request, file, limits, model.scoring.layout.inputs.names).for_training()
+    return frame_of(request, file, limits, model.scoring.layout.inputs.columns).for_training()
 
 
 def _evaluation(context: Context, model_id: str) -> Evaluation:
@@ -39,14 +40,10 @@ def _evaluation(context: Context, model_id: str) -> Evaluation:
     )
     by, notices = None, frame.notices
     if request.by is not None:
-        from logitd.readers.grouping import level_column
-
         column, more = level_column(frame, request.by)
         by, notices = (request.by, column), notices + more
     result = evaluate(own, record.result(), by, rival)
-    return result.model_copy(
-        update={"options": options_of(request), "warnings": result.warnings + notices}
-    )
+    return result.updated(options=options_of(request), warnings=result.warnings + notices)
 
 
 def _rival(
@@ -56,7 +53,7 @@ def _rival(
     model = packed.opened(with_bins=False)
     check_rival(own.model.scoring, model.scoring)
     if model.scoring.reading.offset is None:
-        request = request.model_copy(update={"offset": None})
+        request = request.updated(offset=None)
     with blamed_on("the model in `against`"):
         data = scoring_data(frame, model.scoring.scorer, request, limits)
         options = LabellingOptions(weight_kind=request.weight_kind)

@@ -32,6 +32,7 @@ from logitd.service.refusals import refusal, worded
 from logitd.service.serving.rehearsal import rehearse
 from logitd.service.serving.reply import Reply
 from logitd.service.serving.scoring import TaskReader, answer
+from logitd.service.serving.tabular import csv_of_records
 from logitd.service.storage.models import Counted, NewModel, PackedModel
 from logitd.service.workers.context import Context
 
@@ -54,7 +55,7 @@ def _opened(
     record = record_rows(request, file)
     data = training_data(frame_of(request, file, settings.limits), request, settings.limits)
     # The raw rows are no longer needed, and may be most of the memory in use.
-    request = request.model_copy(update={"data": None, "y": None})
+    request = request.updated(data=None, y=None)
     # Handing a large upload's pages back to the system takes as long as a pass or two.
     upload = [file]
     del file
@@ -76,7 +77,7 @@ def fit(context: Context) -> NewModel:
 def _cross_validated(context: Context) -> CrossValidation:
     with _opened(context, CvRequest) as (request, data, record):
         result = cross_validate(data, request, context.settings.limits)
-    return result.model_copy(update={"options": options_of(request), "data": record.result()})
+    return result.updated(options=options_of(request), data=record.result())
 
 
 def cv(context: Context) -> bytes:
@@ -120,8 +121,6 @@ def model_scorecard(context: Context, reference: str, scale: Scale, as_csv: bool
     card = scorecard_of(context.packed(reference).opened(), scale)
     if not as_csv:
         return card.model_dump_json().encode()
-    from logitd.service.serving.tabular import csv_of_records
-
     return csv_of_records(scorecard_rows(card))
 
 
@@ -137,17 +136,11 @@ def job_report(_: Context, result: bytes, ended: float, plot: str | None) -> byt
 
     fields = orjson.loads(result)
     if "fold_results" in fields:
-        validation = CrossValidation.model_validate(fields)
-        return (
-            pages.cv_report(validation, ended) if plot is None else pages.cv_plot(validation, plot)
-        )
+        found = CrossValidation.model_validate(fields)
+        return pages.cv_plot(found, plot) if plot else pages.cv_report(found, ended)
     if "drift" in fields:
-        evaluation = Evaluation.model_validate(fields)
-        return (
-            pages.evaluation_report(evaluation)
-            if plot is None
-            else pages.evaluation_plot(evaluation, plot)
-        )
+        checked = Evaluation.model_validate(fields)
+        return pages.evaluation_plot(checked, plot) if plot else pages.evaluation_report(checked)
     raise refusal(404, "not_found", "a model's report is at /models/{id}/report", "job_id")
 
 

@@ -12,11 +12,11 @@ from logitd.core.data.rounding import in_any_precision, needs_all_digits
 from logitd.core.data.rows import Rows, joined_rows
 from logitd.core.data.table import Table
 from logitd.core.data.thinning import Thinning
-from logitd.core.errors import InputError
-from logitd.core.features.bins import Binner, Bins, LevelGroups, Ranges
-from logitd.core.features.edges import choose_edges, range_means
+from logitd.core.features.bins import Bins, LevelGroups, Ranges
+from logitd.core.features.edges import choose_edges, fine_stretches, range_means
+from logitd.core.features.lookup import Binner, cell_sums
+from logitd.core.features.model_frame import ModelFrame
 from logitd.core.features.screening import special_values
-from logitd.core.features.survey import Survey
 from logitd.core.shape_options import ALL_COLUMNS, Shapes
 
 _BINS = 160
@@ -77,7 +77,6 @@ class Binned:
         known = {} if self.known_cells is None else self.known_cells
         return [self._cell(axes, known) for axes in tables]
 
-    # As a closure that calls itself, it would keep `known` until the next garbage collection.
     def _cell(self, axes: tuple[Axis, ...], known: dict[tuple[Axis, ...], Ints]) -> Ints:
         if axes not in known:
             if len(axes) == 2:
@@ -98,45 +97,28 @@ class Binning:
     sample: Rows[Binned]
 
 
-def bin_columns(survey: Survey, shapes: Shapes, thinning: Thinning) -> Binning:
-    inputs = survey.inputs
-    pieces = survey.parts.each(thinning.kept)
+def bin_columns(frame: ModelFrame, shapes: Shapes, thinning: Thinning) -> Binning:
+    inputs = frame.inputs
+    pieces = frame.parts.each(thinning.kept)
     numbers = np.concatenate([piece.x.numbers.T for piece in pieces], axis=1)
-    weights = (
-        np.concatenate([piece.repeats for piece in pieces])
-        if pieces[0].weights is not None
-        else None
-    )
+    weights = None if pieces[0].weights is None else np.hstack([each.repeats for each in pieces])
 
     def learn(name: str) -> tuple[Bins, Floats]:
         if name in inputs.categories:
             return LevelGroups(column=name), np.empty(0)
-        return _ranges(
-            name,
-            numbers[inputs.position[name]],
-            weights,
-            shapes,
-            survey,
-        )
+        return _ranges(name, numbers[inputs.position[name]], weights, shapes, frame)
 
     sets, means = zip(*in_threads(learn, inputs.names), strict=True)
     sizes = [bins.size(inputs) for bins in sets]
-    survey.limits.check_bins(sum(sizes))
-    if sum(size**2 for size in sizes) > survey.limits.max_cells:
-        message = "the shapes of so many levels would pass the limit of cells (max_cells)"
-        raise InputError(f"{message}: merge rare levels, or use fewer features", "shapes")
+    frame.limits.check_bins(sum(sizes))
     binner = Binner(sets, inputs)
-    lookup = binner.lookups(sets)[0].astype(np.uint16 if max(sizes) < 2**16 else np.intp)
+    binner.table = binner.table.astype(np.uint16 if max(sizes) < 2**16 else np.intp)
 
     def binned(rows: Rows[Table]) -> Rows[Binned]:
-        return rows.with_features(Binned(lookup.take(binner.entries(inputs.read(rows.x)))))
+        return rows.with_features(Binned(binner.look_up(inputs.read(rows.x))))
 
-    parts = survey.parts.derive(binned)
-    totals = parts.total(
-        lambda rows: tuple(
-            np.bincount(c, rows.weights, n) for c, n in zip(rows.x.codes, sizes, strict=True)
-        )
-    )
+    parts = frame.parts.derive(binned)
+    totals = parts.total(lambda rows: cell_sums(rows.x.codes, sizes, rows.weights))
     columns = [
         BinnedColumn(
             bins,
@@ -146,7 +128,9 @@ def bin_columns(survey: Survey, shapes: Shapes, thinning: Thinning) -> Binning:
             {"up": 1, "down": -1, None: 0}[shapes.monotone.get(bins.column)],
             bins.column in shapes.bins,
         )
-        for bins, mean, total in zip(sets, means, totals, strict=True)
+        for bins, mean, total in zip(
+            sets, means, np.split(totals, np.cumsum(sizes)[:-1]), strict=True
+        )
     ]
     sampled = parts.each(lambda rows: rows) if thinning.keeps_all else in_threads(binned, pieces)
     sample = joined_rows(
@@ -156,7 +140,7 @@ def bin_columns(survey: Survey, shapes: Shapes, thinning: Thinning) -> Binning:
 
 
 def _ranges(
-    name: str, numbers: Floats, weights: Floats | None, shapes: Shapes, survey: Survey
+    name: str, numbers: Floats, weights: Floats | None, shapes: Shapes, frame: ModelFrame
 ) -> tuple[Ranges, Floats]:
     """The bins, and the mean value in each range."""
     order = np.argsort(numbers) if weights is not None else None
@@ -167,16 +151,18 @@ def _ranges(
     counts = rows
     if weights is not None and len(starts):
         counts = np.add.reduceat(weights[order][: len(known)], starts)
-    repeated = (rows if survey.weight_kind == "sampling" else counts) > 1
+    repeated = (rows if frame.weight_kind == "sampling" else counts) > 1
     special = _special(name, values, repeated, shapes)
     is_amount = ~np.isin(values, in_any_precision(special))
     values, counts = values[is_amount], counts[is_amount]
-    edges = shapes.bins[name] if name in shapes.bins else choose_edges(values, counts, _BINS)
+    edges = shapes.bins.get(name)
+    if edges is None:
+        (edges,) = choose_edges([fine_stretches(values, counts, _BINS)])
     ranges = Ranges(
         column=name,
         edges=edges,
         special=special,
-        has_gaps=name in survey.census.gaps,
+        has_gaps=name in frame.summary.gaps,
         all_digits=len(values) > 0 and needs_all_digits(*values[[0, -1]].tolist()),
     )
     return ranges, range_means(ranges.starts, values, counts)

@@ -13,19 +13,21 @@ from logitd.core.data.thinning import Thinning
 from logitd.core.estimators.additive.columns import BinnedColumn, bin_columns
 from logitd.core.estimators.additive.effective import ClassScales
 from logitd.core.estimators.additive.learner import Learner
+from logitd.core.estimators.additive.smooths import ridge_of
 from logitd.core.estimators.additive.tables import as_term, finished_tables
-from logitd.core.estimators.estimate import EstimatorName
+from logitd.core.estimators.estimate import Fit, Progress
 from logitd.core.features.bin_counts import BinCounts
-from logitd.core.features.bins import Bins, LevelGroups
+from logitd.core.features.bins import Bins, Ranges
 from logitd.core.features.inputs import Input, Inputs
-from logitd.core.features.layout import Layout, checked_layout
+from logitd.core.features.layout import checked_layout
+from logitd.core.features.model_frame import ModelFrame
 from logitd.core.features.predictor import Predictor
 from logitd.core.features.scaling import Scaling
-from logitd.core.features.survey import Survey, number_input
-from logitd.core.features.terms.shape import Shape
+from logitd.core.features.terms import Shape
+from logitd.core.schema import Notice
 from logitd.core.shape_options import Shapes
 from logitd.core.solvers.loop import thinned
-from logitd.core.solvers.problem import Problem, baseline_problem
+from logitd.core.solvers.problem import baseline_problem
 
 # Bins, pairs and variances are learned on at most so much, and the fit is finished on all rows.
 _SAMPLED_ROWS = 100_000
@@ -33,53 +35,43 @@ _SAMPLED_CELLS = 10_000_000
 
 
 @dataclass(slots=True)
-class AdditiveEstimate:
-    #: The rows with only a baseline to fit, for the statistics that compare with that.
-    problem: Problem
-    converged: bool
-    steps: int
-    loss_history: list[float]
-    gradient_norm: float
-    #: The effective number of parameters.
-    parameters: float
-    name: EstimatorName = "additive"
-    strength: None = None
-
-
-@dataclass(slots=True)
-class AdditiveFit:
-    survey: Survey
-    predictor: Predictor[Layout]
-    estimate: AdditiveEstimate
+class AdditiveFit(Fit[Progress]):
+    degrees_of_freedom: float
+    last_gradient_norm: float
     #: For each term.
     counts: list[BinCounts]
 
-    @property
-    def layout(self) -> Layout:
-        return self.predictor.layout
+    def parameters(self) -> float:
+        return self.degrees_of_freedom
+
+    def gradient_norm(self) -> float:
+        return self.last_gradient_norm
+
+    def bin_counts(self) -> list[BinCounts]:
+        return self.counts
 
 
-def fit_additive(survey: Survey, shapes: Shapes) -> AdditiveFit:
-    options = survey.options
+def fit_additive(frame: ModelFrame, shapes: Shapes) -> AdditiveFit:
+    options = frame.options
     thinning = Thinning.of(
-        survey.census.class_rows,
-        min(_SAMPLED_ROWS, _SAMPLED_CELLS // len(survey.inputs.names)),
+        frame.summary.class_rows,
+        min(_SAMPLED_ROWS, _SAMPLED_CELLS // len(frame.inputs.names)),
         options.seed,
     )
-    scales = ClassScales.of(survey.parts) if survey.weight_kind == "sampling" else None
-    scaled = replace(survey, parts=survey.parts.derive(scales.applied)) if scales else survey
+    scales = ClassScales.of(frame.parts) if frame.weight_kind == "sampling" else None
+    scaled = replace(frame, parts=frame.parts.derive(scales.applied)) if scales else frame
     binning = bin_columns(scaled, shapes, thinning)
-    problem = baseline_problem(survey.parts)
+    problem = baseline_problem(frame.parts)
     learner = Learner(binning, thinning, problem.plain_start()[0], options.seed)
-    last = learner.learn(shapes)
+    optimum = learner.learn(shapes)
     baseline, tables = finished_tables(learner, scales, with_errors=are_independent(binning.parts))
     terms, cells = zip(*(as_term(table, binning.columns) for table in tables), strict=True)
-    inputs = _inputs(survey, [term.sides[0] for term in terms if term.is_listed])
+    inputs = _inputs(frame, [term.sides[0] for term in terms if term.is_listed])
     marked = [
         _with_untrained(term, binning.columns[table.axes[0].column], inputs)
         for term, table in zip(terms, tables, strict=True)
     ]
-    layout = checked_layout(inputs, marked, survey.limits, intercept=True)
+    layout = checked_layout(inputs, marked, frame.limits, intercept=True)
     coef, counts = np.zeros(layout.width), []
     coef[0] = baseline
     for term, table, kept, span in zip(terms, tables, cells, layout.spans, strict=True):
@@ -90,59 +82,53 @@ def fit_additive(survey: Survey, shapes: Shapes) -> AdditiveFit:
                 term.columns, table.rows.ravel()[kept], table.events.ravel()[kept], errors=errors
             )
         )
-    assert learner.objective.l2 is not None
-    estimate = AdditiveEstimate(
+    if not optimum.converged:
+        message = "the shapes stopped short of their optimum. Use fewer pairs or monotone columns"
+        frame.notices.append(Notice(code="not_converged", message=message))
+    estimate = Progress(
+        "additive",
         problem,
-        last.settled,
+        optimum.converged,
+        optimum.converged,
         len(learner.losses) - 1,
         thinned(learner.losses),
-        float(np.linalg.norm(learner.objective.gradient(last.point))),
-        float(learner.steering.freedom(learner.objective.l2).sum()),
     )
-    # It refers back to the learner, which would keep the binned rows until a garbage collection.
-    del learner.objective
-    return AdditiveFit(
-        survey, Predictor(layout, Scaling.identity(layout.width), coef), estimate, counts
-    )
+    degrees = optimum.preconditioner.degrees_of_freedom(ridge_of(learner.smooths)).sum()
+    predictor = Predictor(layout, Scaling.identity(layout.width), coef)
+    return AdditiveFit(frame, predictor, estimate, float(degrees), optimum.gradient_norm, counts)
 
 
-def _inputs(survey: Survey, sets: list[Bins]) -> Inputs:
+def _inputs(frame: ModelFrame, sets: list[Bins]) -> Inputs:
     """Every row gets a score, and a special value is no part of its column's range."""
-    inputs: list[Input] = []
-    for bins in sets:
-        if isinstance(bins, LevelGroups):
-            inputs.append(
-                survey.inputs.categories[bins.column].model_copy(update={"unseen": "withheld"})
-            )
-            continue
-        number = survey.inputs.numbers[bins.column]
-        if bins.special:
-            at = survey.inputs.position[bins.column]
-            rows, ends = survey.parts.total(partial(_amounts, at, in_any_precision(bins.special)))
+    inputs, ranges = frame.inputs, {each.column: each for each in sets if isinstance(each, Ranges)}
+    features: dict[str, Input] = {
+        name: each.updated(unseen="withheld") for name, each in inputs.categories.items()
+    }
+    for at, (name, number) in enumerate(inputs.numbers.items()):
+        if special := ranges[name].special:
+            rows, ends = frame.parts.total(partial(_amounts, at, in_any_precision(special)))
             if ends and (min(ends), max(ends)) != number.range:
-                number = number_input(bins.column, min(ends), max(ends), rows)
-        changes = {"special": bins.special, "gaps": "binned" if bins.has_gaps else "withheld"}
-        inputs.append(number.model_copy(update=changes))
-    return Inputs(inputs)
+                number = number.spanning(name, min(ends), max(ends), rows)
+        gaps = "binned" if ranges[name].has_gaps else "withheld"
+        features[name] = number.updated(special=special, gaps=gaps)
+    return Inputs([features[each.name] if each.is_feature else each for each in inputs.all])
 
 
 def _amounts(at: int, special: list[float], rows: Rows[Table]) -> tuple[float, list[float]]:
     """How many of a column's values are neither gaps nor special, and their extremes."""
     values = rows.x.numbers[:, at]
     is_amount = ~np.isnan(values) & ~np.isin(values, special)
-    amounts = values[is_amount]
-    return float(rows.counts @ is_amount), [float(amounts.min()), float(amounts.max())] if len(
-        amounts
-    ) else []
+    ends = [float(pick(values[is_amount])) for pick in (np.min, np.max) if is_amount.any()]
+    return float(rows.counts @ is_amount), ends
 
 
 def _with_untrained(term: Shape, column: BinnedColumn, inputs: Inputs) -> Shape:
     """A declared special value that no row had is withheld, even among the amounts."""
-    if not term.is_listed or isinstance(column.bins, LevelGroups):
+    if not (term.is_listed and isinstance(column.bins, Ranges)):
         return term
     number = inputs.numbers[term.name]
     low, high = number.supported
     untrained = [
         code for code in column.bins.special if code not in number.special and low <= code <= high
     ]
-    return term.model_copy(update={"untrained": untrained})
+    return term.updated(untrained=untrained)

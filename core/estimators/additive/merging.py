@@ -5,7 +5,7 @@ import numpy as np
 from logitd.core.arrays import Floats, Ints
 from logitd.core.errors import InputError, quoted
 from logitd.core.estimators.additive.columns import BinnedColumn
-from logitd.core.estimators.additive.smooths import Smooth, averaged
+from logitd.core.estimators.additive.smooths import LevelBasis, Smooth, averaged
 
 # On the logit: neighbours this close are always joined, and those this far apart never.
 _SAME = 0.02
@@ -13,6 +13,7 @@ _DIFFERENT = 0.07
 # In between a curve's are joined while the rows can't tell them apart, by this chi-square.
 # Pairs are many, so that their errors would add up.
 _CHI_SQUARE = 1.0
+_MOST_RUNS = 512
 
 
 def merge_to(most: int, column: BinnedColumn, smooth: Smooth) -> None:
@@ -31,10 +32,26 @@ def merge_to(most: int, column: BinnedColumn, smooth: Smooth) -> None:
                 "shapes",
             )
         groups = column.merged + room
-        groups[order] = _best_segments(effect[order], information[order], room)
+        # The search is quadratic, so very many levels first go into runs of like effect.
+        runs = np.arange(len(order)) * min(_MOST_RUNS, len(order)) // len(order)
+        means = averaged(effect[order, None], runs, information[order])[:, 0]
+        masses = np.bincount(runs, information[order]).astype(float)
+        groups[order] = _best_segments(means, masses, room)[runs]
         column.merged = np.unique(groups, return_inverse=True)[1]
-        smooth.left = averaged(smooth.left, column.merged, column.shares)[column.merged]
         smooth.kinds = None
+        if isinstance(smooth.left, LevelBasis):
+            _merge_levels(smooth, column.merged, column.shares)
+        else:
+            smooth.left = averaged(smooth.left, column.merged, column.shares)[column.merged]
+
+
+def _merge_levels(smooth: Smooth, groups: Ints, shares: Floats) -> None:
+    """A group's mean coefficient takes the place of its levels', and has that mean's variance."""
+    totals = np.bincount(groups, shares)
+    weights = shares / np.maximum(totals, 1e-300)[groups]
+    smooth.left = (np.eye(len(totals)) - totals)[groups]
+    smooth.coef = np.bincount(groups, weights * smooth.coef).astype(float)
+    smooth.spectra = np.bincount(groups, weights**2).astype(float)[None]
 
 
 def _best_segments(effect: Floats, weights: Floats, count: int) -> Ints:

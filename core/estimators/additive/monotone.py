@@ -10,8 +10,8 @@ import numpy as np
 
 from logitd.core.arrays import Floats
 from logitd.core.estimators.additive.columns import BinnedColumn
+from logitd.core.estimators.additive.preconditioner import Preconditioner
 from logitd.core.estimators.additive.smooths import Smooth, averaged
-from logitd.core.estimators.additive.steering import Steering
 
 # Over the data's own curvature. With much less, a fit that the data resist converges slowly.
 _STIFFNESS = 10
@@ -44,10 +44,10 @@ class Constraint:
         return np.asarray(_STIFFNESS * (information + information.mean() + 1e-12))
 
     def add_curvature(
-        self, block: Floats, steering: Steering, table: Floats, excess: Floats
+        self, block: Floats, preconditioner: Preconditioner, table: Floats, excess: Floats
     ) -> None:
         """The penalty's Hessian is a sum of squares within each run of cells that were pooled."""
-        place, own = steering.head_tables[self.smooth]
+        place, own = preconditioner.head_tables[self.smooth]
         broken = np.flatnonzero(np.abs(excess.swapaxes(1, self.side)) > _ROUNDING)
         if len(broken) and len(own):
             level, weights = (

@@ -1,7 +1,4 @@
-"""Pairs of columns: their coarser bins, their bases, and the search for those that matter.
-
-The shares below, by which bins and centres follow the information, did best on real tables.
-"""
+"""Pairs of columns: their coarser bins, their bases, and the search for those that matter."""
 
 import math
 from dataclasses import dataclass
@@ -15,7 +12,8 @@ from logitd.core.data.rows import Rows
 from logitd.core.estimators.additive.columns import Axis, Binned, BinnedColumn
 from logitd.core.estimators.additive.effective import Clustering
 from logitd.core.estimators.additive.passes import ROWS_FOR_THREADS
-from logitd.core.estimators.additive.smooths import PAIR_KINDS, Smooth, averaged
+from logitd.core.estimators.additive.priors import PAIR_KINDS, pair_spectra
+from logitd.core.estimators.additive.smooths import Smooth, averaged
 
 _COARSE_BINS = 30
 #: Only so many columns, those of largest effect, are searched for pairs.
@@ -27,8 +25,16 @@ _EVIDENCE = 0.5
 _FACTOR_FOR_ANY = 20
 # That is worked out with care, for so many of the best pairs and so many coefficients of each.
 _CONFIRMED, _JOINT_SIZE = 8, 48
-_BINS_BY_INFORMATION = 0.6
-_CENTRE_BY_INFORMATION = 0.7
+# How far bins and centres follow the rows' information, and not their number. Tuned on real tables.
+_BINS_BY_INFORMATION, _CENTRE_BY_INFORMATION = 0.6, 0.7
+# Along a side, a frequent value takes up at most this much of the distance that goes by rows.
+_LONGEST_STEP = 0.2
+# A steep curve adds up to twice that distance. One that moves less than half a logit adds less.
+_BY_STEEPNESS, _FLAT_CURVE = 2, 0.5
+# The variance that a gap or a frequent value has of its own, where the whole walk has about 1/3.
+_OWN_BIN_VARIANCE = 0.05
+# A new pair starts above the scale of its best evidence, since a scale falls faster than it rises.
+_HEAD_START = 3
 
 
 @dataclass(frozen=True)
@@ -67,10 +73,9 @@ def pair_side(column: BinnedColumn, own: Smooth) -> PairSide:
 def _brownian_kernel(column: BinnedColumn, effect: Floats, mass: Floats) -> tuple[Ints, Floats]:
     """Coarse bins and a random walk over them. Distance grows with `mass`, and with `effect`."""
     n, merged = column.ordered, column.merged[: column.ordered]
-    steps, steepness = np.minimum(mass[: n - 1] + mass[1:n], 0.2), np.abs(np.diff(effect))
-    place = np.append(
-        0, np.cumsum(steps / (steps.sum() or 1) + 2 * steepness / (steepness.sum() + 0.5))
-    )
+    steps, steepness = np.minimum(mass[: n - 1] + mass[1:n], _LONGEST_STEP), np.abs(np.diff(effect))
+    steps = steps / (steps.sum() or 1) + _BY_STEEPNESS * steepness / (steepness.sum() + _FLAT_CURVE)
+    place = np.append(0, np.cumsum(steps))
     place /= place[-1] or 1
     cuts = np.diff(column.merged) > 0
     if cuts[: n - 1].sum() >= _COARSE_BINS and not column.has_given_edges:
@@ -85,7 +90,7 @@ def _brownian_kernel(column: BinnedColumn, effect: Floats, mass: Floats) -> tupl
     centring = np.eye(len(place)) - weights / weights.sum()
     kernel = np.pad(centring @ -np.abs(place[:, None] - place) @ centring.T, (0, len(mass) - n))
     own = np.append(groups[column.spikes], np.arange(len(place), len(kernel)))
-    kernel[own, own] += 0.05
+    kernel[own, own] += _OWN_BIN_VARIANCE
     return groups, kernel
 
 
@@ -97,12 +102,11 @@ def pair_smooth(one: PairSide, other: PairSide, scale: float, design_effect: flo
         constants = int(partner.is_monotone or not len(side.spectrum))
         bases.append(np.pad(side.basis, ((0, 0), (0, constants)), constant_values=1))
         spectra.append(np.append(side.spectrum, [1] * constants))
-    rough = np.outer(*spectra).ravel()
     return Smooth(
         (one.axis, other.axis),
         bases[0],
         bases[1],
-        np.array([rough, 3 * rough**2]),
+        pair_spectra(*spectra),
         np.full(2, scale),
         PAIR_KINDS,
         design_effect,
@@ -164,7 +168,7 @@ def find_pairs(
         if np.logaddexp.reduce(joint) < math.log(_FACTOR_FOR_ANY * crowding * len(candidates)):
             return []
     return [
-        pair_smooth(*candidates[at], 3 * found[at][1], design_effect(candidates[at]))
+        pair_smooth(*candidates[at], _HEAD_START * found[at][1], design_effect(candidates[at]))
         for rank, at in enumerate(ranked, len(have) + 1)
         if rank <= most
         and found[at][0] > _EVIDENCE + math.log((len(candidates) + len(have)) / rank)

@@ -11,6 +11,8 @@ from logitd.core.arrays import Floats, Ints
 from logitd.core.data.partitions import InMemory, Partitions
 from logitd.core.data.rows import Rows
 from logitd.core.estimators.additive.columns import Axis, Binned
+from logitd.core.estimators.additive.smooths import Smooth, spans_of
+from logitd.core.features.lookup import cell_sums
 from logitd.core.solvers.likelihood import RowTerms
 
 #: With fewer rows, threads only take turns at the GIL.
@@ -32,6 +34,11 @@ class Tables:
     axes: list[tuple[Axis, ...]]
     effects: list[Floats]
 
+    @classmethod
+    def of(cls, smooths: list[Smooth], coef: Floats) -> "Tables":
+        spans = zip(smooths, spans_of(smooths), strict=True)
+        return cls([each.axes for each in smooths], [each.table(coef[at]) for each, at in spans])
+
     def likelihood(self, rows: Rows[Binned], cells: list[Ints] | None = None) -> RowTerms:
         logits = np.zeros(len(rows)) if rows.offset is None else rows.offset.copy()
         for effects, cell in zip(self.effects, cells or rows.x.cells(self.axes), strict=True):
@@ -45,10 +52,7 @@ class Tables:
         return CellSums(terms.loss(), self.by_cell(cells, terms.residual()), information)
 
     def by_cell(self, cells: list[Ints], values: Floats) -> Floats:
-        pairs = zip(cells, self.effects, strict=True)
-        return np.concatenate(
-            [np.bincount(cell, values, table.size) for cell, table in pairs], dtype=float
-        )
+        return cell_sums(cells, [table.size for table in self.effects], values)
 
     def split(self, sums: Floats) -> list[Floats]:
         """From all cells end to end, to one array for each table."""

@@ -1,21 +1,59 @@
 """A table of effects as a basis and its prior, and the basis of one column."""
 
 from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
+from typing import Literal
 
 import numpy as np
 
 from logitd.core.arrays import Array, Floats, Ints
 from logitd.core.estimators.additive.columns import Axis, BinnedColumn
 from logitd.core.estimators.additive.effective import Clustering
+from logitd.core.estimators.additive.priors import CURVE_KINDS, FIRST_SCALE, FLAT, curve_spectra
 
-#: The kinds of variance scale. Those of one kind are pooled across tables.
-COLUMN_KINDS = np.arange(5)
-PAIR_KINDS = np.array([5, 6])
-#: Every scale's first value: an effect of about 0.15 on the logit.
-FIRST_SCALE = 0.02
 _ONE = np.ones((1, 1))
-_FLAT_PRIOR = 1e6
 _LEAST_VARIANCE = 1e-12
+# Up to so many levels, one product with a written-out basis is the faster.
+_FEW_LEVELS = 64
+# Squared steps on the logit that add up to less than this are noise, and leave the cosines even.
+_FLAT_CURVE = 0.05
+# A new basis keeps the old effect as if so many times the rows had shown it.
+_KEEPING = 10
+
+
+@dataclass(frozen=True)
+class LevelBasis:
+    """The matrix diag(diagonal) + outer(column, row), which is never written out.
+
+    A category's centred indicators have this form, and so do their transpose and their squares.
+    """
+
+    diagonal: Floats
+    column: Floats
+    row: Floats
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.row), len(self.row)
+
+    @property
+    def T(self) -> "LevelBasis":
+        return LevelBasis(self.diagonal, self.row, self.column)
+
+    def __pow__(self, power: Literal[2]) -> "LevelBasis":
+        crossed = self.diagonal + 2 * self.column * self.row
+        return LevelBasis(self.diagonal * crossed, self.column**2, self.row**2)
+
+    def __matmul__(self, other: Floats) -> Floats:
+        return (self.diagonal * other.T).T + np.multiply.outer(self.column, self.row @ other)
+
+    def __getitem__(self, rows: Ints) -> Floats:
+        result = np.outer(self.column[rows], self.row)
+        result[np.arange(len(rows)), rows] += self.diagonal[rows]
+        return result
+
+
+Basis = Floats | LevelBasis
 
 
 @dataclass(eq=False)
@@ -23,7 +61,7 @@ class Smooth:
     """The table is `left @ coef @ right.T`, and the prior variances are `scales @ spectra`."""
 
     axes: tuple[Axis, ...]
-    left: Floats
+    left: Basis
     right: Floats
     spectra: Floats
     scales: Floats
@@ -41,7 +79,7 @@ class Smooth:
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self.left), len(self.right)
+        return self.left.shape[0], len(self.right)
 
     @property
     def is_pair(self) -> bool:
@@ -62,8 +100,22 @@ class Smooth:
         return np.asarray(self.left.T**2 @ cells @ self.right**2).ravel()
 
 
+def spans_of(smooths: list[Smooth]) -> list[slice]:
+    """Where each smooth's coefficients lie among all."""
+    return [slice(*ends) for ends in pairwise([0, *accumulate(len(each.coef) for each in smooths)])]
+
+
+def coefficients_of(smooths: list[Smooth]) -> Floats:
+    return np.concatenate([smooth.coef for smooth in smooths])
+
+
+def ridge_of(smooths: list[Smooth]) -> Floats:
+    """Each coefficient's prior precision."""
+    return 1 / np.concatenate([smooth.variances() for smooth in smooths])
+
+
 def baseline_smooth(start: float) -> Smooth:
-    smooth = Smooth((), _ONE, _ONE, _ONE, np.array([_FLAT_PRIOR]), None)
+    smooth = Smooth((), _ONE, _ONE, _ONE, np.array([FLAT]), None)
     smooth.coef[0] = start
     return smooth
 
@@ -71,11 +123,14 @@ def baseline_smooth(start: float) -> Smooth:
 def column_smooth(at: int, column: BinnedColumn, clustering: Clustering) -> Smooth:
     """A category has an indicator for each level; a number, a line, cosines and a few of those."""
     shares = column.shares
+    basis: Basis
     if column.ordered:
         basis, spectra = _curve_basis(column, np.zeros(column.ordered))
     else:
-        basis, spectra = np.eye(len(shares)) - shares, np.ones((1, len(shares)))
-    axes, kinds = (Axis(at, len(shares)),), COLUMN_KINDS[: len(spectra)]
+        spectra = np.ones((1, len(shares)))
+        basis = LevelBasis(spectra[0], spectra[0], -shares)
+        basis = basis if len(shares) > _FEW_LEVELS else basis[np.arange(len(shares))]
+    axes, kinds = (Axis(at, len(shares)),), CURVE_KINDS[: len(spectra)]
     noise = clustering.design_effect(axes)
     return Smooth(
         axes, basis, _ONE, spectra, np.full(len(kinds), FIRST_SCALE / noise), kinds, noise
@@ -87,7 +142,7 @@ def _curve_basis(column: BinnedColumn, effect: Floats) -> tuple[Floats, Floats]:
     shares, n = column.shares, column.ordered
     within = shares[:n] / (shares[:n].sum() or 1)
     steepness = np.diff(effect) ** 2
-    place = np.append(0, np.cumsum(1 + n * steepness / (steepness.sum() + 0.05)))
+    place = np.append(0, np.cumsum(1 + n * steepness / (steepness.sum() + _FLAT_CURVE)))
     place = (place * (n - 1) / (place[-1] or 1) + 0.5) / n
     k = np.arange(1.0, n if n > 2 else 1)
     line = column.means / (np.abs(column.means).max() or 1)
@@ -99,16 +154,12 @@ def _curve_basis(column: BinnedColumn, effect: Floats) -> tuple[Floats, Floats]:
     basis[:n, : curves.shape[1]] = curves
     basis[own, curves.shape[1] + np.arange(len(own))] = 1
     basis -= shares @ basis
-    # Straight; smooth (an integrated random walk); rough (a random walk); independent; own bins.
-    spectra = np.zeros((len(COLUMN_KINDS), basis.shape[1]))
-    spectra[0, 0], spectra[4, curves.shape[1] :] = 1, 16
-    spectra[1:4, 1 : curves.shape[1]] = k**-4, k**-2 / 3, np.full(len(k), 0.1 / n)
-    return basis, spectra
+    return basis, curve_spectra(len(k), len(own))
 
 
 def adapt_to_effect(smooth: Smooth, column: BinnedColumn) -> None:
     """Give a number the basis that suits its effect so far, and keep that effect."""
-    effect, weights = smooth.table()[:, 0], 10 * smooth.information[:, 0]
+    effect, weights = smooth.table()[:, 0], _KEEPING * smooth.information[:, 0]
     smooth.left = basis = _curve_basis(column, effect[: column.ordered])[0]
     system = basis.T * weights @ basis + np.diag(1 / smooth.variances())
     smooth.coef = np.asarray(np.linalg.solve(system, basis.T @ (weights * effect)), float)

@@ -14,9 +14,9 @@ from logitd.core.estimators.additive.learner import Learner
 from logitd.core.estimators.additive.merging import joined_neighbours
 from logitd.core.estimators.additive.monotone import constraints_of
 from logitd.core.estimators.additive.passes import Tables
-from logitd.core.estimators.additive.smooths import Smooth, averaged
+from logitd.core.estimators.additive.smooths import LevelBasis, Smooth, averaged
 from logitd.core.features.bins import Bins, LevelGroups
-from logitd.core.features.terms.shape import Shape
+from logitd.core.features.terms import Shape
 
 # A thousandth on the logit changes a probability by at most 0.00025, and keeps a model small.
 _DECIMALS = 3
@@ -90,7 +90,9 @@ def _merged(smooth: Smooth, learner: Learner, posterior: WidePosterior | None) -
         lines[:] = constraint.direction * np.maximum.accumulate(constraint.direction * lines)
     table = EffectTable(tuple(axes), np.ascontiguousarray(effects))
     if posterior and not smooth.is_pair and not constraints and smooth.kinds is not None:
-        table.errors = posterior.errors(smooth, averaged(smooth.left, groups, column.shares))
+        left = smooth.left
+        basis = left if isinstance(left, LevelBasis) else averaged(left, groups, column.shares)
+        table.errors = posterior.errors(smooth, basis)
     return table
 
 

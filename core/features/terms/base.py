@@ -4,13 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import Annotated, ClassVar, Self
 
-import numpy as np
 from pydantic import Field
 
 from logitd.core.arrays import Array
 from logitd.core.data.table import Doubt
 from logitd.core.features.inputs import Inputs, Values
-from logitd.core.features.survey import Survey
+from logitd.core.features.model_frame import ModelFrame
 from logitd.core.schema import Strict
 
 Encoder = Callable[[Values], Array]
@@ -30,7 +29,7 @@ class Term(Strict, ABC):
 
     @classmethod
     @abstractmethod
-    def learn(cls, survey: Survey, earlier: Sequence["Term"]) -> Iterator[Self]:
+    def learn(cls, frame: ModelFrame, earlier: Sequence["Term"]) -> Iterator[Self]:
         """The terms of this kind that the training rows and the options call for."""
 
     @property
@@ -55,17 +54,10 @@ class Term(Strict, ABC):
         """How many coefficients it has. Limits are checked on this, so it must be cheap."""
         return len(self.names(inputs))
 
-    @abstractmethod
-    def encode(self, inputs: Inputs, values: Values) -> Array: ...
-
     @classmethod
+    @abstractmethod
     def encoder(cls, terms: Sequence[Self], inputs: Inputs) -> Encoder:
-        """Encodes all terms of this kind. A kind overrides it to do them in one NumPy call.
-
-        A server keeps the result, so one that holds neither `terms` nor `inputs` saves it memory.
-        """
-        join = np.array if cls.is_factor else np.hstack
-        return lambda values: join([term.encode(inputs, values) for term in terms])
+        """Encodes all terms of this kind. A server keeps the result, so it should be small."""
 
     @property
     def has_doubts(self) -> bool:

@@ -5,9 +5,8 @@ from typing import ClassVar, Literal, Self
 
 import numpy as np
 
-from logitd.core.arrays import Ints
-from logitd.core.features.inputs import Inputs, Values
-from logitd.core.features.survey import Survey
+from logitd.core.features.inputs import Inputs
+from logitd.core.features.model_frame import ModelFrame
 from logitd.core.features.terms.base import ColumnTerm, Encoder, Term
 
 
@@ -17,10 +16,10 @@ class Category(ColumnTerm):
     is_factor: ClassVar[bool] = True
 
     @classmethod
-    def learn(cls, survey: Survey, earlier: Sequence[Term]) -> Iterator[Self]:
+    def learn(cls, frame: ModelFrame, earlier: Sequence[Term]) -> Iterator[Self]:
         # As in R, the first category of a model with no intercept has all its levels.
-        for i, name in enumerate(survey.inputs.categories):
-            yield cls(column=name, has_reference=survey.options.intercept or i > 0)
+        for i, name in enumerate(frame.inputs.categories):
+            yield cls(column=name, has_reference=frame.options.intercept or i > 0)
 
     def names(self, inputs: Inputs) -> list[str]:
         levels = inputs.categories[self.column].levels
@@ -28,10 +27,6 @@ class Category(ColumnTerm):
 
     def width(self, inputs: Inputs) -> int:
         return len(inputs.categories[self.column].levels) - self.has_reference
-
-    def encode(self, inputs: Inputs, values: Values) -> Ints:
-        codes: Ints = values.codes[inputs.position[self.column]]
-        return codes if self.has_reference else codes + 1
 
     @classmethod
     def encoder(cls, terms: Sequence[Self], inputs: Inputs) -> Encoder:

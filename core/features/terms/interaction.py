@@ -9,13 +9,13 @@ from typing import Annotated, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from logitd.core.arrays import Floats, Ints
+from logitd.core.arrays import Array, Floats, Ints
 from logitd.core.data.rows import Rows
 from logitd.core.data.table import Doubt, Table
 from logitd.core.errors import listed
 from logitd.core.features.inputs import Inputs, Values
-from logitd.core.features.survey import Survey
-from logitd.core.features.terms.base import Term
+from logitd.core.features.model_frame import ModelFrame
+from logitd.core.features.terms.base import Encoder, Term
 from logitd.core.features.terms.category import Category
 from logitd.core.features.terms.number import Slope
 from logitd.core.features.terms.spline import Spline
@@ -28,10 +28,10 @@ class _Interaction(Term):
     members: list[Member] = Field(min_length=2, max_length=4)
 
     @classmethod
-    def learn(cls, survey: Survey, earlier: Sequence[Term]) -> Iterator[Self]:
+    def learn(cls, frame: ModelFrame, earlier: Sequence[Term]) -> Iterator[Self]:
         members: dict[str, Member] = {t.column: t for t in earlier if isinstance(t, Slope | Spline)}
-        members |= {name: Category(column=name) for name in survey.inputs.categories}
-        for names in survey.options.interactions:
+        members |= {name: Category(column=name) for name in frame.inputs.categories}
+        for names in frame.options.interactions:
             if cls.is_factor == all(members[name].is_factor for name in names):
                 yield cls(members=[members[name] for name in names])
 
@@ -45,20 +45,23 @@ class _Interaction(Term):
     def width(self, inputs: Inputs) -> int:
         return math.prod(member.width(inputs) for member in self.members)
 
+    @classmethod
+    def encoder(cls, terms: Sequence[Self], inputs: Inputs) -> Encoder:
+        members = [
+            [(_encoder_of(each, inputs), each.width(inputs)) for each in term.members]
+            for term in terms
+        ]
+        combine = _crossed if cls.is_factor else _multiplied
+        return lambda values: np.concatenate(
+            [combine([(encode(values), width) for encode, width in own]) for own in members],
+            axis=0 if cls.is_factor else 1,
+        )
+
 
 class Product(_Interaction):
     """An interaction with a number in it."""
 
     kind: Literal["product"] = "product"
-
-    def encode(self, inputs: Inputs, values: Values) -> Floats:
-        def written_out(member: Member) -> Floats:
-            encoded = member.encode(inputs, values)
-            if member.is_factor:
-                return np.asarray(encoded[:, None] == 1 + np.arange(member.width(inputs)), float)
-            return np.asarray(encoded, float)
-
-        return reduce(_row_products, map(written_out, self.members))
 
 
 class Crossing(_Interaction):
@@ -72,19 +75,19 @@ class Crossing(_Interaction):
     )
 
     @classmethod
-    def learn(cls, survey: Survey, earlier: Sequence[Term]) -> Iterator[Self]:
-        for term in super().learn(survey, earlier):
-            survey.limits.check_columns(term.width(survey.inputs))
-            yield term.model_copy(update={"absent": term._absent_from(survey)})
+    def learn(cls, frame: ModelFrame, earlier: Sequence[Term]) -> Iterator[Self]:
+        for term in super().learn(frame, earlier):
+            frame.limits.check_columns(term.width(frame.inputs))
+            yield term.updated(absent=term._absent_from(frame))
 
-    def _absent_from(self, survey: Survey) -> list[int]:
-        inputs = survey.inputs
+    def _absent_from(self, frame: ModelFrame) -> list[int]:
+        inputs = frame.inputs
 
         def present(rows: Rows[Table]) -> Ints:
             combinations = self._combinations(inputs, inputs.read(rows.x))
             return np.bincount(combinations, minlength=math.prod(self.shape(inputs)))
 
-        return list(np.flatnonzero(survey.parts.total(present) == 0).tolist())
+        return list(np.flatnonzero(frame.parts.total(present) == 0).tolist())
 
     def shape(self, inputs: Inputs) -> list[int]:
         return [len(inputs.categories[name].levels) for name in self.columns]
@@ -121,12 +124,25 @@ class Crossing(_Interaction):
             raise ValueError("a crossing is made of categories")
         return self
 
-    def encode(self, inputs: Inputs, values: Values) -> Ints:
-        own = np.array([member.encode(inputs, values) for member in self.members])
-        combined = np.zeros(own.shape[1], np.intp)
-        for member, codes in zip(self.members, own, strict=True):
-            combined = combined * member.width(inputs) + codes - 1
-        return np.where((own > 0).all(axis=0), combined + 1, 0)
+
+def _encoder_of(member: Term, inputs: Inputs) -> Encoder:
+    return member.encoder([member], inputs)
+
+
+def _crossed(members: list[tuple[Array, int]]) -> Array:
+    """Each member comes encoded, with its width."""
+    combined, has_all = np.zeros(1, np.intp), np.ones(1, bool)
+    for codes, width in members:
+        combined, has_all = combined * width + codes - 1, has_all & (codes > 0)
+    return np.where(has_all, combined + 1, 0)
+
+
+def _multiplied(members: list[tuple[Array, int]]) -> Array:
+    columns = (
+        own if own.dtype == float else (1 + np.arange(width) == own.T) * 1.0
+        for own, width in members
+    )
+    return reduce(_row_products, columns)
 
 
 def _row_products(left: Floats, right: Floats) -> Floats:

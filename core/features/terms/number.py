@@ -5,9 +5,8 @@ from typing import Literal, Self
 
 import numpy as np
 
-from logitd.core.arrays import Floats
-from logitd.core.features.inputs import Inputs, Values
-from logitd.core.features.survey import Survey
+from logitd.core.features.inputs import Inputs
+from logitd.core.features.model_frame import ModelFrame
 from logitd.core.features.terms.base import ColumnTerm, Encoder, Term
 
 
@@ -15,15 +14,12 @@ class Slope(ColumnTerm):
     kind: Literal["slope"] = "slope"
 
     @classmethod
-    def learn(cls, survey: Survey, earlier: Sequence[Term]) -> Iterator[Self]:
+    def learn(cls, frame: ModelFrame, earlier: Sequence[Term]) -> Iterator[Self]:
         curved = {term.name for term in earlier}
-        return (cls(column=name) for name in survey.inputs.numbers if name not in curved)
+        return (cls(column=name) for name in frame.inputs.numbers if name not in curved)
 
     def names(self, inputs: Inputs) -> list[str]:
         return [inputs.numbers[self.column].name]
-
-    def encode(self, inputs: Inputs, values: Values) -> Floats:
-        return values.numbers[:, inputs.position[self.column], None]
 
     @classmethod
     def encoder(cls, terms: Sequence[Self], inputs: Inputs) -> Encoder:
@@ -39,8 +35,8 @@ class GapFlag(ColumnTerm):
     kind: Literal["gap_flag"] = "gap_flag"
 
     @classmethod
-    def learn(cls, survey: Survey, earlier: Sequence[Term]) -> Iterator[Self]:
-        for name, number in survey.inputs.numbers.items():
+    def learn(cls, frame: ModelFrame, earlier: Sequence[Term]) -> Iterator[Self]:
+        for name, number in frame.inputs.numbers.items():
             if number.fill is not None:
                 yield cls(column=name)
 
@@ -50,9 +46,6 @@ class GapFlag(ColumnTerm):
 
     def names(self, inputs: Inputs) -> list[str]:
         return [f"{inputs.numbers[self.column].name}[missing]"]
-
-    def encode(self, inputs: Inputs, values: Values) -> Floats:
-        return np.isnan(values.unfilled[:, inputs.position[self.column], None]).astype(float)
 
     @classmethod
     def encoder(cls, terms: Sequence[Self], inputs: Inputs) -> Encoder:

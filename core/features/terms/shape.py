@@ -11,9 +11,10 @@ from pydantic import Field, model_validator
 from logitd.core.arrays import Array
 from logitd.core.data.rounding import in_any_precision
 from logitd.core.data.table import Doubt
-from logitd.core.features.bins import NO_BIN, Binner, Bins, Ranges
+from logitd.core.features.bins import NO_BIN, Bins, Ranges
 from logitd.core.features.inputs import Inputs, Values
-from logitd.core.features.survey import Survey
+from logitd.core.features.lookup import Binner
+from logitd.core.features.model_frame import ModelFrame
 from logitd.core.features.terms.base import Encoder, Term
 
 # Added to a row's code, it leaves that below zero whatever the other side adds.
@@ -30,7 +31,7 @@ class Shape(Term):
     is_tabulated: ClassVar[bool] = True
 
     @classmethod
-    def learn(cls, survey: Survey, earlier: Sequence[Term]) -> Iterator[Self]:
+    def learn(cls, frame: ModelFrame, earlier: Sequence[Term]) -> Iterator[Self]:
         """A shape's bins depend on its effects, so `estimators.additive` learns both together."""
         return iter(())
 
@@ -51,27 +52,21 @@ class Shape(Term):
     def width(self, inputs: Inputs) -> int:
         return math.prod(side.size(inputs) for side in self.sides)
 
-    def encode(self, inputs: Inputs, values: Values) -> Array:
-        codes: Array = self.encoder([self], inputs)(values)[0]
-        return codes
-
     @classmethod
     def encoder(cls, terms: Sequence[Self], inputs: Inputs) -> Encoder:
         """Each term's code is the sum of one look-up for each side."""
         pairs = np.array([at for at, term in enumerate(terms) if len(term.sides) == 2], np.intp)
         sides = [term.sides[-1] for term in terms] + [terms[at].sides[0] for at in pairs]
         strides = np.array([1] * len(terms) + [sides[at].size(inputs) for at in pairs])
-        binner = Binner(sides, inputs)
-        count, (lookup, owners) = len(terms), binner.lookups(sides)
-        addends = np.where(
-            lookup == NO_BIN, _FAR_BELOW, lookup * strides[owners] + (owners < count)
-        )
-        addends = addends.astype(np.int32)
+        binner, count = Binner(sides, inputs), len(terms)
+        owners = np.repeat(np.arange(len(sides)), binner.slots)
+        addends = binner.table * strides[owners] + (owners < count)
+        binner.table = np.where(binner.table == NO_BIN, _FAR_BELOW, addends).astype(np.int32)
         are_last = len(pairs) > 0 and pairs[0] + len(pairs) == len(terms)
         places = slice(pairs[0], None) if are_last else pairs
 
         def encode(values: Values) -> Array:
-            found = addends.take(binner.entries(values))
+            found = binner.look_up(values)
             codes: Array = found[:count]
             codes[places] += found[count:]
             np.maximum(codes, 0, out=codes)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from itertools import pairwise
 from typing import Literal, Self
 
@@ -11,8 +10,9 @@ from pydantic import Field, model_validator
 
 from logitd.core.arrays import Floats, quantiles
 from logitd.core.errors import quoted
-from logitd.core.features.inputs import Inputs, Values
-from logitd.core.features.survey import Survey
+from logitd.core.features.inputs import Inputs
+from logitd.core.features.inputs.number import known_values
+from logitd.core.features.model_frame import ModelFrame
 from logitd.core.features.terms.base import ColumnTerm, Encoder, Term
 from logitd.core.schema import Notice
 
@@ -28,13 +28,13 @@ class Spline(ColumnTerm):
         return self
 
     @classmethod
-    def learn(cls, survey: Survey, earlier: Sequence[Term]) -> Iterator[Self]:
-        for name, degrees in survey.options.splines.items():
-            knots = _knots(*survey.known_values(name), degrees)
+    def learn(cls, frame: ModelFrame, earlier: Sequence[Term]) -> Iterator[Self]:
+        for name, degrees in frame.options.splines.items():
+            knots = _knots(*known_values(frame.parts, name), degrees)
             if len(knots) <= degrees:
                 left = len(knots) - 1
                 message = f"ties in {quoted(name)} leave its spline {left} degrees of freedom"
-                survey.notices.append(Notice(code="spline_reduced", message=message))
+                frame.notices.append(Notice(code="spline_reduced", message=message))
             if len(knots) > 1:
                 yield cls(column=name, knots=knots)
 
@@ -42,17 +42,10 @@ class Spline(ColumnTerm):
         name = inputs.numbers[self.column].name
         return [f"{name}[s{i}]" for i in range(1, len(self.knots))]
 
-    def encode(self, inputs: Inputs, values: Values) -> Floats:
-        return self._basis.columns(values.numbers[:, inputs.position[self.column]])
-
     @classmethod
     def encoder(cls, terms: Sequence[Self], inputs: Inputs) -> Encoder:
-        bases = [(term._basis, inputs.position[term.column]) for term in terms]
+        bases = [(CardinalBasis(term.knots), inputs.position[term.column]) for term in terms]
         return lambda values: np.hstack([each.columns(values.numbers[:, at]) for each, at in bases])
-
-    @cached_property
-    def _basis(self) -> "CardinalBasis":
-        return CardinalBasis(self.knots)
 
 
 def _knots(values: Floats, weights: Floats | None, degrees: int) -> list[float]:

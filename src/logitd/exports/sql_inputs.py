@@ -41,10 +41,7 @@ class SqlInputs:
         self.unscored: list[str] = []
         self.withheld: list[str] = []
         for each in model.inputs:
-            if isinstance(each, NumberInput):
-                self._add_number(each)
-            else:
-                self._add_category(each)
+            getattr(self, f"_add_{each.kind}")(each)
 
     def value(self, name: str) -> str:
         """A number, null for a gap; or a level's code, which is -1 for none."""

@@ -2,46 +2,60 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import singledispatch
 from itertools import groupby, product
 
 import numpy as np
 
 from logitd.core.arrays import Floats
 from logitd.core.features.bins import Bins, LevelGroups
-from logitd.core.features.terms.base import Fitted, Term
-from logitd.core.features.terms.category import Category
-from logitd.core.features.terms.interaction import Crossing, Product
-from logitd.core.features.terms.number import GapFlag, Slope
-from logitd.core.features.terms.shape import Shape
-from logitd.core.features.terms.spline import CardinalBasis, Spline
+from logitd.core.features.terms import (
+    Category,
+    Crossing,
+    Fitted,
+    GapFlag,
+    Product,
+    Shape,
+    Slope,
+    Spline,
+    Term,
+)
+from logitd.core.features.terms.spline import CardinalBasis
 from logitd.exports.dialects import case, number
 from logitd.exports.sql_inputs import SqlInputs, is_among
 
 _NOTHING = number(0)
 
 
+@singledispatch
 def contribution(term: Term, fitted: Fitted, sql: SqlInputs) -> list[str]:
-    """Its addends. Any doubts of the term's own are noted in `sql`."""
-    if isinstance(term, Shape):
-        if term.untrained:
-            sql.doubt(is_among(sql.value(term.name), term.untrained), is_scorable=True)
-        sizes = [side.size(sql.inputs) for side in term.sides]
-        return [_table(term.sides, np.reshape(fitted.coefficients, sizes), sql)]
-    if isinstance(term, Category):
-        return [
-            _by_code(sql.value(term.column), enumerate(fitted.coefficients, term.has_reference))
-        ]
-    if isinstance(term, Crossing):
-        return [_crossing(term, fitted, sql)]
-    weights = np.divide(fitted.coefficients, fitted.scale)
-    if isinstance(term, Spline):
-        return [_spline(term, weights, sql), number(-float(weights @ fitted.centre))]
+    """A term's addends. Any doubts of its own are noted in `sql`."""
     assert isinstance(term, Slope | GapFlag | Product)
+    weights = np.divide(fitted.coefficients, fitted.scale)
     return [
         f"{number(weight)} * ({column} - {number(centre)})"
         for column, weight, centre in zip(_columns(term, sql), weights, fitted.centre, strict=True)
         if weight
     ]
+
+
+@contribution.register
+def _shape(term: Shape, fitted: Fitted, sql: SqlInputs) -> list[str]:
+    if term.untrained:
+        sql.doubt(is_among(sql.value(term.name), term.untrained), is_scorable=True)
+    sizes = [side.size(sql.inputs) for side in term.sides]
+    return [_table(term.sides, np.reshape(fitted.coefficients, sizes), sql)]
+
+
+@contribution.register
+def _category(term: Category, fitted: Fitted, sql: SqlInputs) -> list[str]:
+    return [_by_code(sql.value(term.column), enumerate(fitted.coefficients, term.has_reference))]
+
+
+@contribution.register
+def _curve(term: Spline, fitted: Fitted, sql: SqlInputs) -> list[str]:
+    weights = np.divide(fitted.coefficients, fitted.scale)
+    return [_spline(term, weights, sql), number(-float(weights @ fitted.centre))]
 
 
 def _columns(term: Slope | GapFlag | Spline | Category | Product, sql: SqlInputs) -> list[str]:
@@ -64,7 +78,8 @@ def _by_code(code: str, effects: Iterable[tuple[int, float]]) -> str:
     return case(((str(at), number(effect)) for at, effect in effects if effect), _NOTHING, code)
 
 
-def _crossing(term: Crossing, fitted: Fitted, sql: SqlInputs) -> str:
+@contribution.register
+def _crossing(term: Crossing, fitted: Fitted, sql: SqlInputs) -> list[str]:
     shape = term.shape(sql.inputs)
     strides = [math.prod(shape[at + 1 :]) for at in range(len(shape))]
     parts = (
@@ -80,7 +95,8 @@ def _crossing(term: Crossing, fitted: Fitted, sql: SqlInputs) -> str:
             for size, member in zip(shape, term.members, strict=True)
         )
     ]
-    return _by_code(cell, zip(with_coefficient.ravel().tolist(), fitted.coefficients, strict=True))
+    effects = zip(with_coefficient.ravel().tolist(), fitted.coefficients, strict=True)
+    return [_by_code(cell, effects)]
 
 
 def _spline(term: Spline, weights: Floats, sql: SqlInputs) -> str:

@@ -1,9 +1,8 @@
 """The service's engine with no server, by scikit-learn's conventions."""
 
-import dataclasses
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, Self
+from collections.abc import Iterator
+from inspect import Parameter, Signature
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import orjson
@@ -41,14 +40,18 @@ from logitd.library.results import Model, Result
 from logitd.readers.assembly import scoring_data, training_data
 from logitd.readers.columnar import arrow_frame
 from logitd.readers.frame import Frame
-from logitd.readers.options import ScoringOptions, TrainingOptions
+from logitd.readers.options import FileOptions, ScoringOptions, TrainingOptions
 
 # Nobody shares this process, so only the limits on a model's width stay.
 _LIMITS = Limits(max_cells=2**62)
-_NOT_OPTIONS = {"threads", "description"}
+_NOT_OPTIONS = ("description", "threads")
+_NOT_PARAMETERS = {"y", "target", *FileOptions.model_fields} - {"decimal"}
+_PARAMETERS = (
+    *(n for n in TrainingOptions.model_fields if n not in _NOT_PARAMETERS),
+    *_NOT_OPTIONS,
+)
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
 class Classifier:
     """Each parameter is the field of `/fit` that has its name, and None is that field's default.
 
@@ -56,36 +59,19 @@ class Classifier:
     `threads` is by default the number of cores, and never changes a result.
     """
 
-    shapes: str | dict[str, Any] | None = None
-    thresholds: dict[str, Any] | None = None
-    calibration_share: float | None = None
-    positive: Any = None
-    negative: Any = None
-    penalty: str | dict[str, Any] | None = None
-    solver: str | dict[str, Any] | None = None
-    intercept: bool | None = None
-    covariance: str | dict[str, Any] | None = None
-    ci: str | None = None
-    features: Sequence[str] | None = None
-    exclude: Sequence[str] | None = None
-    categorical: Sequence[str] | None = None
-    reference: dict[str, Any] | None = None
-    interactions: Sequence[Sequence[str]] | None = None
-    splines: dict[str, int] | None = None
-    missing: str | None = None
-    gaps: Sequence[Any] | None = None
-    decimal: str | None = None
-    outside: str | None = None
-    feature_names: Sequence[str] | None = None
-    weights: str | None = None
-    weight_kind: str | None = None
-    trials: str | None = None
-    offset: str | None = None
-    groups: str | Literal[False] | None = None
-    time: str | None = None
-    seed: int | None = None
-    description: str | None = None
-    threads: int | None = None
+    def __init__(self, **params: Any) -> None:
+        vars(self).update(dict.fromkeys(_PARAMETERS))
+        self.set_params(**params)
+
+    # scikit-learn, and an editor's help, read the parameters from here.
+    __init__.__signature__ = Signature(  # type: ignore[attr-defined]
+        [Parameter("self", Parameter.POSITIONAL_OR_KEYWORD)]
+        + [Parameter(name, Parameter.KEYWORD_ONLY, default=None) for name in _PARAMETERS]
+    )
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
 
     def fit(
         self,
@@ -214,7 +200,7 @@ class Classifier:
         )
         model._document, model._columns, model._is_by_name = (
             document,
-            document.scoring.layout.inputs.names,
+            document.scoring.layout.inputs.columns,
             True,
         )
         model.classes_ = np.sort([classes.negative, classes.positive])
@@ -279,7 +265,7 @@ class Classifier:
         return frame, options, predict(scoring, data, options, self._document.usual_shares)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {each.name: getattr(self, each.name) for each in dataclasses.fields(self)}
+        return {name: vars(self).get(name) for name in _PARAMETERS}
 
     def set_params(self, **params: Any) -> Self:
         if unknown := params.keys() - self.get_params().keys():
@@ -325,7 +311,7 @@ def _trained(data: TrainingData, options: TrainingOptions) -> tuple[Document, li
             answer["weight_kind"] = "frequency"
         else:
             raise
-    document, later = _trained(data, options.model_copy(update=answer))
+    document, later = _trained(data, options.updated(**answer))
     return document, notices + later
 
 

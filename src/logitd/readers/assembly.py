@@ -1,13 +1,9 @@
-"""From a Frame to a Dataset. Every row takes this way, whatever form it came in.
+"""From a Frame to a Dataset. Every row takes this way, whatever form it came in."""
 
-The rules for numbers written as text need pyarrow, which is slow to load. So they load only
-when a column is neither typed numbers nor a list of levels.
-"""
-
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,22 +11,26 @@ from logitd.core.arrays import Floats, Mask
 from logitd.core.data.partitions import Partitions
 from logitd.core.data.reading import PERCENT, LeftOut, Reading, RoleColumn, TrainingData
 from logitd.core.data.roles import ROLES
-from logitd.core.data.spelling import Mark, gap_numbers, level_key, spelled
+from logitd.core.data.spelling import gap_numbers, level_key, spelled
 from logitd.core.data.table import GAP, Coded, Column, Dataset, Doubt, Table
 from logitd.core.errors import InputError, listed, quoted
 from logitd.core.limits import Limits
 from logitd.core.model.scorer import Scorer
 from logitd.core.schema import Notice, Scalar
-from logitd.readers.frame import Frame
+from logitd.readers.column_types import ColumnReader
+from logitd.readers.frame import Frame, RawColumn
 from logitd.readers.lists import json_frame, levels_of
 from logitd.readers.options import GivenRoles, TableOptions, TrainingOptions
 from logitd.readers.plan import Plan, scoring_plan, training_plan
+from logitd.readers.roles import classes, ids, times
 from logitd.readers.subjects import FoundSubjects, find_subjects, subjects_at
+from logitd.readers.typed_columns import refuse_faults, table_of
 
-if TYPE_CHECKING:
-    from logitd.readers.column_types import ColumnTyper
-    from logitd.readers.typed_columns import TypedColumn
-
+_ROLE_READERS: dict[str, Callable[[str, RawColumn], Column]] = {
+    "classes": classes,
+    "ids": ids,
+    "times": times,
+}
 _COUNTING = {"y", "weights", "trials"}
 _NO_SUBJECTS = Notice(
     code="groups_missing",
@@ -42,13 +42,13 @@ _NO_SUBJECTS = Notice(
 def training_data(frame: Frame, options: TrainingOptions, limits: Limits) -> TrainingData:
     frame = frame.for_training()
     _check_size(frame, len(frame.names), options.roles(), limits)
-    assembler = Assembler(
+    reader = ColumnReader(
         frame, training_plan(frame, options, limits), limits, options.decimal, options.gaps
     )
-    data = _with_subjects(assembler.dataset(), assembler.plan, options)
-    ids = data.roles.get("fold_ids")
-    found = described(data.partitioned(), assembler, options)
-    found.fold_names = ids.levels if isinstance(ids, Coded) else None
+    data = _with_subjects(dataset_of(reader), reader.plan, options)
+    folds = data.roles.get("fold_ids")
+    found = described(data.partitioned(), reader, options)
+    found.fold_names = folds.levels if isinstance(folds, Coded) else None
     return found
 
 
@@ -70,16 +70,16 @@ def _subject_column(plan: Plan, options: TrainingOptions) -> RoleColumn | None:
 
 
 def described(
-    parts: Partitions[Dataset], assembler: "Assembler", options: TrainingOptions
+    parts: Partitions[Dataset], reader: ColumnReader, options: TrainingOptions
 ) -> TrainingData:
-    """`parts`, with what `assembler` found out about their columns."""
-    columns = assembler.columns
+    """`parts`, with what `reader` found out about their columns."""
+    columns = reader.columns
     left_out = [
         LeftOut(column=each.name, reason=each.left_out) for each in columns if each.left_out
     ]
-    notices = [*assembler.frame.notices, *(notice for each in columns for notice in each.notices)]
-    if assembler.plan.subjects:
-        notices.append(assembler.plan.subjects.notice(beside_time=options.time is not None))
+    notices = [*reader.frame.notices, *(notice for each in columns for notice in each.notices)]
+    if reader.plan.subjects:
+        notices.append(reader.plan.subjects.notice(beside_time=options.time is not None))
     if left_out:
         message = (
             f"{listed(each.column for each in left_out)} were not taken for features; `left_out` "
@@ -87,9 +87,9 @@ def described(
         )
         notices.append(Notice(code="columns_left_out", message=message))
     reading = Reading(
-        decimal=assembler.decimal(),
+        decimal=reader.decimals.mark(reader.decimals.proofs),
         offset=RoleColumn(column=options.offset) if isinstance(options.offset, str) else None,
-        groups=_subject_column(assembler.plan, options),
+        groups=_subject_column(reader.plan, options),
         sampling_weights=options.weights if isinstance(options.weights, str) else None,
         gaps=options.gaps,
         units={each.name: each.unit for each in columns if each.unit},
@@ -118,7 +118,7 @@ def _with_model_subjects(
     if column is not None and frame.has(column):
         found: FoundSubjects | None = subjects_at(frame, frame.find(column))
     else:
-        named = [*model.layout.inputs.names, *options.roles().values()]
+        named = [*model.layout.inputs.columns, *options.roles().values()]
         taken = {frame.find(each) for each in named if isinstance(each, str)}
         found = find_subjects(frame, taken, are_counted=options.counts_rows())
         data.notices = [*data.notices, *([found.notice()] if found else [])]
@@ -135,26 +135,26 @@ def _scoring_data(frame: Frame, model: Scorer, options: TableOptions, limits: Li
     if is_weighted := column is not None and frame.has(column):
         roles["weights"] = str(column)
     _check_size(frame, model.layout.row_cells, roles, limits)
-    assembler = Assembler(frame, scoring_plan(frame, model, roles), limits, options.decimal, gaps)
-    data = assembler.dataset()
+    reader = ColumnReader(frame, scoring_plan(frame, model, roles), limits, options.decimal, gaps)
+    data = dataset_of(reader)
     if is_weighted:
         message = f"the model was fitted with the sampling weights in {quoted(column)}, so they "
         message += "weigh these rows too. If they should not, leave that column out"
         data.weight_kind, data.notices = "sampling", [Notice(code="weights_found", message=message)]
-    if assembler.columns or frame.omitted or frame.empty_rows is not None or model.reading.units:
-        data.doubts = list(_doubts(assembler, data.table, model))
+    if reader.columns or frame.omitted or frame.empty_rows is not None or model.reading.units:
+        data.doubts = list(_doubts(reader, data.table, model))
     return data
 
 
-def _doubts(assembler: "Assembler", table: Table, model: Scorer) -> Iterator[Doubt]:
-    frame, plan, inputs = assembler.frame, assembler.plan, model.layout.inputs
+def _doubts(reader: ColumnReader, table: Table, model: Scorer) -> Iterator[Doubt]:
+    frame, plan, inputs = reader.frame, reader.plan, model.layout.inputs
     if frame.empty_rows is not None:
         yield Doubt(None, frame.empty_rows, lambda _: "the row is empty")
     if frame.omitted:
         for name, position in zip(plan.names, plan.positions, strict=True):
             yield Doubt(name, frame.omitted(position), lambda _: "the record lacks this key")
     with_unit = {}
-    for column in assembler.columns:
+    for column in reader.columns:
         yield from column.doubts
         if column.text and column.text.units is not None:
             with_unit[column.name] = column.text.cells.by_value(column.text.units != "")
@@ -193,72 +193,34 @@ def _check_size(frame: Frame, columns: int, roles: GivenRoles, limits: Limits) -
             raise InputError(message, role)
 
 
-@dataclass(slots=True)
-class Assembler:
-    frame: Frame
-    plan: Plan
-    limits: Limits
-    #: The caller's decimal mark.
-    stated: Mark | None = None
-    gaps: Sequence[Scalar] = ()
-    #: The features, if they had to be typed one by one.
-    columns: Sequence["TypedColumn"] = ()
-    _typer: "ColumnTyper | None" = None
+def dataset_of(reader: ColumnReader) -> Dataset:
+    table = with_gaps(_table(reader), reader.gaps) if reader.gaps else _table(reader)
+    roles = reader.plan.roles.items()
+    return Dataset(table, {role: _role(reader, role, at) for role, at in roles})
 
-    @property
-    def typer(self) -> "ColumnTyper":
-        if self._typer is None:
-            from logitd.readers.column_types import ColumnTyper
-            from logitd.readers.decimals import Decimals
 
-            expected = self.plan.model.reading.decimal if self.plan.model else "."
-            decimals = Decimals(self.stated, expected, self.frame.hints_decimal_comma)
-            self._typer = ColumnTyper(self.frame, self.plan, self.limits, decimals, self.gaps)
-        return self._typer
+def _table(reader: ColumnReader) -> Table:
+    plan, frame = reader.plan, reader.frame
+    if not plan.names:
+        raise InputError("no column is left to be a feature", "features")
+    numeric, texts = plan.positions, {}
+    if plan.kinds:
+        at = dict(zip(plan.names, plan.positions, strict=True))
+        texts = {name: at.pop(name) for name in plan.names if name in plan.kinds}
+        numeric = list(at.values())
+    # In training, only a matrix says that all its columns are numbers and features.
+    if (plan.model or frame.is_matrix) and (numbers := frame.typed_numbers(numeric)) is not None:
+        return Table.of(plan.names, numbers, levels_of(frame, texts) if texts else None)
+    refuse_faults(columns := reader.features())
+    return table_of(columns, frame.rows)
 
-    def decimal(self) -> Mark:
-        """The mark that the table turned out to have."""
-        if self._typer is None:
-            return self.stated or "."
-        return self._typer.decimals.mark(self._typer.decimals.proofs)
 
-    def dataset(self) -> Dataset:
-        table = self._table()
-        if self.gaps:
-            table = with_gaps(table, self.gaps)
-        return Dataset(table, {role: self._role(role, at) for role, at in self.plan.roles.items()})
-
-    def _table(self) -> Table:
-        plan, frame = self.plan, self.frame
-        if not plan.names:
-            raise InputError("no column is left to be a feature", "features")
-        numeric, texts = plan.positions, {}
-        if plan.categorical:
-            at = dict(zip(plan.names, plan.positions, strict=True))
-            texts = {name: at.pop(name) for name in plan.names if name in plan.categorical}
-            numeric = list(at.values())
-        # In training, only a matrix says that all its columns are numbers and features.
-        if (plan.model or frame.is_matrix) and (
-            numbers := frame.typed_numbers(numeric)
-        ) is not None:
-            return Table.of(plan.names, numbers, levels_of(frame, texts) if texts else None)
-        from logitd.readers.typed_columns import refuse_faults, table_of
-
-        self.columns = self.typer.features()
-        refuse_faults(self.columns)
-        return table_of(self.columns, frame.rows)
-
-    def _role(self, role: str, at: int | list[Any]) -> Column:
-        frame, position = (self.frame, at) if isinstance(at, int) else (json_frame({role: at}), 0)
-        kind = ROLES[role].kind
-        if not ROLES[role].is_key and (numbers := frame.typed_numbers([position])) is not None:
-            return np.ascontiguousarray(numbers[:, 0])
-        name, raw = frame.names[position], frame.load(position)
-        if kind == "numbers":
-            return self.typer.numbers(name, raw)
-        from logitd.readers import roles
-
-        return {"classes": roles.classes, "ids": roles.ids, "times": roles.times}[kind](name, raw)
+def _role(reader: ColumnReader, role: str, at: int | list[Any]) -> Column:
+    frame, position = (reader.frame, at) if isinstance(at, int) else (json_frame({role: at}), 0)
+    if not ROLES[role].is_key and (numbers := frame.typed_numbers([position])) is not None:
+        return np.ascontiguousarray(numbers[:, 0])
+    read = reader.numbers if ROLES[role].kind == "numbers" else _ROLE_READERS[ROLES[role].kind]
+    return read(frame.names[position], frame.load(position))
 
 
 def with_gaps(table: Table, gaps: Sequence[Scalar]) -> Table:

@@ -1,24 +1,19 @@
 """What a column's cells mean: numbers in any usual spelling, levels, or gaps."""
 
-import math
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from logitd.core.arrays import Floats, Ints, Mask
-from logitd.core.data.spelling import GAP_WORDS, Mark, level_of, plain, spelled
+from logitd.core.data.spelling import GAP_WORDS, Mark, level_of, plain
 from logitd.core.data.table import GAP, Coded
 from logitd.core.errors import InputError, quoted
 from logitd.core.schema import Scalar
-from logitd.readers.frame import RawColumn
-from logitd.readers.lists import refuse_nested
 
 _SPACES = "\u00a0\u202f\u2009 "
 
@@ -179,27 +174,3 @@ def _scalar(value: object) -> Scalar | None:
     if isinstance(value, float):
         return plain(value)
     return value if isinstance(value, bool | int | str) else str(value)
-
-
-def from_values(name: str, values: Sequence[Any], *, typed: bool) -> RawColumn:
-    """A column of Python values. Where their types are mixed, the text is read as a CSV's is."""
-    refuse_nested(name, values)
-    kinds = set(map(type, values)) - {type(None)}
-    for allowed, arrow_type in (
-        ({int}, pa.int64()),
-        ({int, float}, pa.float64()),
-        ({bool}, pa.bool_()),
-        ({str}, pa.string()),
-    ):
-        if kinds <= allowed:
-            try:
-                return RawColumn(pa.chunked_array([values], arrow_type), "text" if typed else None)
-            except (OverflowError, pa.ArrowInvalid):
-                break  # Integers too long for a number to hold.
-    texts = [None if value is None or value != value else spelled(value) for value in values]
-    numbers = [value if _is_finite_number(value) else math.nan for value in values]
-    return RawColumn(pa.chunked_array([texts], pa.string()), numbers=np.array(numbers, float))
-
-
-def _is_finite_number(value: Any) -> bool:
-    return type(value) in (int, float) and abs(value) <= sys.float_info.max

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Literal
 
 import numpy as np
@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from logitd.core.arrays import Floats
 from logitd.core.data.partitions import in_threads
 from logitd.core.data.reading import PERCENT
-from logitd.core.data.spelling import GAP_WORDS, spelled
+from logitd.core.data.spelling import GAP_WORDS, Mark, spelled
 from logitd.core.data.table import Coded, Doubt
 from logitd.core.errors import InputError, quoted
 from logitd.core.limits import Limits
@@ -28,23 +28,31 @@ from logitd.readers.typed_columns import TypedColumn, refuse_faults, stacked
 
 
 @dataclass
-class ColumnTyper:
+class ColumnReader:
     """Types the columns of one table. They share their evidence on the decimal mark."""
 
     frame: Frame
     plan: Plan
     limits: Limits
-    decimals: Decimals
-    gaps: Sequence[Scalar]
+    #: The caller's decimal mark.
+    stated: Mark | None = None
+    gaps: Sequence[Scalar] = ()
+    #: The features, if they had to be typed one by one.
+    columns: Sequence[TypedColumn] = ()
+
+    @cached_property
+    def decimals(self) -> Decimals:
+        expected = self.plan.model.reading.decimal if self.plan.model else "."
+        return Decimals(self.stated, expected, self.frame.hints_decimal_comma)
 
     def features(self) -> list[TypedColumn]:
         plan = self.plan
         other: Literal["score", "infer"] = "score" if plan.model else "infer"
-        columns = [
+        self.columns = columns = [
             TypedColumn(
                 name,
                 self.frame.load(at),
-                "levels" if name in plan.categorical else other,
+                "levels" if name in plan.kinds else other,
                 name in plan.optional,
             )
             for name, at in zip(plan.names, plan.positions, strict=True)

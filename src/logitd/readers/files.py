@@ -23,7 +23,7 @@ def file_frame(
         return arrow_frame(read_arrow(file, limits), options.feature_names, wanted)
     if wanted and options.target is None:
         # A sheet's header is the row that has the target. Any other known name does as well.
-        options = options.model_copy(update={"target": wanted[0]})
+        options = options.updated(target=wanted[0])
     if form == "workbook":
         from logitd.readers.workbook import read_workbook
 

@@ -5,17 +5,15 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
+import pyarrow as pa
 
 from logitd.core.arrays import Floats, Ints, Mask
 from logitd.core.data.spelling import folded
 from logitd.core.errors import InputError, listed, quoted
 from logitd.core.schema import Notice
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 #: A file's bytes.
 Buffer = bytes | mmap.mmap
@@ -23,7 +21,7 @@ Buffer = bytes | mmap.mmap
 
 @dataclass(slots=True)
 class RawColumn:
-    values: "pa.ChunkedArray"
+    values: pa.ChunkedArray
     #: What the sender said of it. A CSV says nothing.
     declared: Literal["text", "category", "id", "time"] | None = None
     #: Where text and typed numbers are mixed: the numbers, and NaN for every other cell.
@@ -33,9 +31,9 @@ class RawColumn:
     #: The levels of an ordered category.
     order: Sequence[str] = ()
     #: Gives the column in its sender's own type, where `values` has another.
-    original: "Callable[[], pa.ChunkedArray] | None" = None
+    original: Callable[[], pa.ChunkedArray] | None = None
 
-    def as_sent(self) -> "pa.ChunkedArray":
+    def as_sent(self) -> pa.ChunkedArray:
         return self.values if self.original is None else self.original()
 
     def take(self, rows: Ints) -> "RawColumn":

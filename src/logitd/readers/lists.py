@@ -1,5 +1,7 @@
-"""Frames of what is in memory already: a matrix, or JSON's lists. pyarrow loads only if needed."""
+"""Frames of what is in memory already: a matrix, or JSON's lists."""
 
+import math
+import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -8,11 +10,13 @@ from types import NoneType
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from logitd.core.arrays import Floats
 from logitd.core.data.spelling import folded, level_of, spelled
 from logitd.core.data.table import Coded
 from logitd.core.errors import InputError, listed, quoted
+from logitd.readers.cells import Cells
 from logitd.readers.frame import Frame, RawColumn
 
 JsonTable = list[dict[str, Any]] | dict[str, list[Any]]
@@ -25,8 +29,6 @@ def matrix_frame(matrix: Floats, given: list[str] | None, wanted: list[str] | No
     names = _matrix_names(matrix.shape[1], given, wanted)
 
     def load(position: int) -> RawColumn:
-        import pyarrow as pa
-
         return RawColumn(pa.chunked_array([matrix[:, position]]))
 
     def typed_numbers(positions: Sequence[int]) -> Floats:
@@ -86,8 +88,6 @@ def _spelled_alike(
 
 def _list_frame(names: list[str], rows: int, cells: Callable[[Sequence[int]], list[Any]]) -> Frame:
     def load(position: int) -> RawColumn:
-        from logitd.readers.cells import from_values
-
         return from_values(names[position], cells([position]), typed=True)
 
     def typed_numbers(positions: Sequence[int]) -> Floats | None:
@@ -98,6 +98,30 @@ def _list_frame(names: list[str], rows: int, cells: Callable[[Sequence[int]], li
         return None
 
     return Frame(names, rows, load, typed_numbers=typed_numbers, cells=cells)
+
+
+def from_values(name: str, values: Sequence[Any], *, typed: bool) -> RawColumn:
+    """A column of Python values. Where their types are mixed, the text is read as a CSV's is."""
+    refuse_nested(name, values)
+    kinds = set(map(type, values)) - {type(None)}
+    for allowed, arrow_type in (
+        ({int}, pa.int64()),
+        ({int, float}, pa.float64()),
+        ({bool}, pa.bool_()),
+        ({str}, pa.string()),
+    ):
+        if kinds <= allowed:
+            try:
+                return RawColumn(pa.chunked_array([values], arrow_type), "text" if typed else None)
+            except (OverflowError, pa.ArrowInvalid):
+                break  # Integers too long for a number to hold.
+    texts = [None if value is None or value != value else spelled(value) for value in values]
+    numbers = [value if _is_finite_number(value) else math.nan for value in values]
+    return RawColumn(pa.chunked_array([texts], pa.string()), numbers=np.array(numbers, float))
+
+
+def _is_finite_number(value: Any) -> bool:
+    return type(value) in (int, float) and abs(value) <= sys.float_info.max
 
 
 def refuse_nested(name: str, values: Sequence[Any]) -> None:
@@ -118,8 +142,6 @@ def levels_of(frame: Frame, positions: dict[str, int]) -> dict[str, Coded]:
 def _levels(frame: Frame, position: int) -> Coded:
     name = frame.names[position]
     if frame.cells is None:
-        from logitd.readers.cells import Cells
-
         return Cells.of(name, frame.load(position).values).levels()
     cells = frame.cells([position])
     if set(map(type, cells)) != {str}:

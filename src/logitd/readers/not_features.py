@@ -16,8 +16,9 @@ from logitd.readers.id_names import (
     names_a_subject,
     names_an_id,
 )
-from logitd.readers.plan import FEW_CODES
 
+# A linear model has a coefficient for each level, with nothing to hold a rare one back.
+FEW_CODES = 50
 EMPTY = "empty"
 INDEX = "a saved row index"
 DATES = "dates or times; turn them into a number such as an age, or name the column as `time`"

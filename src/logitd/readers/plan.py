@@ -1,19 +1,18 @@
 """Which column of a Frame is what."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from logitd.core.data.roles import ROLES
 from logitd.core.errors import InputError, quoted
+from logitd.core.features.inputs import CellKind
 from logitd.core.limits import Limits
 from logitd.core.model.scorer import Scorer
 from logitd.readers.frame import Frame
+from logitd.readers.not_features import FEW_CODES
 from logitd.readers.options import GivenRoles, TrainingOptions
 from logitd.readers.subjects import FoundSubjects, find_subjects
-
-# A linear model has a coefficient for each level, with nothing to hold a rare one back.
-FEW_CODES = 50
 
 
 @dataclass(slots=True)
@@ -21,8 +20,8 @@ class Plan:
     #: The features, as the model calls them, and their positions in the Frame.
     names: list[str]
     positions: Sequence[int]
-    #: The features that are read as levels, whatever they hold.
-    categorical: Collection[str]
+    #: How to read some of them, whatever they hold.
+    kinds: Mapping[str, CellKind]
     #: By role: a position, or the values themselves.
     roles: dict[str, int | list[Any]]
     #: The model to score with. Other features are then numbers, and a bad cell costs only its row.
@@ -67,7 +66,7 @@ def training_plan(frame: Frame, options: TrainingOptions, limits: Limits) -> Pla
     return Plan(
         [spelling.get(i, frame.names[i]) for i in chosen],
         chosen,
-        {spelling[i] for i in levels},
+        {spelling[i]: "levels" for i in levels},
         roles,
         optional=()
         if options.features or frame.is_matrix
@@ -79,7 +78,7 @@ def training_plan(frame: Frame, options: TrainingOptions, limits: Limits) -> Pla
 
 def scoring_plan(frame: Frame, model: Scorer, roles: GivenRoles) -> Plan:
     inputs, offset = model.layout.inputs, model.reading.offset
-    positions = frame.find_all(inputs.names)
+    positions = frame.find_all(inputs.columns)
     if offset and offset.column is not None and frame.has(offset.column):
         roles = {"offset": offset.column, **roles}
-    return Plan(inputs.names, positions, inputs.categories, _locate(frame, roles), model)
+    return Plan(inputs.columns, positions, inputs.kinds, _locate(frame, roles), model)

@@ -8,8 +8,10 @@ import numpy as np
 from logitd.core.data.table import GAP, Coded
 from logitd.core.errors import quoted
 from logitd.core.schema import Notice
+from logitd.readers import roles
 from logitd.readers.frame import Frame
 from logitd.readers.id_names import may_number_rows, names_a_subject
+from logitd.readers.not_features import repeated_subjects
 
 # An id with a value of its own for this share of the rows may be a row number, and a few copies.
 _HARDLY_REPEATS = 0.9
@@ -45,10 +47,6 @@ def find_subjects(
         for at, name in enumerate(() if frame.is_matrix else frame.names)
         if at not in taken and names_a_subject(name)
     ]
-    if not named:
-        return None
-    from logitd.readers.not_features import repeated_subjects
-
     values = {
         at: repeated_subjects(
             name, frame.load(at).values, may_be_unique=are_counted and not may_number_rows(name)
@@ -75,8 +73,6 @@ def _lies_within(narrow: Coded, wide: Coded) -> bool:
 
 def subjects_at(frame: Frame, position: int) -> FoundSubjects:
     """The request did not name this column, so a gap is no fault: its row is a subject alone."""
-    from logitd.readers import roles
-
     name = frame.names[position]
     ids = roles.ids(name, frame.load(position), with_gap_words=True)
     gaps = np.flatnonzero(ids.codes == GAP)

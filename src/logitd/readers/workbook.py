@@ -20,9 +20,9 @@ from python_calamine import (
 from logitd.core.data.spelling import folded, spelled
 from logitd.core.errors import InputError, TooLargeError, listed, quoted
 from logitd.core.limits import Limits
-from logitd.readers.cells import from_values
 from logitd.readers.frame import Buffer, Frame, RawColumn
 from logitd.readers.heading import SAMPLE_ROWS, find_heading
+from logitd.readers.lists import from_values
 from logitd.readers.options import TableOptions
 from logitd.readers.sheets import sheet_frame
 

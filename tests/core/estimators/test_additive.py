@@ -17,7 +17,7 @@ from logitd.core.data.partitions import use_threads
 from logitd.core.data.reading import TrainingData
 from logitd.core.errors import InputError
 from logitd.core.estimators.additive.monotone import isotonic
-from logitd.core.features.edges import choose_edges
+from logitd.core.features.edges import choose_edges, fine_stretches
 from logitd.core.limits import Limits
 from logitd.core.model.effects import effects_of
 from logitd.core.model.migration import opened
@@ -94,7 +94,7 @@ def test_edges_are_round_and_neighbours_that_do_not_differ_are_merged():
     found = effects(MODEL)
     assert all(edge == round(edge, 2) for edge in found["a",].sides[0].edges)
     assert len(found["noise",].bins) <= 12 < len(found["a",].bins)
-    assert choose_edges(np.arange(6.0), np.ones(6), 160) == [1, 2, 3, 4, 5]
+    assert choose_edges([fine_stretches(np.arange(6.0), np.ones(6), 160)]) == [[1, 2, 3, 4, 5]]
 
 
 def test_one_thread_gives_the_same_bits_as_two():

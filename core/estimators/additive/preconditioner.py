@@ -1,4 +1,4 @@
-"""A Hessian for tens of thousands of coefficients, good enough to steer by.
+"""An approximate Hessian for tens of thousands of coefficients.
 
 Only the few hundred that the data determine (the head) get a Gram matrix, from an importance
 sample. The others (the tail) get the exact diagonal, and L-BFGS makes up for the rest.
@@ -6,8 +6,7 @@ sample. The others (the tail) get the exact diagonal, and L-BFGS makes up for th
 
 import math
 from copy import copy
-from itertools import accumulate, pairwise
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -15,27 +14,23 @@ from logitd.core.arrays import Floats, Ints
 from logitd.core.data.partitions import InMemory
 from logitd.core.data.rows import Rows
 from logitd.core.estimators.additive.columns import Binned
-from logitd.core.estimators.additive.smooths import Smooth
+from logitd.core.estimators.additive.smooths import Basis, Smooth, spans_of
 from logitd.core.solvers.curvature import Solve
 from logitd.core.solvers.linalg import factorise
 
-_HEAD = 300
+# The Gram matrix costs the square of this, and about 30 drawn rows determine each coefficient.
+_HEAD, _DRAWS = 300, 10_000
 # A coefficient is in the head only if its prior variance times its information is above this.
 _HEAD_FROM = 0.3
-_DRAWS = 10_000
 _PROBES = 2
+_JITTER = 1e-5
 # Drawing and single precision save no time on so few, and would make their order matter.
 _FEW_ROWS = 100
 # Pairs' tails overlap each other too, which the probes don't see. This did best on real tables.
 _PAIR_TAIL = 0.75
 
 
-def spans_of(smooths: list[Smooth]) -> list[slice]:
-    """Where each smooth's coefficients lie among all."""
-    return [slice(*ends) for ends in pairwise([0, *accumulate(len(each.coef) for each in smooths)])]
-
-
-class Steering:
+class Preconditioner:
     def __init__(
         self,
         smooths: list[Smooth],
@@ -62,9 +57,11 @@ class Steering:
             gram[:size, size:],
             gram.diagonal()[size:],
         )
-        # A hair more keeps single precision definite. The exact diagonal mends what no draw hit.
+        # A slightly larger diagonal keeps the matrix positive definite despite single precision.
+        # Half the exact diagonal is its floor, for a rare bin that no drawn row fell in.
         np.fill_diagonal(
-            self._block, np.maximum(self._block.diagonal() * 1.00001, self._diagonal[self.head] / 2)
+            self._block,
+            np.maximum(self._block.diagonal() * (1 + _JITTER), self._diagonal[self.head] / 2),
         )
         self._solved: _Solved | None = None
 
@@ -75,7 +72,7 @@ class Steering:
     def _head_of(self, smooth: Smooth, span: slice) -> tuple[slice, Floats]:
         place = slice(*np.searchsorted(self.head, [span.start, span.stop]).tolist())
         left, right = np.divmod(self.head[place] - span.start, smooth.right.shape[1])
-        return place, smooth.left.T[left, :, None] * smooth.right.T[right, None, :]
+        return place, smooth.left.T[left][:, :, None] * smooth.right.T[right, None, :]
 
     def _gram(self, sample: Rows[Binned], variances: Floats, probes: Floats, draws: int) -> Floats:
         """Of the head and the probes."""
@@ -107,7 +104,7 @@ class Steering:
         stretches = np.array_split(np.arange(len(drawn)), math.ceil(len(drawn) / 2_500))
         return InMemory(stretches).total(of_rows) * self.information
 
-    def with_stiffness(self, extra: Floats) -> "Steering":
+    def with_stiffness(self, extra: Floats) -> Self:
         """A copy with more curvature in the head."""
         other = copy(self)
         other._block, other._solved = self._block + extra, None
@@ -131,7 +128,7 @@ class Steering:
 
         return solve
 
-    def freedom(self, ridge: Floats) -> Floats:
+    def degrees_of_freedom(self, ridge: Floats) -> Floats:
         """Each coefficient's effective degrees of freedom."""
         _, inverse, tail = self._solved_for(ridge)
         explained = (
@@ -141,19 +138,19 @@ class Steering:
             1 - explained / (self._probed.reshape(-1, _PROBES).sum(axis=1) + 1e-30), 0.05, 1
         )
         own *= [_PAIR_TAIL if each.is_pair else 1 for each in self._smooths]
-        freedom: Floats = (
+        degrees: Floats = (
             self._diagonal * tail * np.repeat(own, [len(each.coef) for each in self._smooths])
         )
-        freedom[self.head] = 1 - inverse.diagonal() * ridge[self.head]
-        return freedom
+        degrees[self.head] = 1 - inverse.diagonal() * ridge[self.head]
+        return degrees
 
-    def errors(self, smooth: Smooth, basis: Floats, ridge: Floats) -> Floats:
+    def errors(self, smooth: Smooth, basis: Basis, ridge: Floats) -> Floats:
         """The posterior deviations of `basis` times a column's coefficients."""
         _, inverse, tail = self._solved_for(ridge)
         place, span = self.head_tables[smooth][0], self._spans[self._smooths.index(smooth)]
         in_head, others = self.head[place] - span.start, tail[span].copy()
         others[in_head] = 0
-        joint = (basis[:, in_head] @ inverse[place, place] * basis[:, in_head]).sum(axis=1)
+        joint = (inverse[place, place] @ basis.T[in_head] * basis.T[in_head]).sum(axis=0)
         return np.asarray(np.sqrt(np.maximum(joint, 0) + basis**2 @ others))
 
 

@@ -1,6 +1,7 @@
 """One pass over the training rows, which counts their gaps and levels and finds their ranges."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +18,8 @@ _LARGEST = 1e300
 _ABREAST = 128
 
 
-class Census(NamedTuple):
-    """It adds up over partitions."""
+class ColumnSummary(NamedTuple):
+    """What the columns hold. It adds up over partitions."""
 
     rows: int
     incomplete: int
@@ -35,13 +36,17 @@ class Census(NamedTuple):
     #: And how many partitions have a value between those two.
     with_more_values: Ints
     #: Each partition's columns without their rows, and its kind of weights.
-    shapes: list[Table]
+    tables: list[Table]
     weight_kinds: list[str | None]
     #: How many partitions tell whose row each is.
     with_subjects: int
 
+    @property
+    def table(self) -> Table:
+        return self.tables[0]
 
-def census_of(rows: Rows[Table], options: FitOptions, limits: Limits) -> Census:
+
+def summary_of(rows: Rows[Table], options: FitOptions, limits: Limits) -> ColumnSummary:
     table, used = rows.x, rows
     incomplete, gaps = 0, Counter[str]()
     classes = complete_classes = rows.class_weights()
@@ -59,15 +64,9 @@ def census_of(rows: Rows[Table], options: FitOptions, limits: Limits) -> Census:
         used = rows.where(complete) if options.gap_rule == "drop" else rows
         extremes = extremes_of(used.x.numbers, np.fmin, np.fmax)
         known = used.counts @ ~np.isnan(used.x.numbers)
-    shape = Table(
-        table.names,
-        np.empty((0, 0)),
-        np.empty((0, 0), np.intp),
-        dict.fromkeys(table.levels, ()),
-        table.orders,
-    )
+    empty = replace(table.take(np.arange(0)), levels=dict.fromkeys(table.levels, ()))
     levels = _count_levels(used, limits)
-    return Census(
+    return ColumnSummary(
         rows.input_rows(),
         incomplete,
         gaps,
@@ -78,7 +77,7 @@ def census_of(rows: Rows[Table], options: FitOptions, limits: Limits) -> Census:
         known,
         [extremes],
         _has_more_values(used.x.numbers, extremes).astype(np.intp),
-        [shape],
+        [empty],
         [rows.weight_kind],
         int(rows.subjects is not None),
     )
@@ -156,20 +155,20 @@ def _refuse_gaps(rows: Rows[Table], found: Mask, names: list[str], gaps: Counter
     )
 
 
-def gap_notices(census: Census, options: FitOptions) -> list[Notice]:
-    if not census.gaps or options.gap_rule == "bin":
+def gap_notices(summary: ColumnSummary, options: FitOptions) -> list[Notice]:
+    if not summary.gaps or options.gap_rule == "bin":
         return []
     columns = ", ".join(
-        f"{quoted(name)} ({count:,})" for name, count in census.gaps.most_common(20)
+        f"{quoted(name)} ({count:,})" for name, count in summary.gaps.most_common(20)
     )
     if options.gap_rule == "impute":
         return [Notice(code="imputed", message=f"gaps were filled in {columns}")]
-    what = f"{census.incomplete:,} of {census.rows:,} rows have gaps, in {columns}"
-    if 2 * census.incomplete > census.rows:
+    what = f"{summary.incomplete:,} of {summary.rows:,} rows have gaps, in {columns}"
+    if 2 * summary.incomplete > summary.rows:
         way_out = 'Set `missing` to "impute", or list the emptiest columns in `exclude`'
         raise InputError(f"{what}. Dropping them would lose over half. {way_out}", "missing")
     before, after = (
-        100 * each[1] / each.sum() for each in (census.classes, census.complete_classes)
+        100 * each[1] / each.sum() for each in (summary.classes, summary.complete_classes)
     )
     message = (
         f"{what}, and were left out of the fit. The event rate is {before:.3g}% with them, and "
