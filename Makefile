@@ -7,8 +7,9 @@ INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
 run: .venv/run
 	$(BIN)/logitd serve $(OPTIONS)
 
+# Many tests wait for a server, so there are more processes than two cores could keep busy.
 test: .venv/dev
-	$(BIN)/pytest $(OPTIONS)
+	$(BIN)/pytest --numprocesses=3 --dist=loadfile $(OPTIONS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .

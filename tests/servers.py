@@ -39,7 +39,9 @@ def need(program, name):
 
 
 def clean_environment(**settings):
-    kept = {name: value for name, value in os.environ.items() if not name.startswith("LOGITD_")}
+    # Without stored bytecode, every server and worker would compile the project anew.
+    unwanted = ("LOGITD_", "PYTHONDONTWRITEBYTECODE")
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(unwanted)}
     return kept | {f"LOGITD_{name.upper()}": str(value) for name, value in settings.items()}
 
 

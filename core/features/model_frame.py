@@ -9,7 +9,7 @@ from logitd.core.data.rows import Rows
 from logitd.core.data.table import Column, Table
 from logitd.core.errors import InputError, listed, quoted
 from logitd.core.features.inputs import DERIVING_KINDS, FEATURE_KINDS, Input, Inputs
-from logitd.core.features.inputs.base import Training
+from logitd.core.features.inputs.base import OwnFeatures, Training
 from logitd.core.features.summary import ColumnSummary, complete_rows, gap_notices
 from logitd.core.limits import Limits
 from logitd.core.options import FitOptions
@@ -38,7 +38,7 @@ def model_frame(parts: Partitions[Rows[Table]], options: FitOptions, limits: Lim
     if deriving:
         columns = parts.each(lambda rows: rows.x.names)[0]
         deriving = _in_order(deriving, columns)
-        training.parts = parts.derive(partial(_with_features, deriving, training))
+        training.parts = parts.derive(partial(_with_features, deriving, training.own_features))
     _prepare(training)
     features = [each for kind in FEATURE_KINDS for each in kind.learn(training)]
     found = _in_order(features, training.summary.table.names)
@@ -57,11 +57,12 @@ def _in_order(inputs: Sequence[Input], names: Sequence[str]) -> list[Input]:
     return sorted(inputs, key=lambda each: rank.get(each.column, len(rank)))
 
 
-def _with_features(deriving: list[Input], training: Training, rows: Rows[Table]) -> Rows[Table]:
+def _with_features(
+    deriving: list[Input], given: dict[str, OwnFeatures], rows: Rows[Table]
+) -> Rows[Table]:
     features: dict[str, Column] = {}
     for each in deriving:
-        own = training.own_features.get(each.name)
-        features |= own(rows) if own else each.derive(rows.x).features
+        features |= given[each.name](rows) if each.name in given else each.derive(rows.x).features
     return rows.with_features(rows.x.with_features(features, {each.column for each in deriving}))
 
 

@@ -89,7 +89,6 @@ class Learner:
     def _merge_bins(self, most: int) -> None:
         for column, smooth in zip(self.columns, self.mains, strict=True):
             merge_to(most, column, smooth)
-        self._refit()
 
     def _add_listed_pairs(self, pairs: list[list[str]]) -> None:
         place = {column.bins.column: at for at, column in enumerate(self.columns)}

@@ -7,7 +7,7 @@ either is a feature, or derives some from the caller's columns.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import ClassVar, Literal, NamedTuple, Self
 
 from logitd.core.arrays import Floats
@@ -21,6 +21,7 @@ from logitd.core.schema import Notice, Strict
 
 #: How a reader must read a column's cells.
 CellKind = Literal["numbers", "levels"]
+OwnFeatures = Callable[[Rows[Table]], Mapping[str, Column]]
 GAP_REASON = "missing value"
 
 
@@ -33,13 +34,11 @@ class Training:
     limits: Limits
     notices: list[Notice] = field(default_factory=list)
     #: By input: the training rows' features, where those differ from what a new row would get.
-    own_features: dict[str, Callable[[Rows[Table]], Mapping[str, Column]]] = field(
-        default_factory=dict
-    )
+    own_features: dict[str, OwnFeatures] = field(default_factory=dict)
 
     @cached_property
     def summary(self) -> ColumnSummary:
-        return self.parts.total(lambda rows: summary_of(rows, self.options, self.limits))
+        return self.parts.total(partial(summary_of, options=self.options, limits=self.limits))
 
 
 class Derivation(NamedTuple):

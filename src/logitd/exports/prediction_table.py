@@ -12,8 +12,6 @@ from logitd.core.model.predict import Prediction
 from logitd.core.thresholds.bands import LABELS
 from logitd.readers.frame import Frame
 
-_LABELS = pa.array(LABELS)
-
 
 def prediction_table(prediction: Prediction, frame: Frame, keep: Sequence[str]) -> pa.Table:
     """It begins with the columns of `frame` that `keep` names."""
@@ -30,7 +28,7 @@ def _results(prediction: Prediction) -> dict[str, pa.Array]:
     rows = len(prediction.labels)
     columns = {
         "probability": pa.array(prediction.probabilities, from_pandas=True),
-        "label": _LABELS.take(prediction.labels),
+        "label": pa.array(LABELS).take(prediction.labels),
     }
     if prediction.intervals is not None:
         columns["low"], columns["high"] = (

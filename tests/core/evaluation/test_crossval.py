@@ -211,3 +211,8 @@ def test_every_fold_uses_the_named_solver(solver):
     for held in (folds == fold for fold in range(4)):
         expected = probabilities(fit(X[~held], y[~held], solver=solver), X[held])
         assert found[held] == pytest.approx(expected, abs=1e-12)
+
+
+def test_repeats_are_averaged_in_every_metric():
+    result = cv(*simulate(300, 3), repeats=3, thresholds={"up": 0.5, "down": 0.5})
+    assert result.metrics.binary_accuracy == pytest.approx(result.metrics.accuracy)

@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import chi2_contingency
 
 from logitd.core.evaluation.drift import drift_of
-from tests.core.helpers import fit, prediction
+from tests.core.helpers import fit, prediction, simulate
 
 
 def drift(model, columns):
@@ -85,3 +85,9 @@ def test_a_rare_flag_that_leaps_is_drift_although_its_psi_is_small(before, after
     found = drift(model, {"flag": random.random(5_000) < after})
     assert (found.moved, found.columns["flag"].psi < 0.1) == (["flag"], True)
     assert not drift(model, {"flag": random.random(100_000) < 1.4 * before}).moved
+
+
+def test_a_flag_has_two_bins_however_rare_it_is():
+    X, y = simulate(20_000, 2)
+    X[:, 1] = np.isin(np.arange(20_000), [1, 2, 3, 4, 5])
+    assert fit(X, y).report.baseline.columns[1].bins.edges == [1]

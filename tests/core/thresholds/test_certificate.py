@@ -218,3 +218,11 @@ def test_groups_with_no_weight_at_all_are_refused():
     X, y = simulate(40, 1)
     with pytest.raises(InputError):
         fit(X, y, groups=np.arange(40), weights=np.zeros(40), thresholds=wish(0.1, 0.1))
+
+
+def test_a_gain_has_the_size_of_the_rows_that_are_labelled():
+    """The heavy rows lie beyond the cut, and the rest are plain, so the test is the exact one."""
+    chances, is_right = np.repeat([1, 1, 0], [90, 3, 50]), np.repeat([1, 0, 1], [90, 3, 50]) > 0
+    rows = evidence(chances.astype(float), is_right, weights=np.where(chances, 1, 20.0))
+    balance = Labelling.of(rows, np.array([0.5]), label_is_positive=True).balance(0.1)
+    assert balance.p_value()[0] == pytest.approx(binom.cdf(3, 93, 0.1))

@@ -53,8 +53,8 @@ def test_a_steady_upload_long_work_and_a_pause_between_requests_are_no_stall(imp
     working = held(impatient.connect(post_head("/fit", len(endless)) + endless))
 
     def steady():
-        for _ in range(8):
-            time.sleep(0.2)
+        for _ in range(30):
+            time.sleep(0.05)
             yield b" " * 70_000
 
     assert impatient.post("/predict", content=steady()).status_code == 422
@@ -66,9 +66,12 @@ def test_a_steady_upload_long_work_and_a_pause_between_requests_are_no_stall(imp
 def test_at_the_cap_the_longest_silent_connection_gives_way(serve, held):
     server = serve(max_connections=3)
     server.client.close()
+    eventually(lambda: len(server.process.net_connections()) == 1)
     silent = []
     for _ in range(3):
         silent.append(held(server.connect()))
+        # The server has accepted each before the next comes, however busy the machine is.
+        eventually(lambda: len(server.process.net_connections()) == 1 + len(silent))
         time.sleep(0.02)
     caller = held(server.connect(b"GET /health HTTP/1.1\r\nconnection: close\r\n\r\n"))
     assert all_of(caller).startswith(b"HTTP/1.1 200")
@@ -79,6 +82,7 @@ def test_at_the_cap_the_longest_silent_connection_gives_way(serve, held):
 def test_at_the_cap_a_request_at_work_keeps_its_connection(serve, held):
     server = serve(max_connections=1)
     server.client.close()
+    eventually(lambda: len(server.process.net_connections()) == 1)
     body = json.dumps(ENDLESS).encode()
     working = held(server.connect(post_head("/fit", len(body)) + body))
     eventually(server.workers)
@@ -123,7 +127,7 @@ def test_unfinished_uploads_stay_within_the_limit_and_give_way(serve, held):
 
 
 def test_refused_uploads_hold_no_memory_and_a_small_fit_follows_them(serve, held):
-    server = serve(max_memory_bytes=300 * MIB)
+    server = serve(max_memory_bytes=360 * MIB)
     before, too_large = server.process.memory_info().rss, post_head("/fit", 200 * MIB)
     for _ in range(10):
         # Each body's first chunk is then read together with its head.

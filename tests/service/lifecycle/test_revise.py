@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -176,3 +177,13 @@ def test_rows_are_known_again_in_any_order_form_or_precision(api):
         assert "seen_rows" in codes(api.ok(f"{path}/evaluate", again, target="bad"))
     # The same customers with other outcomes are new rows.
     api.ok(f"{path}/revise", csv(table.assign(bad=later.bad)), target="bad", thresholds=WISH)
+
+
+def test_withheld_rows_do_not_sway_a_recalibration(api):
+    parent, fresh = api.ok("/fit", csv(loans(1_000)), target="bad"), loans(1_000, 1)
+    mistyped = pd.concat([fresh, fresh[fresh.bad == 1][:30].assign(income=5_000.0)])
+    plain, swayed = (
+        revise(api, parent, csv(rows), target="bad", recalibrate="slope")["coefficients"]
+        for rows in (fresh, mistyped)
+    )
+    assert swayed == pytest.approx(plain)
