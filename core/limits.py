@@ -17,6 +17,8 @@ class Limits:
     max_iterations: int = 1_000_000
     max_folds: int = 1_000
     max_name_length: int = 1_000
+    max_scored_levels: int = 1_000_000
+    max_text_length: int = 100_000
 
     def check_table(self, rows: int, columns: int) -> None:
         self.check_columns(columns)
@@ -50,9 +52,15 @@ class Limits:
         if levels > self.max_levels:
             raise InputError(
                 f"column {quoted(column)} has more than {self.max_levels:,} levels (max_levels). "
-                "Merge its rare levels, or list it in `exclude`",
+                "Merge its rare levels, list it in `exclude`, or send the rows with `shapes` "
+                "and no `max_bins`",
                 "features",
             )
+
+    def check_scored_levels(self, column: str, levels: int) -> None:
+        if levels > self.max_scored_levels:
+            message = f"column {quoted(column)} has more than {self.max_scored_levels:,} levels"
+            raise InputError(f"{message} (max_scored_levels). Merge its rare levels", "features")
 
     def check_lengths(self, texts: Iterable[str], what: str) -> None:
         if len(longest := max(texts, key=len, default="")) > self.max_name_length:

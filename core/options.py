@@ -1,6 +1,7 @@
 """The options of fitting, predicting and revising, declared once: schema and input alike."""
 
-from itertools import combinations
+from collections import Counter
+from itertools import chain, combinations
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -12,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from logitd.core.errors import listed
+from logitd.core.errors import listed, quoted
 from logitd.core.option_types import (
     Count,
     Names,
@@ -229,6 +230,13 @@ class FitOptions(Strict):
     ci: Literal["wald", "profile"] = "wald"
     seed: Seed = Field(0, description="Decides every random split of the rows")
     categorical: Names = Field([], description="Columns to treat as categories, as typed")
+    text: Names = Field([], description="Columns of free text")
+    dates: Annotated[Names, Field(max_length=10)] = Field(
+        [], description="Columns of dates or times"
+    )
+    vectors: Names = Field(
+        [], description="Columns of lists of numbers, lists of strings, or objects of numbers"
+    )
     reference: dict[str, Scalar] = Field({}, description="The reference level, by column")
     interactions: list[Annotated[Names, Field(min_length=2, max_length=4)]] = Field(
         [], max_length=5_000
@@ -271,6 +279,10 @@ class FitOptions(Strict):
     def _consistent(self) -> Self:
         if self.negative is not None and self.positive is None:
             raise ValueError("`negative` needs `positive` as well")
+        kinds = Counter(chain(*map(set, (self.categorical, self.text, self.dates, self.vectors))))
+        for name in (name for name, count in kinds.items() if count > 1):
+            message = "is in more than one of `categorical`, `text`, `dates` and `vectors`"
+            raise ValueError(f"{quoted(name)} {message}")
         crossed = {tuple(sorted(names)) for names in self.interactions}
         # Without them the fit would depend on the reference levels, and would not be R's.
         for names in (each for each in crossed if len(each) > 2):
@@ -310,7 +322,8 @@ class FitOptions(Strict):
     def named_columns(self) -> list[str]:
         """The features that an option speaks of."""
         numeric = self.shapes.numeric_columns() if isinstance(self.shapes, Shapes) else []
-        return [*self.categorical, *self.reference, *self.splines, *self.paired_columns(), *numeric]
+        named = [*self.categorical, *self.text, *self.dates, *self.vectors]
+        return [*named, *self.reference, *self.splines, *self.paired_columns(), *numeric]
 
 
 class CvOptions(FitOptions):

@@ -103,6 +103,10 @@ class Settings(BaseSettings):
     max_name_length: PositiveInt = Field(
         _CORE.max_name_length, description="characters in a name or a level"
     )
+    max_scored_levels: PositiveInt = Field(
+        _CORE.max_scored_levels, description="levels of one category, with shapes"
+    )
+    max_text_length: PositiveInt = Field(_CORE.max_text_length, description="characters in a text")
     max_iterations: PositiveInt = Field(_CORE.max_iterations, description="a solver's max_iter")
     max_folds: PositiveInt = Field(_CORE.max_folds, description="folds times repeats")
 

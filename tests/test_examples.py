@@ -51,6 +51,11 @@ def test_the_credit_script(api):
     assert set(re.findall(r"(?m)^(\w+)  risk", output)) == {"accept", "review", "reject"}
 
 
+def test_the_moderation_and_fraud_scripts(api):
+    assert re.findall(r"(?m)^\w+", run("moderation.py", api)) == ["allow", "remove", "review"]
+    assert re.findall(r"(?m)^(\w+)  risk", run("fraud.py", api)) == ["undecided", "negative"]
+
+
 def test_the_script_of_a_model_in_service(api):
     output = run("in_service.py", api)
     assert re.findall(r"(?m)^moved: .*|^version \d \w+", output) == [
@@ -70,6 +75,7 @@ def test_the_script_of_a_model_in_service(api):
         "docs/tables.md",
         "docs/decisions.md",
         "docs/shapes.md",
+        "docs/columns.md",
     ],
 )
 def test_the_curl_commands_in_the_docs_work_when_pasted(api, page):

@@ -26,6 +26,7 @@ class Reading(Strict):
     sampling_weights: str | None = Field(None, description="Their column, if the fit had one")
     gaps: list[Scalar] = Field([], description="More values that mean a gap")
     units: dict[str, str] = Field({}, description="By column: % or a currency's sign")
+    dates: dict[str, str] = Field({}, description="By column: the order of day, month and year")
 
     @property
     def group_column(self) -> str | None:

@@ -17,6 +17,13 @@ class Features(Protocol):
     def take(self, rows: Ints | slice) -> Self: ...
 
 
+class _NoFeatures:
+    def take(self, rows: Ints | slice) -> Self:
+        return self
+
+
+#: For work on the outcomes, weights and keys alone.
+NO_FEATURES = _NoFeatures()
 X = TypeVar("X", bound=Features)
 Encoded = TypeVar("Encoded", bound=Features)
 
@@ -63,8 +70,8 @@ class Rows(Generic[X]):
         return self.keys.get("groups", self.keys.get("cluster"))
 
     def first_of_input_row(self) -> Mask:
-        """Leaves out the second of two rows that came from one input row."""
-        if self.weight_kind != "trials":
+        """Leaves out the later of the rows that came from one input row."""
+        if not self.has_counts:
             return np.ones(len(self), bool)
         return np.diff(self.positions, prepend=-1) > 0
 

@@ -70,6 +70,8 @@ def loosely(value: Scalar) -> str:
 
 def level_key(level: str) -> str:
     """What two spellings of one level share."""
+    if level.isalnum() and level.isascii():
+        return level.lower()  # The same key, in a tenth of the time.
     return loosely(level).removesuffix(".")
 
 

@@ -7,8 +7,12 @@ import numpy as np
 from logitd.core.arrays import Array, Ints
 from logitd.core.data.dealing import Fold, dealt_folds, drawn, drawn_share, looked_up, too_few
 from logitd.core.data.partitions import Partitions
-from logitd.core.data.rows import Rows, X, key_names
+from logitd.core.data.rows import NO_FEATURES, Rows, X, key_names
 from logitd.core.errors import InputError
+
+INNER_FOLDS = 5
+#: Among a row's keys: its inner fold.
+INNER = "inner_fold"
 
 
 def folds_of(parts: Partitions[Rows[X]], count: int, seed: int, *, stratify: bool) -> list[Fold]:
@@ -20,6 +24,31 @@ def folds_of(parts: Partitions[Rows[X]], count: int, seed: int, *, stratify: boo
         return dealt_folds(parts, count, seed, stratify=stratify)
     assign = looked_up(parts, _deal_groups(parts, count, seed, stratify=stratify))
     return [Fold.of_rows(number, assign) for number in range(count)]
+
+
+def with_inner_folds(parts: Partitions[Rows[X]], seed: int) -> Partitions[Rows[X]]:
+    """Each row gets a fold, by its time and group. One with a count becomes a row in each."""
+    try:
+        if "time" in key_names(parts):
+            folds = _in_time_order(parts, np.arange(1, INNER_FOLDS) / INNER_FOLDS)
+        else:
+            folds = folds_of(parts, INNER_FOLDS, seed, stratify=True)[1:]
+    except InputError as error:
+        message = "text, vectors and many levels are learned in inner folds"
+        raise InputError(f"{message}, but {error.message}", *error.loc) from None
+
+    def dealt(rows: Rows[X]) -> Rows[X]:
+        numbered = replace(rows.with_features(NO_FEATURES), kept=np.arange(len(rows)))
+        shares = np.zeros((len(rows), INNER_FOLDS))
+        for number, held in enumerate((fold.held_out(numbered) for fold in folds), 1):
+            shares[held.positions, number] = held.repeats
+        shares[:, 0] = rows.repeats - shares.sum(axis=1)
+        owners, numbers = np.nonzero(present := shares > 1e-12 * rows.repeats[:, None])
+        if len(owners) > len(rows):
+            rows = replace(rows.take(owners), weights=shares[present])
+        return replace(rows, keys={**rows.keys, INNER: numbers})
+
+    return parts.derive(dealt)
 
 
 def given_folds(parts: Partitions[Rows[X]]) -> list[Fold]:

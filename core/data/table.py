@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from logitd.core.arrays import Floats, Ints, take_rows
+from logitd.core.data.bags import Bags
 from logitd.core.data.partitions import InMemory, Partitions, cuts
 from logitd.core.schema import Notice, Scalar
 
@@ -36,6 +37,8 @@ class Coded:
 
 
 Column = Floats | Coded
+#: Text and tags are bags. Dates and vectors are matrices, with a row for each row.
+Other = Floats | Bags
 
 
 @dataclass(slots=True)
@@ -43,13 +46,15 @@ class Table:
     """Feature columns. NaN is a gap, and infinity a cell that is no finite number."""
 
     names: Sequence[str]
-    #: One row for each row; the columns are `names` without those in `levels`.
+    #: One row for each row; the columns are `names` without those in `levels` and `others`.
     numbers: Floats
     #: One row for each text column, holding indices into its `levels`.
     codes: Ints
     levels: Mapping[str, Sequence[str]]
     #: The levels of those categories whose sender put them in order.
     orders: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    #: The columns that are neither numbers nor levels.
+    others: Mapping[str, Other] = field(default_factory=dict)
     #: Whether derived features have taken the place of the columns that they come from.
     is_derived: bool = False
 
@@ -67,26 +72,27 @@ class Table:
 
     @property
     def numeric_names(self) -> list[str]:
-        return [name for name in self.names if name not in self.levels]
+        return [name for name in self.names if name not in self.levels and name not in self.others]
 
     def take(self, rows: Ints | slice) -> "Table":
         numbers = self.numbers[rows] if isinstance(rows, slice) else take_rows(self.numbers, rows)
-        codes = self.codes[:, rows]
-        return Table(self.names, numbers, codes, self.levels, self.orders, self.is_derived)
+        codes, others = self.codes[:, rows], {name: own[rows] for name, own in self.others.items()}
+        return Table(self.names, numbers, codes, self.levels, self.orders, others, self.is_derived)
 
     def column(self, name: str) -> Column:
         if name in self.levels:
             return Coded(self.codes[list(self.levels).index(name)], self.levels[name])
         return self.numbers[:, self.numeric_names.index(name)]
 
-    def with_features(self, features: Mapping[str, Column], used: Collection[object]) -> "Table":
-        """With `features` after its own columns, and without the `used` ones."""
+    def with_features(self, features: Mapping[str, Column], used: Collection[str]) -> "Table":
+        """With `features` after its own columns, and without the `used` ones. Their levels are in order."""
         names = [name for name in self.names if name not in used]
         columns = {name: self.column(name) for name in names if name in self.levels} | {**features}
         texts = {name: each for name, each in columns.items() if isinstance(each, Coded)}
         numbers = [each for each in features.values() if isinstance(each, np.ndarray)]
         table = Table.of([*names, *features], np.column_stack([self.numbers, *numbers]), texts)
-        table.orders, table.is_derived = self.orders, True
+        table.orders = {**self.orders, **{k: table.levels[k] for k in features if k in texts}}
+        table.is_derived = True
         return table
 
 

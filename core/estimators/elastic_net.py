@@ -8,7 +8,7 @@ import numpy as np
 from logitd.core import progress
 from logitd.core.arrays import Floats
 from logitd.core.data.dealing import Fold
-from logitd.core.data.splits import folds_of
+from logitd.core.data.splits import INNER_FOLDS, folds_of
 from logitd.core.errors import InputError, blamed_on
 from logitd.core.estimators.estimate import Estimate, PenaltyPath
 from logitd.core.estimators.mle import best_intercept
@@ -29,7 +29,6 @@ from logitd.core.solvers.loop import Run
 from logitd.core.solvers.problem import Problem
 from logitd.core.solvers.warm_start import warm_start
 
-INNER_FOLDS = 5
 _PATH_LENGTH = 100
 _TOLERANCE = 1e-15
 # Along a path only the held-out loss is wanted, and that needs far fewer digits.

@@ -1,7 +1,7 @@
 """How a model's training rows lay, which is what drift is measured against."""
 
 from contextlib import suppress
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -9,7 +9,7 @@ from pydantic import Field
 from logitd.core.arrays import Floats, Ints
 from logitd.core.data.dependence import effective_rows
 from logitd.core.data.partitions import Partitions
-from logitd.core.data.rows import Rows, joined_rows
+from logitd.core.data.rows import NO_FEATURES, Rows, joined_rows
 from logitd.core.data.table import Table
 from logitd.core.errors import InputError
 from logitd.core.evaluation.slots import (
@@ -21,7 +21,7 @@ from logitd.core.evaluation.slots import (
     rounded_logits,
 )
 from logitd.core.features.bins import ROWS_FOR_EDGES, Bins, LevelGroups, Ranges, decile_ranges
-from logitd.core.features.edges import DECILES, choose_edges, in_order, near_deciles
+from logitd.core.features.edges import DECILES, between_lumps, choose_edges, in_order, near_deciles
 from logitd.core.features.inputs import Inputs
 from logitd.core.features.layout import Encoding
 from logitd.core.features.predictor import Predictor
@@ -31,7 +31,6 @@ from logitd.core.schema import Tolerant, Weight
 _COUNTED_CELLS, _LEAST_ROWS = 400_000, 5_000
 # With fewer rows for each parameter, a model scores its training rows unlike any others.
 ROWS_PER_PARAMETER = 10
-_NO_TABLE = Table.of([], np.empty((0, 0)))
 
 BaselineSource = Literal["training", "revision"]
 
@@ -116,15 +115,15 @@ def baseline_of(
     inputs = predictor.layout.inputs
     chance = max(_COUNTED_CELLS // len(inputs.names), _LEAST_ROWS) / total
 
-    def sampled(rows: Rows[Table]) -> tuple[Rows[Table], Seen]:
+    def sampled(rows: Rows[Table]) -> tuple[Rows[Any], Seen]:
         if chance < 1:
             random = np.random.default_rng([seed, rows.start])
             drawn = random.choice(len(rows), random.binomial(len(rows), chance), replace=False)
             rows = rows.take(np.sort(drawn))
-        return rows.with_features(_NO_TABLE), Seen.of(predictor.score(rows.x, rows.offset))
+        return rows.with_features(NO_FEATURES), Seen.of(predictor.score(rows.x, rows.offset))
 
     pieces, batches = zip(*parts.each(sampled), strict=True)
-    sample, seen = joined_rows(pieces, _NO_TABLE), Seen.joined(batches)
+    sample, seen = joined_rows(pieces, NO_FEATURES), Seen.joined(batches)
     sets = _bins_for(seen, sample.repeats, inputs)
     counts = SlotCounter(sets, inputs).count(seen, sample.weights)
     are_counts = pieces[0].has_counts and chance >= 1
@@ -156,10 +155,15 @@ def _bins_for(seen: Seen, weights: Floats, inputs: Inputs) -> list[Bins]:
     columns = np.vstack([seen.numbers[::stride].T, rounded_logits(seen.logits[::stride])])
     *ordered, logits = in_order(columns)
     unwatched = {name for each in inputs.deriving for name in each.unwatched}
-    sets: list[Bins] = [
-        Ranges(column=each.column, edges=[]) if each.column in unwatched else each
-        for each in decile_ranges(list(inputs.numbers.values()), ordered)
-    ]
+    ranges = {each.column: each for each in decile_ranges(list(inputs.numbers.values()), ordered)}
+    ranges |= {name: Ranges(column=name, edges=[]) for name in unwatched & ranges.keys()}
+    scores = [name for each in inputs.deriving for name in each.scores]
+    stretches = [between_lumps(ordered[inputs.position[name]]) for name in scores]
+    *edges, last = choose_edges([*stretches, (between_lumps if scores else near_deciles)(logits)])
+    ranges |= {
+        name: Ranges(column=name, edges=own) for name, own in zip(scores, edges, strict=True)
+    }
+    sets: list[Bins] = list(ranges.values())
     for (name, category), codes in zip(inputs.categories.items(), seen.codes, strict=True):
         groups = [0] * len(category.levels) if name in unwatched else None
         if len(category.levels) > BIN_SLOTS and not groups:
@@ -168,7 +172,7 @@ def _bins_for(seen: Seen, weights: Floats, inputs: Inputs) -> list[Bins]:
             runs = np.minimum(BIN_SLOTS * (rows.cumsum() - rows / 2) // rows.sum(), BIN_SLOTS - 1)
             groups = np.unique(runs, return_inverse=True)[1].tolist()
         sets.append(LevelGroups(column=name, groups=groups))
-    return [*sets, Ranges(column="score", edges=choose_edges([near_deciles(logits)])[0])]
+    return [*sets, Ranges(column="score", edges=last)]
 
 
 def _singles(bins: Bins, codes: Ints, weights: Floats, *, are_counts: bool) -> list[float]:

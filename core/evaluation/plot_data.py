@@ -112,7 +112,7 @@ def coverage_curve(
 
 def plane_of(frame: ModelFrame) -> Plane | None:
     inputs = frame.inputs
-    if len(inputs.numbers) != 2 or inputs.categories or frame.options.shapes:
+    if len(inputs.numbers) != 2 or inputs.kinds or frame.options.shapes:
         return None
 
     def points(rows: Rows[Table]) -> Floats:

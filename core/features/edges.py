@@ -10,6 +10,7 @@ from logitd.core.arrays import Floats
 from logitd.core.data.rounding import greatest_alike
 
 DECILES = 10
+_SCORE_NOISE, _THIN_SHARE = 0.1, 0.08
 _NONE = np.empty((2, 0))
 
 
@@ -29,6 +30,24 @@ def near_deciles(ordered: Floats) -> Floats:
         deciles = np.arange(1, DECILES) * len(ordered) // DECILES
         steps, reach = steps.take(steps.searchsorted(deciles), mode="clip"), len(ordered) // 50
     return ordered.take([steps - reach, steps + 1 + reach], mode="clip") if len(steps) else _NONE
+
+
+def between_lumps(ordered: Floats) -> Floats:
+    """The same for a score on the logit that later rows will have a little more exactly.
+
+    An edge goes to the nearest place where few rows lie, so that this moves few across it.
+    """
+    if not len(ordered):
+        return _NONE
+    grid = np.linspace(ordered[0], ordered[-1], 200)[1:-1]
+    before, after = (ordered.searchsorted(grid + reach) for reach in (-_SCORE_NOISE, _SCORE_NOISE))
+    is_thin = after - before <= _THIN_SHARE * len(ordered)
+    if not is_thin.any():
+        return _NONE
+    deciles = np.arange(1, DECILES)[:, None] * len(ordered) / DECILES
+    costs = np.abs((before + after) / 2 - deciles) + (after - before)
+    edges = grid[np.unique(np.where(is_thin, costs, np.inf).argmin(axis=1))]
+    return np.array([edges - _SCORE_NOISE / 4, edges + _SCORE_NOISE / 4])
 
 
 def fine_stretches(values: Floats, counts: Floats, bins: int) -> Floats:

@@ -1,6 +1,6 @@
 """The training rows as features, with the inputs that describe them: R's model frame."""
 
-from collections.abc import Sequence
+from collections import Counter
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,7 +8,7 @@ from logitd.core.data.partitions import Partitions
 from logitd.core.data.rows import Rows
 from logitd.core.data.table import Column, Table
 from logitd.core.errors import InputError, listed, quoted
-from logitd.core.features.inputs import DERIVING_KINDS, FEATURE_KINDS, Input, Inputs
+from logitd.core.features.inputs import DERIVING_KINDS, FEATURE_KINDS, Input, Inputs, NumberInput
 from logitd.core.features.inputs.base import OwnFeatures, Training
 from logitd.core.features.summary import ColumnSummary, complete_rows, gap_notices
 from logitd.core.limits import Limits
@@ -21,6 +21,8 @@ from logitd.core.shape_options import Shapes
 class ModelFrame:
     #: Without the rows that are dropped for their gaps.
     parts: Partitions[Rows[Table]]
+    #: With them.
+    offered: Partitions[Rows[Table]]
     options: FitOptions
     limits: Limits
     inputs: Inputs
@@ -35,26 +37,38 @@ class ModelFrame:
 def model_frame(parts: Partitions[Rows[Table]], options: FitOptions, limits: Limits) -> ModelFrame:
     training = Training(parts, options, limits)
     deriving = [each for kind in DERIVING_KINDS for each in kind.learn(training)]
+    columns = None
     if deriving:
-        columns = parts.each(lambda rows: rows.x.names)[0]
-        deriving = _in_order(deriving, columns)
-        training.parts = parts.derive(partial(_with_features, deriving, training.own_features))
+        columns = list(parts.each(lambda rows: rows.x.names)[0])
+        _check_derived(deriving, columns)
+        derive = partial(_with_features, deriving, training.own_features)
+        parts = training.parts = training.parts.derive(derive)
     _prepare(training)
-    features = [each for kind in FEATURE_KINDS for each in kind.learn(training)]
-    found = _in_order(features, training.summary.table.names)
-    if deriving:
-        derived = sum(len(each.derived) for each in deriving)
-        found = _in_order(deriving + found[:-derived], columns) + found[-derived:]
-    for each in found:
+    found = {each.name: each for kind in FEATURE_KINDS for each in kind.learn(training)}
+    for name in (name for each in deriving for name in each.amounts):
+        found[name] = found[name].updated(has_two_values=False, supported=_reach(found[name]))
+    inputs = Inputs([*deriving, *(found[name] for name in training.summary.table.names)], columns)
+    for each in inputs.all:
         each.check(limits)
     return ModelFrame(
-        training.parts, options, limits, Inputs(found), training.summary, training.notices
+        training.parts, parts, options, limits, inputs, training.summary, training.notices
     )
 
 
-def _in_order(inputs: Sequence[Input], names: Sequence[str]) -> list[Input]:
-    rank: dict[str | None, int] = {name: at for at, name in enumerate(names)}
-    return sorted(inputs, key=lambda each: rank.get(each.column, len(rank)))
+def _reach(score: Input) -> tuple[float, float]:
+    """A weak score has a narrow range, and nothing near it is unusual."""
+    assert isinstance(score, NumberInput) and score.range
+    low, high = score.range
+    return low - max(high - low, 1), high + max(high - low, 1)
+
+
+def _check_derived(deriving: list[Input], columns: list[str]) -> None:
+    kept = set(columns).difference(*(each.columns for each in deriving))
+    names = Counter([*kept, *(name for each in deriving for name in each.derived)])
+    if not names:
+        raise InputError("the dates don't differ in their hour, weekday or month", "dates")
+    for name in (name for name, count in names.items() if count > 1):
+        raise InputError(f"two features would be named {quoted(name)}: rename a column", "features")
 
 
 def _with_features(
@@ -63,7 +77,8 @@ def _with_features(
     features: dict[str, Column] = {}
     for each in deriving:
         features |= given[each.name](rows) if each.name in given else each.derive(rows.x).features
-    return rows.with_features(rows.x.with_features(features, {each.column for each in deriving}))
+    used = {name for each in deriving for name in each.columns}
+    return rows.with_features(rows.x.with_features(features, used))
 
 
 def _prepare(training: Training) -> None:
@@ -107,9 +122,8 @@ def _check_names(table: Table, options: FitOptions) -> None:
         ("shapes", shapes.numeric_columns(), table.numeric_names, "numeric features"),
         ("splines", options.splines, table.numeric_names, "numeric features"),
         ("reference", options.reference, table.levels, "categorical features"),
-        ("categorical", options.categorical, table.levels, "features"),
     ):
         for name in used:
             if name not in allowed:
-                known = listed(allowed if field != "categorical" else table.names) or "none"
+                known = listed(allowed) or "none"
                 raise InputError(f"{field} names {quoted(name)}; the {kind} are: {known}", field)

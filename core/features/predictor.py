@@ -11,7 +11,7 @@ import numpy as np
 from logitd.core.arrays import Floats, Ints, Mask
 from logitd.core.data.table import Doubt, Table
 from logitd.core.features.design import Design
-from logitd.core.features.inputs import Values
+from logitd.core.features.inputs import Inputs, Values
 from logitd.core.features.inputs.base import GAP_REASON
 from logitd.core.features.layout import Encoding, Layout
 from logitd.core.features.scaling import Scaling
@@ -52,14 +52,19 @@ class Scored:
         """Those rows' logits, and which of them are withheld."""
         return self.logits[rows], None if self.withheld is None else self.withheld[rows]
 
-    def reasons(self, *, scorable: bool) -> list[RowReason]:
+    def reasons(self, inputs: Inputs, *, scorable: bool) -> list[RowReason]:
         """The first doubt about each unscored row, or about each withheld one."""
         wanted = self.withheld if scorable else np.isnan(self.logits)
         found: dict[int, RowReason] = {}
         for doubt in self.doubts:
             if wanted is not None and doubt.is_scorable == scorable:
+                column, prefix = doubt.column, ""
+                if column in inputs.sources and column not in inputs.used:
+                    column, prefix = inputs.sources[column].derived[column][-1], f"{column}: "
                 for row in set(doubt.rows[wanted[doubt.rows]].tolist()) - found.keys():
-                    found[row] = RowReason(row=row, column=doubt.column, reason=doubt.reason(row))
+                    found[row] = RowReason(
+                        row=row, column=column, reason=prefix + doubt.reason(row)
+                    )
         return [found[row] for row in sorted(found)]
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from logitd.core.arrays import finite
+from logitd.core.data.rows import Rows
 from logitd.core.data.spelling import plain
 from logitd.core.estimators.fit import AnyFit
 from logitd.core.estimators.mle import best_intercept
@@ -30,7 +31,9 @@ def statistics_of(fit: AnyFit, loss: float, offered_rows: int, degrees: float) -
     problem, kind = fit.estimate.problem, fit.frame.weight_kind
     parameters = math.nan if fit.estimate.name == "elastic_net" else fit.parameters()
     rows, saturated, orderings = problem.rows, 0.0, 0.0
-    if kind == "trials":
+    if kind == "frequency":
+        rows = problem.blocks.total(Rows.input_rows)
+    elif kind == "trials":
         rows, saturated, orderings = problem.blocks.total(_binomial_terms)
     observations = problem.weight if kind == "frequency" else rows
     residual = degrees if math.isfinite(degrees) else observations - parameters

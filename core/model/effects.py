@@ -18,6 +18,7 @@ from logitd.core.features.inputs import Inputs
 from logitd.core.features.layout import Layout
 from logitd.core.features.scaling import Scaling
 from logitd.core.features.terms import Shape
+from logitd.core.features.vocabulary import Strong
 from logitd.core.inference.wald import Z_95
 from logitd.core.model.document import Model
 from logitd.core.model.format_1 import FORMAT_1_REACH
@@ -43,6 +44,8 @@ class Effect(Strict):
     bins: list[EffectBin] = Field(
         description="The last input varies fastest. Empty for three inputs or more"
     )
+    words: list[Strong] | None = Field(None, description="Of a text: the strongest each way")
+    levels: list[Strong] | None = Field(None, description="Of a large category or a vector, too")
 
 
 class Effects(Strict):
@@ -75,8 +78,18 @@ def effects_of(model: Model) -> Effects:
             effects.append(Effect(inputs=list(names), importance=None, sides=[], bins=[]))
             continue
         effects.append(_effect(sides, scoring.layout.inputs, values, errors, counts.get(names)))
+    effects = _with_strongest(effects, scoring.layout.inputs)
     effects.sort(key=lambda effect: -(effect.importance or 0))
     return Effects(baseline=baseline, effects=effects)
+
+
+def _with_strongest(effects: list[Effect], inputs: Inputs) -> list[Effect]:
+    """A category that shares its score with others has an entry for its levels alone."""
+    found = {tuple(each.inputs): each for each in effects}
+    for column, field, strong in (own for each in inputs.deriving for own in each.strongest()):
+        alone = Effect(inputs=[column], importance=None, sides=[], bins=[])
+        found[column,] = found.get((column,), alone).updated(**{field: strong})
+    return list(found.values())
 
 
 @np.errstate(all="ignore")

@@ -60,8 +60,8 @@ def predict(model: Scorer, data: Dataset, options: PredictOptions, usual: Floats
     result = Prediction(chances, labels, [], [], Seen.of(scored))
     if scored.doubts:
         result.unscored, result.withheld = (
-            scored.reasons(scorable=False),
-            scored.reasons(scorable=True),
+            scored.reasons(model.layout.inputs, scorable=False),
+            scored.reasons(model.layout.inputs, scorable=True),
         )
     if "y" in data.roles:
         known = usual if band == model.thresholds else None

@@ -5,16 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from logitd.core.arrays import Array, Floats, Ints, with_nulls
-from logitd.core.data.table import Coded, Table
+from logitd.core.arrays import Array, Floats, Ints
+from logitd.core.data.table import Table
+from logitd.core.features.inputs.base import shown_cells
 from logitd.core.features.predictor import Scored
 from logitd.core.model.scorer import Scorer
 from logitd.core.options import Explain
 
 # A contribution this small is rounding, and pushes no way.
 _NEGLIGIBLE = 1e-12
-# An unseen level may be of any length, and is repeated for each of its rows.
-_LONGEST_VALUE = 1_000
 
 
 @dataclass(slots=True)
@@ -26,10 +25,12 @@ class Reasons:
     values: Array
     #: How many reasons each row has. -1 for an unscored row.
     counts: Ints
+    #: Where a model has text: a list for each reason that is of a text, and else None.
+    words: Array | None
 
     def of_rows(self, rows: slice) -> list[list[dict[str, Any]] | None]:
         columns = (each[rows].tolist() for each in (self.features, self.contributions, self.values))
-        return [
+        found: list[list[dict[str, Any]] | None] = [
             [
                 {"feature": names[at], "contribution": sizes[at], "value": values[at]}
                 for at in range(count)
@@ -40,6 +41,10 @@ class Reasons:
                 self.counts[rows].tolist(), *columns, strict=True
             )
         ]
+        for own, words in zip(found, () if self.words is None else self.words[rows], strict=False):
+            for reason, listed in zip(own or (), words, strict=False):
+                reason |= {} if listed is None else {"words": listed}
+        return found
 
 
 def reasons_of(model: Scorer, table: Table, scored: Scored, wish: Explain) -> Reasons:
@@ -53,22 +58,15 @@ def reasons_of(model: Scorer, table: Table, scored: Scored, wish: Explain) -> Re
     if wish.toward is not None:
         counts = np.minimum(counts, np.count_nonzero(pushes > _NEGLIGIBLE, axis=1))
     counts[np.isnan(scored.logits)] = -1
-    return Reasons(
-        np.array(inputs.columns, object)[largest],
-        np.take_along_axis(moves, largest, axis=1),
-        _values(inputs.columns, table, largest),
-        counts,
-    )
-
-
-def _values(columns: list[str], table: Table, chosen: Ints) -> Array:
-    """Each row's own value of the chosen columns, with None for a gap."""
-    values = np.full(chosen.shape, None, object)
-    for at in np.unique(chosen).tolist():
-        column, (rows, ranks) = table.column(columns[at]), np.nonzero(chosen == at)
-        if isinstance(column, Coded):
-            texts = [*(str(level)[:_LONGEST_VALUE] for level in column.levels), None]
-            values[rows, ranks] = np.array(texts, object)[column.codes[rows]]
-        else:
-            values[rows, ranks] = with_nulls(column[rows])
-    return values
+    contributions = np.take_along_axis(moves, largest, axis=1)
+    values = np.full(largest.shape, None, object)
+    words = values.copy() if "text" in inputs.kinds.values() else None
+    for at in np.unique(largest).tolist():
+        name, (rows, ranks) = inputs.columns[at], np.nonzero(largest == at)
+        if (own := inputs.used.get(name)) is None:
+            values[rows, ranks] = shown_cells(table.column(name), rows)
+            continue
+        values[rows, ranks] = own.shown(table, name, rows)
+        if words is not None and (found := own.words(table, rows, contributions[rows, ranks])):
+            words[rows, ranks] = np.fromiter(found, object)
+    return Reasons(np.array(inputs.columns, object)[largest], contributions, values, counts, words)

@@ -91,6 +91,8 @@ def report_of(data: TrainingRows, thresholded: Thresholded, inferred: Inferred) 
     # A caller may send the same table again without its incomplete rows.
     has_both = 0 < frame.summary.incomplete < frame.summary.rows
     forms = [data.parts, data.parts.derive(complete_rows)] if has_both else [data.parts]
+    # New rows score as the training rows did out of fold, and not as the served model has them.
+    usual = frame.offered if frame.inputs.deriving else data.parts
     coefficients = with_nulls(fit.coefficients()[layout.columns])
     return Report(
         **inferred.fields,
@@ -119,6 +121,10 @@ def report_of(data: TrainingRows, thresholded: Thresholded, inferred: Inferred) 
         bins=fit.bin_counts(),
         learned_rows=list(map(fingerprint, forms)),
         baseline=baseline_of(
-            data.parts, data.class_rows.sum(), fit.predictor, fit.parameters(), frame.options.seed
+            usual,
+            int(usual.total(len) if frame.inputs.deriving else data.class_rows.sum()),
+            fit.predictor,
+            fit.parameters(),
+            frame.options.seed,
         ),
     )

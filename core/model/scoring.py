@@ -34,6 +34,9 @@ class Combination(Strict):
 
 class Scoring(Strict):
     inputs: list[AnyInput] = Field(min_length=1)
+    columns: list[str] | None = Field(
+        None, description="The caller's, where inputs derive features"
+    )
     reading: Reading
     terms: list[AnyTerm]
     fitted: list[Fitted] = Field(description="One for each of `terms`")
@@ -51,7 +54,7 @@ class Scoring(Strict):
 
     @cached_property
     def layout(self) -> Layout:
-        return Layout(Inputs(self.inputs), self.terms, self.intercept is not None)
+        return Layout(Inputs(self.inputs, self.columns), self.terms, self.intercept is not None)
 
     @cached_property
     def predictor(self) -> Predictor[Layout]:
@@ -110,7 +113,7 @@ class Scoring(Strict):
 
     def check(self, limits: Limits) -> None:
         """Refuse a document from outside whose parts don't fit together."""
-        inputs = Inputs(self.inputs)
+        inputs = Inputs(self.inputs, self.columns)
         limits.check_columns(len(self.inputs))
         try:
             checked_layout(inputs, self.terms, limits, intercept=self.intercept is not None)
@@ -125,6 +128,7 @@ class Scoring(Strict):
             )
         if len(inputs.position) < len(inputs.names):
             raise InputError("two inputs have one name", "scoring", "inputs")
+        inputs.check_order()
         widths = [(term.width(inputs), not term.is_factor) for term in self.terms]
         wanted = [(width, width * is_dense, width * is_dense) for width, is_dense in widths]
         if wanted != [(len(f.coefficients), len(f.centre), len(f.scale)) for f in self.fitted]:

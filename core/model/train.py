@@ -29,6 +29,7 @@ def train(data: TrainingData, options: FitOptions, limits: Limits) -> Model:
     weights = data.reading.sampling_weights if fit.frame.weight_kind == "sampling" else None
     scoring = Scoring(
         inputs=layout.inputs.all,
+        columns=layout.inputs.columns if layout.inputs.deriving else None,
         reading=data.reading.changed(offset=offset, sampling_weights=weights),
         terms=layout.terms,
         fitted=fitted_terms(fit.predictor, found.means),

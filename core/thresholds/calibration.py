@@ -11,10 +11,9 @@ from logitd.core.arrays import Floats, Mask
 from logitd.core.data.dealing import Fold
 from logitd.core.data.partitions import Partitions
 from logitd.core.data.rows import Rows, key_names
-from logitd.core.data.splits import calibration_split, folds_of
+from logitd.core.data.splits import INNER_FOLDS, calibration_split, folds_of
 from logitd.core.data.table import Table
 from logitd.core.errors import InputError, blamed_on
-from logitd.core.estimators.elastic_net import INNER_FOLDS
 from logitd.core.estimators.fit import AnyFit, fit
 from logitd.core.estimators.linear import Neighbour, neighbour_of
 from logitd.core.features.layout import Encoding

@@ -9,6 +9,7 @@ from logitd.core.data.provenance import ModelRecord
 from logitd.core.evaluation.crossval import CrossValidation
 from logitd.core.evaluation.drift import Drift
 from logitd.core.evaluation.metrics import Metrics
+from logitd.core.features.inputs.base import Word
 from logitd.core.features.predictor import RowReason
 from logitd.core.model.document import Summary
 from logitd.core.model.evaluate import Evaluation
@@ -33,6 +34,7 @@ class Reason(Strict):
     feature: str
     contribution: float = Field(description="To the logit, against the training average")
     value: float | str | None = Field(description="The row's own. Null for a gap")
+    words: list[Word] | None = Field(None, description="Of a text: those that pushed it most")
 
 
 class PredictReply(Strict):

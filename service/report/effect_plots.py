@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import islice
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -29,6 +30,7 @@ from logitd.service.report.canvas import (
 
 _MOST_PLOTS = 100
 _MOST_LEVELS = 25
+_MOST_STRONG = 10
 _MOST_TICKS = 7
 _RISK_COLOURS = LinearSegmentedColormap.from_list("risk", [NEGATIVE, "white", POSITIVE])
 _ROWS_COLOUR = "#c9ced6"
@@ -62,7 +64,25 @@ def effect_plots(model: Model, effects: Effects) -> dict[str, Plot]:
                     _curve, effect, inputs, reach, exact=partial(curve_of, model, effect.inputs[0])
                 )
         plots[f"effect_{rank}"] = Plot(title, f"{size} {caption}", draw)
+    listing = (effect for effect in effects.effects if effect.words or effect.levels)
+    for rank, effect in enumerate(islice(listing, _MOST_PLOTS), len(drawn) + 1):
+        title = (
+            f"{shown(effect.inputs[0], 200)}: the strongest {'words' if effect.words else 'levels'}"
+        )
+        caption = "What each adds to the column's score, and its rows in training."
+        plots[f"effect_{rank}"] = Plot(title, caption, partial(_strongest, effect))
     return plots
+
+
+def _strongest(effect: Effect, axes: Axes) -> None:
+    listed = effect.words or effect.levels or []
+    raising, lowering = ([e for e in listed if (e.effect > 0) == up] for up in (True, False))
+    chosen = (raising[:_MOST_STRONG] + lowering[-_MOST_STRONG:])[::-1]
+    colours = [POSITIVE if each.effect > 0 else NEGATIVE for each in chosen]
+    axes.barh(range(len(chosen)), [each.effect for each in chosen], color=colours, alpha=0.8)
+    axes.axvline(0, color=UNDECIDED, linestyle=":", linewidth=1)
+    axes.set_xlabel("effect on the score")
+    name_rows(axes, [e.label for e in chosen], notes=[f" ({e.rows or 0:,.0f})" for e in chosen])
 
 
 def _arrays(bins: Sequence[EffectBin]) -> tuple[Floats, Floats, Floats]:
@@ -103,7 +123,10 @@ def _curve(
         ylabel="rows",
         ylim=(0, min(density.max(), 6 * np.quantile(density, 0.75) or np.inf) or 1),
     )
-    under.set_xlabel(shown(side.column) + " (one step for each bin)" * is_even)
+    is_score = any(side.column in each.scores for each in inputs.deriving)
+    under.set_xlabel(
+        shown(side.column) + ": its score" * bool(is_score) + " (one step for each bin)" * is_even
+    )
     under.locator_params(axis="x", nbins=6)
     if is_even:
         ticks = _edge_ticks(side, 0)
@@ -172,9 +195,11 @@ def _points(axes: Axes, values: Floats, ends: Floats) -> None:
     axes.plot(values, "o", color=INK, markersize=4)
 
 
-def _levels(effect: Effect, _: Inputs, least_reach: float, axes: Axes) -> None:
+def _levels(effect: Effect, inputs: Inputs, least_reach: float, axes: Axes) -> None:
     commonest = sorted(effect.bins, key=lambda each: -(each.rows or 0))[:_MOST_LEVELS]
     bins = sorted(commonest, key=lambda each: each.effect)
+    if inputs.categories[effect.inputs[0]].is_ordered and len(bins) == len(effect.bins):
+        bins = effect.bins[::-1]
     values, ends, rows = _arrays(bins)
     places = range(len(bins))
     axes.hlines(places, *ends, color=NEGATIVE, alpha=0.5, linewidth=3)

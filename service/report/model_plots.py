@@ -33,7 +33,7 @@ def model_plots(model: Model) -> dict[str, Plot]:
     plots = {}
     if summary.estimator != "additive":
         plots["odds_ratios"] = odds_plot(model)
-    if plane and len(inputs.numbers) == 2 and not inputs.categories:
+    if plane and len(inputs.numbers) == 2 and not inputs.kinds:
         caption = (
             "Dots show where each class lies. The lines are the thresholds, and grey is undecided."
         )

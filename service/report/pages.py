@@ -31,14 +31,16 @@ _templates.filters.update(FILTERS)
 
 def model_report(identity: Identity, model: Model) -> bytes:
     effects = effects_of(model)
-    curves = effect_plots(model, effects)
+    curves, inputs = effect_plots(model, effects), model.scoring.layout.inputs
     is_additive = model.report.estimator == "additive"
     if not is_additive:
         splines = {term.column for term in model.scoring.terms if isinstance(term, Spline)}
-        drawn = zip(curves.items(), (each for each in effects.effects if each.bins), strict=False)
-        curves = dict(plot for plot, effect in drawn if splines.intersection(effect.inputs))
+        splines |= {name for each in inputs.deriving for name in each.unwatched}
+        drawn = zip(curves, (each for each in effects.effects if each.bins), strict=False)
+        for plot in [plot for plot, effect in drawn if splines.isdisjoint(effect.inputs)]:
+            del curves[plot]
     references = {
-        term.column: model.scoring.layout.inputs.categories[term.column].levels[0]
+        term.column: inputs.categories[term.column].levels[0]
         for term in model.scoring.terms
         if isinstance(term, Category) and term.has_reference
     }

@@ -89,13 +89,19 @@ def row_fields(arrays: dict[str, Array], model: Scorer) -> dict[str, Any]:
     inputs, first = model.layout.inputs, next(iter(arrays.values()))
     if is_number_matrix(arrays) and not inputs.kinds and np.isfinite(first).all():
         return {"X": first.astype(float)}
-    if len(arrays) == 1 and first.ndim == 2:
+    vectors = [name for name, kind in inputs.kinds.items() if kind == "vectors"]
+    if len(arrays) == 1 and inputs.columns == vectors:
+        arrays = {vectors[0]: first}
+    elif len(arrays) == 1 and first.ndim == 2:
         if first.shape[1] != len(inputs.columns):
             message = f"X has {first.shape[1]} columns; the model's {len(inputs.columns)} are"
             raise InputError(f"{message} {listed(inputs.columns)}", "inputs")
         arrays = dict(zip(inputs.columns, first.T, strict=True))
     columns = {
-        name: _cells(name, array, as_levels=name in inputs.kinds) for name, array in arrays.items()
+        name: array.tolist()
+        if name in vectors and array.ndim == 2 and array.dtype != object
+        else _cells(name, array, as_levels=name in inputs.kinds)
+        for name, array in arrays.items()
     }
     offset = offset_name(model)
     return {"data": columns, "offset": offset if offset in columns else None}

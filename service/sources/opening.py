@@ -112,6 +112,10 @@ def _refuse_what_needs_all_rows(request: TrainingFields) -> None:
         **{f"`{role}` as a list": isinstance(given, list) for role, given in roles.items()},
         **{f"`{role}`": role in roles for role in KEYS},
         '`missing`: "impute"': request.missing == "impute",
+        **{
+            f"the column {quoted(n)}": True
+            for n in (*request.text, *request.dates, *request.vectors)
+        },
         "`splines`": bool(request.splines),
         "`max_error`": isinstance(request.thresholds, ByError),
         "solver sgd": request.solver.name == "sgd",

@@ -13,6 +13,7 @@ from scipy.special import expit
 
 import logitd
 from logitd.exports.dialects import identifier
+from tests.derived.tables import payments
 from tests.servers import TINY
 from tests.service.storage.test_released_formats import DOCUMENT, EXPECTED
 
@@ -186,3 +187,32 @@ def test_rounding_and_a_third_value_are_treated_as_the_service_treats_them(engin
     risks, labels = engine(model.sql, rows.astype("float32").astype(float))
     assert_allclose(risks, model.decide(rows).probability, rtol=0, atol=1e-9)
     assert labels == ["negative", "positive"] * 3 + ["negative", "undecided"]
+
+
+@pytest.mark.parametrize("shapes", ["auto", None])
+def test_dates_and_many_levels(engine, shapes):
+    training, new = payments(5_000), payments(200, 1)
+    columns = ["opened", "paid", "card", *["shop", "device"] * bool(shapes)]
+    options = {"categorical": ["device"] * bool(shapes), "dates": ["opened", "paid"]}
+    model = logitd.Classifier(features=columns, shapes=shapes, **options).fit(training, "y")
+    new = new.astype({"opened": str, "paid": str}).drop(columns="y")
+    for row, (column, value) in enumerate(
+        [
+            ("paid", None),
+            ("paid", "soon"),
+            ("paid", "2024-03-10"),
+            ("paid", new.paid[3].replace(" ", "T") + ".25-09:30"),
+            ("opened", new.opened[4][:16] + "Z"),
+            ("opened", "1969-07-20 20:17:40+01"),
+            ("shop", "SHOP-1"),
+            ("shop", "new"),
+            ("shop", None),
+            ("device", "new"),
+            ("device", "7.0"),
+        ]
+    ):
+        new.loc[row, column] = value
+    probabilities, labels = engine(model.sql, new)
+    expected = model.decide(new)
+    assert_allclose(probabilities, expected.probability, atol=1e-9)
+    assert list(labels) == list(expected.label)

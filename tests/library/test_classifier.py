@@ -22,7 +22,8 @@ from tests.service.lifecycle.loans import WISH, loans
 
 pytestmark = pytest.mark.filterwarnings("ignore::logitd.DataWarning", "ignore:.*does not inherit")
 X, Y = simulate(300, 4)
-NOT_MET_BY_THE_LINEAR_MODEL = {
+NOT_MET = {"check_sample_weight_equivalence_on_sparse_data": "The inner folds are random"}
+NOT_MET_BY_THE_LINEAR_MODEL = NOT_MET | {
     "check_estimators_nan_inf": "As R does, it drops a row with a gap, with a warning",
     "check_sample_weight_equivalence_on_dense_data": "Its data is wider than it is long",
 }
@@ -30,7 +31,7 @@ NOT_MET_BY_THE_LINEAR_MODEL = {
 
 @parametrize_with_checks(
     [logitd.Classifier(), logitd.Classifier(shapes="auto", weight_kind="frequency")],
-    expected_failed_checks=lambda model: {} if model.shapes else NOT_MET_BY_THE_LINEAR_MODEL,
+    expected_failed_checks=lambda model: NOT_MET if model.shapes else NOT_MET_BY_THE_LINEAR_MODEL,
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)

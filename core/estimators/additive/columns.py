@@ -152,7 +152,8 @@ def _ranges(
     if weights is not None and len(starts):
         counts = np.add.reduceat(weights[order][: len(known)], starts)
     repeated = (rows if frame.weight_kind == "sampling" else counts) > 1
-    special = _special(name, values, repeated, shapes)
+    is_amount_only = name in frame.inputs.sources and name in frame.inputs.sources[name].amounts
+    special = [] if is_amount_only else _special(name, values, repeated, shapes)
     is_amount = ~np.isin(values, in_any_precision(special))
     values, counts = values[is_amount], counts[is_amount]
     edges = shapes.bins.get(name)

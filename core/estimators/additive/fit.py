@@ -111,7 +111,9 @@ def _inputs(frame: ModelFrame, sets: list[Bins]) -> Inputs:
                 number = number.spanning(name, min(ends), max(ends), rows)
         gaps = "binned" if ranges[name].has_gaps else "withheld"
         features[name] = number.updated(special=special, gaps=gaps)
-    return Inputs([features[each.name] if each.is_feature else each for each in inputs.all])
+    return Inputs(
+        [features[each.name] if each.is_feature else each for each in inputs.all], inputs.columns
+    )
 
 
 def _amounts(at: int, special: list[float], rows: Rows[Table]) -> tuple[float, list[float]]:

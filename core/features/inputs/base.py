@@ -8,21 +8,32 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import ClassVar, Literal, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
-from logitd.core.arrays import Floats
+import numpy as np
+from typing_extensions import TypedDict
+
+from logitd.core.arrays import Floats, Ints, with_nulls
+from logitd.core.data.bags import Bags
 from logitd.core.data.partitions import Partitions
 from logitd.core.data.rows import Rows
-from logitd.core.data.table import Column, Doubt, Table
+from logitd.core.data.splits import with_inner_folds
+from logitd.core.data.table import GAP, Coded, Column, Doubt, Other, Table
+from logitd.core.features.prevalidation import FoldedRows
 from logitd.core.features.summary import ColumnSummary, summary_of
+from logitd.core.features.vocabulary import Strong
 from logitd.core.limits import Limits
 from logitd.core.options import FitOptions
 from logitd.core.schema import Notice, Strict
 
 #: How a reader must read a column's cells.
-CellKind = Literal["numbers", "levels"]
+CellKind = Literal["numbers", "levels", "text", "dates", "vectors"]
 OwnFeatures = Callable[[Rows[Table]], Mapping[str, Column]]
 GAP_REASON = "missing value"
+#: A text or an unseen level may be of any length, and is repeated for each of its reasons.
+LONGEST_SHOWN = 1_000
+#: A model keeps no word or tag that fewer training rows had.
+LEAST_ROWS = 3
 
 
 @dataclass
@@ -37,6 +48,17 @@ class Training:
     own_features: dict[str, OwnFeatures] = field(default_factory=dict)
 
     @cached_property
+    def folded(self) -> FoldedRows:
+        """For inputs that learn from the outcome. `parts` then have their inner folds too."""
+        self.parts = with_inner_folds(self.parts, self.options.seed)
+        return FoldedRows.of(self.parts)
+
+    def gathered(self, name: str) -> Other:
+        """All rows of a column that holds neither numbers nor levels."""
+        parts: list[Any] = self.parts.each(lambda rows: rows.x.others[name])
+        return Bags.joined(parts) if isinstance(parts[0], Bags) else np.concatenate(parts)
+
+    @cached_property
     def summary(self) -> ColumnSummary:
         return self.parts.total(partial(summary_of, options=self.options, limits=self.limits))
 
@@ -44,6 +66,19 @@ class Training:
 class Derivation(NamedTuple):
     features: Mapping[str, Column]
     doubts: Sequence[Doubt] = ()
+
+
+class Word(TypedDict):
+    word: str
+    #: To its text's score.
+    contribution: float
+
+
+def shown_cells(column: Column, rows: Ints) -> Sequence[float | str | None]:
+    if isinstance(column, Coded):
+        codes = column.codes[rows].tolist()
+        return [None if at == GAP else str(column.levels[at])[:LONGEST_SHOWN] for at in codes]
+    return with_nulls(column[rows])
 
 
 class Input(Strict, ABC):
@@ -59,14 +94,22 @@ class Input(Strict, ABC):
         """The inputs of this kind that the training rows and the options call for."""
 
     @property
-    def column(self) -> str | None:
-        """The caller's column that it stands for. None if it only combines others."""
-        return self.name
+    def columns(self) -> list[str]:
+        """The caller's columns that it stands for."""
+        return [self.name]
+
+    @property
+    def reads(self) -> list[str]:
+        """Those, and any others that it looks at."""
+        return self.columns
 
     @property
     def derived(self) -> Mapping[str, Sequence[str]]:
         """The features that it gives, each with the columns that it comes from."""
         return {}
+
+    def kinds_of_features(self) -> Iterator[tuple[str, CellKind]]:
+        return ((name, "numbers") for name in self.derived)
 
     def derive(self, table: Table) -> Derivation:
         """Reads its columns' cells, and finds the rows that training says nothing about."""
@@ -76,6 +119,32 @@ class Input(Strict, ABC):
     def unwatched(self) -> Collection[str]:
         """Its features that move with the calendar, so that drift counts only their gaps."""
         return ()
+
+    @property
+    def scores(self) -> Collection[str]:
+        """Its features that are pre-validated, and so a little noisier in training than later."""
+        return ()
+
+    @property
+    def amounts(self) -> Collection[str]:
+        """Its features that are fitted or counted, so that no value of theirs is a code."""
+        return self.derived
+
+    def strongest(self) -> Iterator[tuple[str, str, list[Strong]]]:
+        """For `/effects`: each column, and its strongest "words" or "levels"."""
+        return iter(())
+
+    def shown(self, table: Table, column: str, rows: Ints) -> Sequence[float | str | None]:
+        """For reasons: those rows' cells."""
+        return shown_cells(table.column(column), rows)
+
+    def words(self, table: Table, rows: Ints, moves: Floats) -> list[list[Word]] | None:
+        """For reasons: what in each of those rows pushed it most the way that it moved."""
+        return None
+
+    def compact(self) -> Self:
+        """A copy for a server, which need only score."""
+        return self
 
     def attributed(self, table: Table, moves: Mapping[str, Floats]) -> Iterator[tuple[str, Floats]]:
         """For reasons: shares out among its columns what its features add to each row's logit."""

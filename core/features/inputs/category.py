@@ -26,6 +26,7 @@ class CategoryInput(Input):
     kind: Literal["category"] = "category"
     levels: list[str] = Field(min_length=1, description="The reference level comes first")
     gap_is_level: bool = False
+    is_ordered: bool = Field(False, description="Whether the order of `levels` has a meaning")
     unseen: Literal["unscored", "withheld"] = "unscored"
     cells: ClassVar[CellKind] = "levels"
     is_feature: ClassVar[bool] = True
@@ -41,7 +42,10 @@ class CategoryInput(Input):
             gap_is_level = has_gaps and training.options.gap_rule in ("impute", "bin")
             if (gap_is_level or not levels) and MISSING not in levels:
                 levels.append(MISSING)
-            category = cls(name=name, levels=levels, gap_is_level=gap_is_level)
+            is_ordered = name in training.summary.table.orders
+            category = cls(
+                name=name, levels=levels, gap_is_level=gap_is_level, is_ordered=is_ordered
+            )
             if len(levels) == 1 and not training.options.shapes:
                 message = f"column {quoted(name)} has the one level {quoted(levels[0])}"
                 message += ", and so no effect"
@@ -106,14 +110,14 @@ class CategoryInput(Input):
 
 def _in_order(name: str, counts: Counter[str], training: Training) -> list[str]:
     is_as_typed = name in training.options.categorical
-    levels = list(counts) if is_as_typed else _merged(name, counts, training.notices)
+    levels = list(counts) if is_as_typed else merged_spellings(name, counts, training.notices)
     rank = {level: i for i, level in enumerate(training.summary.table.orders.get(name, ()))}
     return sorted(
         (levels[i] for i in sort_order(levels)), key=lambda each: rank.get(each, len(rank))
     )
 
 
-def _merged(name: str, counts: Counter[str], notices: list[Notice]) -> list[str]:
+def merged_spellings(name: str, counts: Counter[str], notices: list[Notice]) -> list[str]:
     """The commonest of the spellings that differ only in letter case or the like."""
     kept: dict[str, str] = {}
     for level in sorted(counts, key=lambda level: (-counts[level], level)):

@@ -10,7 +10,8 @@ import numpy as np
 from logitd.core.arrays import Floats, Ints
 from logitd.core.data.rounding import greatest_alike, least_alike
 from logitd.core.data.table import GAP, Doubt, Table
-from logitd.core.features.inputs.base import Input
+from logitd.core.errors import InputError
+from logitd.core.features.inputs.base import CellKind, Input
 from logitd.core.features.inputs.category import UNKNOWN, CategoryInput
 from logitd.core.features.inputs.number import NumberInput
 
@@ -52,7 +53,8 @@ class _PackedNumbers(Mapping[str, NumberInput]):
 class Inputs:
     """Numbers and categories are read all at once, with a few NumPy calls however many they are."""
 
-    def __init__(self, inputs: Sequence[Input]) -> None:
+    def __init__(self, inputs: Sequence[Input], columns: list[str] | None = None) -> None:
+        """`columns` are the caller's, in their order, where those are not the features."""
         self.all = inputs
         #: The features, in the order of a table's, and where each lies in its Values.
         self.names = [each.name for each in inputs if each.is_feature]
@@ -64,11 +66,15 @@ class Inputs:
             name: i for kind in (self.numbers, self.categories) for i, name in enumerate(kind)
         }
         self.deriving = [each for each in inputs if not each.is_feature]
-        derived = {name for each in self.deriving for name in each.derived}
-        own = [e for e in inputs if e.column and not (e.is_feature and e.name in derived)]
-        #: The caller's columns, and how to read those that hold no numbers.
-        self.columns = [each.name for each in own] if derived else self.names
-        self.kinds = {each.name: each.cells for each in own if each.cells != "numbers"}
+        self.columns = columns or self.names
+        #: For each derived feature, the input that gives it.
+        self.sources = {name: each for each in self.deriving for name in each.derived}
+        self.used = {name: each for each in self.deriving for name in each.columns}
+        #: How to read the columns that hold no numbers.
+        self.kinds: dict[str, CellKind] = {
+            **{name: "levels" for name in self.categories if name not in self.sources},
+            **{name: each.cells for name, each in self.used.items()},
+        }
         fills = [each.fill for each in self.numbers.values()]
         self._fills = None if set(fills) <= {None} else np.array(fills, float)
         low, high = np.reshape([each.supported for each in self.numbers.values()], (-1, 2)).T
@@ -84,9 +90,27 @@ class Inputs:
         """Ordinary rows need only a number's arrays here, so the rest of it can wait as bytes."""
         result = copy(self)
         result.all, result.numbers = (), _PackedNumbers(self.numbers)
+        result.deriving = [each.compact() for each in self.deriving]
+        result.sources = {name: each for each in result.deriving for name in each.derived}
+        result.used = {name: each for each in result.deriving for name in each.columns}
         for category in self.categories.values():
             category.codes([])  # It builds its look-ups now, so that they count toward its size.
         return result
+
+    def check_order(self) -> None:
+        """Refuse those from outside that would not find their features in a table."""
+        own = [name for name in self.columns if name not in self.used]
+        derived = [(name, kind) for e in self.deriving for name, kind in e.kinds_of_features()]
+        if (
+            self.names != own + [name for name, _ in derived]
+            or len(own) + sum(len(each.columns) for each in self.deriving) != len(self.columns)
+            or any(self.feature(name).cells != kind for name, kind in derived)
+            or any(self.kinds.get(name) != e.cells for e in self.deriving for name in e.reads)
+            or any(
+                not set(e.columns) >= set(of) for e in self.deriving for of in e.derived.values()
+            )
+        ):
+            raise InputError("the inputs don't match the columns", "scoring", "inputs")
 
     def feature(self, name: str) -> NumberInput | CategoryInput:
         return self.numbers.get(name) or self.categories[name]
@@ -97,7 +121,7 @@ class Inputs:
         found = [each.derive(table) for each in self.deriving]
         features = {name: column for each in found for name, column in each.features.items()}
         return (
-            table.with_features(features, {each.column for each in self.deriving}),
+            table.with_features(features, self.used),
             [doubt for each in found for doubt in each.doubts],
         )
 

@@ -20,6 +20,8 @@ from logitd.service.workers import tasks
 router = APIRouter(tags=["Predicting"], responses=refusals())
 # One row of a wide table takes this much as Parquet, which describes each column at length.
 _FEW_ROWS_BYTES = 2**18
+# So much text takes a few milliseconds.
+_QUICK_DERIVING_BYTES = 2**15
 _QUICK_TYPES = {
     "application/json",
     "application/x-www-form-urlencoded",
@@ -42,7 +44,8 @@ async def _answer_if_quick(
         del task
         stored = await runtime.registry.find(reference)
         task = read_task(replace(payload), runtime.settings)
-    if not task.is_quick(stored):
+    has_long_cells = stored.scorer.layout.inputs.deriving and len(body) > _QUICK_DERIVING_BYTES
+    if has_long_cells or not task.is_quick(stored):
         return None
     result, seen = scoring.answer(task, stored, runtime.settings)
     runtime.drift.see(stored, seen)

@@ -1,6 +1,9 @@
 """What differs between the SQL engines."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import takewhile
 from string import ascii_lowercase, ascii_uppercase
 from typing import Literal
 
@@ -10,6 +13,7 @@ DialectName = Literal["duckdb", "postgresql", "sqlite"]
 #: Named expressions, each of which may use those of the layers before it.
 Layer = dict[str, str]
 ROW = "t"
+_FLAT_BRANCHES, _FLAT_TEXTS, _MOST_NESTED = 40, 100, 8
 
 
 def number(value: float) -> str:
@@ -28,6 +32,21 @@ def identifier(name: str) -> str:
 def case(branches: Iterable[tuple[str, str]], otherwise: str = "NULL", of: str = "") -> str:
     written = " ".join(f"WHEN {condition} THEN {result}" for condition, result in branches)
     return f"CASE {of + ' ' if of else ''}{written} ELSE {otherwise} END" if written else otherwise
+
+
+def by_number(value: str, results: Mapping[int, str], otherwise: str) -> str:
+    """Many branches are nested, so that a row passes through few of them."""
+    keys = sorted(results)
+    if len(keys) <= _FLAT_BRANCHES:
+        return case(((str(key), results[key]) for key in keys), otherwise, value)
+    step = math.ceil(len(keys) / _FLAT_BRANCHES)
+    runs = (keys[at : at + step] for at in range(0, len(keys), step))
+    nested = ((f"{value} <= {run[-1]}", {key: results[key] for key in run}) for run in runs)
+    return case(((test, by_number(value, own, otherwise)) for test, own in nested), otherwise)
+
+
+def ascii_lower(text: str) -> str:
+    return text.encode().lower().decode()
 
 
 def joined_by(operator: str, parts: Sequence[str], empty: str) -> str:
@@ -56,6 +75,27 @@ class Dialect:
             return "'{}'".format(value.replace("'", "''"))
         # It then means the same whatever standard_conforming_strings is.
         return "E'{}'".format(value.replace("\\", "\\\\").replace("'", "''"))
+
+    def by_text(self, value: str, codes: Mapping[str, int], otherwise: str, depth: int = 0) -> str:
+        """Many texts are told apart letter by letter, which needs no order of them."""
+        codes = {key: code for key, code in codes.items() if "\0" not in key}
+        if len(codes) <= _FLAT_TEXTS or depth == _MOST_NESTED:
+            return case(((self.text(key), str(at)) for key, at in codes.items()), otherwise, value)
+        ends = zip(min(codes), max(codes), strict=False)
+        length = 1 + sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], ends))
+        by_start = defaultdict[str, dict[str, int]](dict)
+        for key, code in codes.items():
+            by_start[key[:length]][key] = code
+        nested = (
+            (self.text(start), self.by_text(value, own, "NULL", depth + 1))
+            for start, own in by_start.items()
+        )
+        found = case(nested, "NULL", f"substr({value}, 1, {length})")
+        return found if depth else f"COALESCE({found}, {otherwise})"
+
+    def days(self, day: str) -> str:
+        """Since 1970, of text such as 2024-01-31."""
+        return f"(CAST({day} AS DATE) - DATE '1970-01-01')"
 
     def as_number(self, column: str, *, takes_text: bool) -> str:
         """Null for a gap, and infinite for a cell that is no number."""
@@ -106,6 +146,9 @@ class _Sqlite(_WithPlainText):
         )
         gap = f"{column} IS NULL OR {column} = ''"
         return case([(gap, "NULL"), (is_number, f"CAST({column} AS REAL)")], "1e999")
+
+    def days(self, day: str) -> str:
+        return f"CAST(julianday({day}) - 2440587.5 AS INTEGER)"
 
     def lower(self, text: str) -> str:
         return f"lower({text})"

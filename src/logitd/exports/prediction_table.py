@@ -42,6 +42,12 @@ def _results(prediction: Prediction) -> dict[str, pa.Array]:
                 reasons.contributions[:, rank], mask=absent
             )
             columns[f"value_{rank + 1}"] = _as_text(reasons.values[:, rank], absent)
+            if reasons.words is not None:
+                listed = (
+                    own and " ".join(each["word"] for each in own) for own in reasons.words[:, rank]
+                )
+                texts = [each or None for each in listed]
+                columns[f"words_{rank + 1}"] = pa.array(texts, pa.string(), absent)
     for name, found in (("unscored", prediction.unscored), ("withheld", prediction.withheld)):
         why = {each.row: each.text() for each in found}
         columns[name] = (

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from logitd.core.arrays import Floats
-from logitd.core.errors import InputError
+from logitd.core.errors import InputError, listed
 from logitd.core.features.bins import Bins, LevelGroups
 from logitd.core.features.inputs import Inputs
 from logitd.core.model.document import Model
@@ -64,14 +64,23 @@ class Scorecard(Strict):
     points_per_offset: float | None = Field(description="Where the model has an offset")
 
 
+def _scored_columns(model: Model) -> list[str]:
+    """Those whose bins are of a score that only the model can work out."""
+    deriving = model.scoring.layout.inputs.deriving
+    return [name for each in deriving if each.scores for name in each.columns]
+
+
 def is_made_of_bins(model: Model) -> bool:
     terms = model.scoring.terms
-    return all(
+    return not _scored_columns(model) and all(
         term.is_factor and len(set(term.columns)) == len(term.columns) <= 2 for term in terms
     )
 
 
 def scorecard_of(model: Model, scale: Scale) -> Scorecard:
+    if scored := _scored_columns(model):
+        message = f"a scorecard can't hold the words, entries or many levels of {listed(scored)}"
+        raise InputError(f"{message}: `exclude` it, or for a category set `max_bins`", "model_id")
     if not is_made_of_bins(model):
         message = "a scorecard needs a model that is made of bins: fit it with `shapes`"
         raise InputError(message + ', such as {"max_bins": 6, "pairs": 0}', "model_id")

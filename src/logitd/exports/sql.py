@@ -22,7 +22,7 @@ def sql_of(model: Scoring, dialect_name: DialectName, table: str) -> str:
         f"{dialect.greatest}({dialect.least}({logit}, {number(SATURATED)}), {number(-SATURATED)})"
     )
     chance = case([(joined_by("OR", sql.unscored, "FALSE"), "NULL")], f"1 / (1 + exp(-{bounded}))")
-    layers = [sql.cells, sql.codes, {"_logitd_probability": chance}]
+    layers = [*sql.layers, {"_logitd_probability": chance}]
     results = {
         "probability": "_logitd_probability",
         "label": _label(model.thresholds, sql.withheld),

@@ -6,14 +6,19 @@ from string import ascii_lowercase, digits
 from logitd.core.data.reading import PERCENT
 from logitd.core.data.rounding import in_any_precision
 from logitd.core.data.spelling import gap_numbers, level_key, spelled
+from logitd.core.errors import InputError, quoted
 from logitd.core.features.inputs import UNKNOWN, CategoryInput, NumberInput
+from logitd.core.features.inputs.dates import DatesInput
+from logitd.core.features.inputs.many_levels import ManyLevelsInput
 from logitd.core.model.scoring import Scoring
-from logitd.exports.dialects import ROW, Dialect, Layer, case, identifier, number
+from logitd.exports.dialects import ROW, Dialect, Layer, ascii_lower, case, identifier, number
+from logitd.exports.sql_derived import date_features, level_features
 
 # Past this, a product of inputs could overflow, which PostgreSQL makes an error of.
 _LARGEST, _LARGEST_DOUBLE = 1e70, 1.7976931348623157e308
 # Text of only these is its own key, once it is in lower case.
 _PLAIN_LETTERS = ascii_lowercase + digits + "_-"
+_LAYERS = 5
 _TRUTH_SPELLINGS = (
     "true",
     "false",
@@ -32,15 +37,19 @@ _TRUTH_SPELLINGS = (
 
 class SqlInputs:
     def __init__(self, model: Scoring, dialect: Dialect) -> None:
-        self.inputs, self._model, self._dialect = model.layout.inputs, model, dialect
+        self.inputs, self._model, self.dialect = model.layout.inputs, model, dialect
         self._gap_keys = sorted({level_key(spelled(gap)) for gap in model.reading.gaps})
         self._helpers = {name: f"_logitd_{at}" for at, name in enumerate(self.inputs.names, 1)}
-        #: The cells as numbers or text; and then each category's code.
-        self.cells: Layer = {}
-        self.codes: Layer = {}
+        #: Only the first layer can name the table's own columns. Each other uses those before it.
+        self.layers: list[Layer] = [{} for _ in range(_LAYERS)]
+        #: For each derived feature, its expression.
+        self._derived: dict[str, str] = {}
         self.unscored: list[str] = []
         self.withheld: list[str] = []
         for each in model.inputs:
+            if not hasattr(self, f"_add_{each.kind}"):
+                message = f"SQL can't score the {each.kind} in {quoted(each.name)}"
+                raise InputError(f"{message}: call /predict, or fit without it", "model_id")
             getattr(self, f"_add_{each.kind}")(each)
 
     def value(self, name: str) -> str:
@@ -52,7 +61,7 @@ class SqlInputs:
         return self.value(name) if fill is None else f"COALESCE({self.value(name)}, {number(fill)})"
 
     def offset(self, column: str) -> str:
-        self.cells["_logitd_offset"] = self._as_number(column)
+        self.layers[0]["_logitd_offset"] = self._as_number(column)
         self.unscored.append(f"COALESCE(abs(_logitd_offset) > {number(_LARGEST)}, TRUE)")
         return "_logitd_offset"
 
@@ -62,15 +71,37 @@ class SqlInputs:
         elif self._model.outside == "withhold":
             self.withheld.append(condition)
 
+    def define(self, depth: int, expression: str) -> str:
+        """Gives the name that later layers know it by."""
+        name = f"_logitd_{depth}_{len(self.layers[depth])}"
+        self.layers[depth][name] = expression
+        return name
+
+    def text_of(self, column: str) -> str:
+        return f"trim(COALESCE(CAST({ROW}.{identifier(column)} AS TEXT), ''))"
+
+    def gap_spellings(self) -> list[str]:
+        wholes = (f"{key}.0" for key in self._gap_keys if key.lstrip("-").isdigit())
+        return ["", *self._gap_keys, *wholes]
+
+    def _depth(self, feature: str) -> int:
+        return _LAYERS - 2 if feature in self._derived else 0
+
+    def _add_dates(self, each: DatesInput) -> None:
+        self._derived |= date_features(each, self, self.dialect)
+
+    def _add_many_levels(self, each: ManyLevelsInput) -> None:
+        self._derived |= level_features(each, self, self.dialect)
+
     def _as_number(self, name: str) -> str:
         takes_text = self._model.reading.decimal == "."
-        return self._dialect.as_number(f"{ROW}.{identifier(name)}", takes_text=takes_text)
+        return self.dialect.as_number(f"{ROW}.{identifier(name)}", takes_text=takes_text)
 
     def _add_number(self, each: NumberInput) -> None:
         value, cell = self.value(each.name), self._as_number(each.name)
         if codes := list(filter(math.isfinite, gap_numbers(self._model.reading.gaps))):
             cell = case([(f"{cell} IN ({', '.join(map(number, codes))})", "NULL")], cell)
-        self.cells[value] = cell
+        self.layers[self._depth(each.name)][value] = self._derived.get(each.name, cell)
         low, high = each.supported
         largest = _LARGEST_DOUBLE if each.takes_unknown else max(_LARGEST, -low, high)
         self.doubt(f"abs({value}) > {number(largest)}", is_scorable=False)
@@ -95,28 +126,19 @@ class SqlInputs:
             self.doubt(f"{value} <> 0 AND ({as_fraction} OR {odd})", is_scorable=False)
 
     def _add_category(self, each: CategoryInput) -> None:
-        dialect, code = self._dialect, self.value(each.name)
-        text, lower, gap = f"{code}_text", f"{code}_lower", each.codes([])[0]
-        self.cells[text] = f"trim(COALESCE(CAST({ROW}.{identifier(each.name)} AS TEXT), ''))"
-        self.cells[lower] = dialect.lower(self.cells[text])
-        gaps = [
-            "",
-            *self._gap_keys,
-            *(f"{key}.0" for key in self._gap_keys if key.lstrip("-").isdigit()),
-        ]
+        dialect, code = self.dialect, self.value(each.name)
+        depth, gap, gaps = self._depth(each.name), each.codes([])[0], self.gap_spellings()
+        cell = self._derived.get(each.name) or self.text_of(each.name)
+        text, lower = self.define(depth, cell), self.define(depth, dialect.lower(cell))
         loose = {
             key: found for key in _spellings(each) if (found := each.loose_code(key)) != UNKNOWN
         }
         loose |= dict.fromkeys(gaps, gap)
-        exact = {level: at for at, level in enumerate(each.levels) if _lower(level) not in loose}
-
-        def lookup(of: str, codes: dict[str, int], otherwise: str) -> str:
-            branches = (
-                (dialect.text(key), str(at)) for key, at in codes.items() if "\0" not in key
-            )
-            return case(branches, otherwise, of)
-
-        self.codes[code] = lookup(lower, loose, lookup(text, exact, str(UNKNOWN)))
+        exact = {
+            level: at for at, level in enumerate(each.levels) if ascii_lower(level) not in loose
+        }
+        by_text = dialect.by_text(text, exact, str(UNKNOWN))
+        self.layers[depth + 1][code] = dialect.by_text(lower, loose, by_text)
         self.doubt(f"{code} < 0", is_scorable=each.takes_unknown)
         if self._model.outside == "decide":
             # The service might know this spelling, and would then give another probability.
@@ -127,12 +149,8 @@ def is_among(value: str, codes: list[float]) -> str:
     return f"{value} IN ({', '.join(map(number, in_any_precision(codes)))})"
 
 
-def _lower(text: str) -> str:
-    return text.encode().lower().decode()
-
-
 def _spellings(category: CategoryInput) -> list[str]:
     """In lower case, those that an engine may give a level: a whole number may end in `.0`."""
     keys = [level_key(level) for level in category.levels]
     wholes = [f"{key}.0" for key in keys if key.lstrip("-").isdigit()]
-    return [*map(_lower, category.levels), *keys, *wholes, *_TRUTH_SPELLINGS]
+    return [*map(ascii_lower, category.levels), *keys, *wholes, *_TRUTH_SPELLINGS]

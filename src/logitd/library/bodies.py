@@ -12,7 +12,7 @@ from urllib.parse import urlencode
 
 import pyarrow as pa
 
-from logitd.library.frames import Data, as_json, as_table, with_role_columns
+from logitd.library.frames import Data, as_json, as_table, is_sparse, with_role_columns
 from logitd.readers.columnar import MATRIX
 from logitd.readers.formats import ARROW
 
@@ -40,7 +40,7 @@ def json_body(content: bytes | Mapping[str, Any]) -> Body:
     return lambda: {"content": text, "headers": {"content-type": "application/json"}}
 
 
-def body_of(data: Data | None, fields: dict[str, Any]) -> Body:
+def body_of(data: Data | None, fields: dict[str, Any], *, trains: bool = False) -> Body:
     """`data` may also be a file's path, which is sent as it is."""
     if data is None:
         return json_body({name: value for name, value in fields.items() if value is not None})
@@ -52,6 +52,8 @@ def body_of(data: Data | None, fields: dict[str, Any]) -> Body:
             {"data_name": path.name} | fields,
         )
     table = as_table(data, fields.get("feature_names"))
+    if is_sparse(data) and trains:
+        fields["vectors"] = [MATRIX]
     if table.column_names != [MATRIX]:
         fields.pop("feature_names", None)
     table, fields = with_role_columns(table, fields)

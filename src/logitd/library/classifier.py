@@ -35,10 +35,18 @@ from logitd.library.conventions import (
 )
 from logitd.library.engine import engine
 from logitd.library.errors import RefusedError, warn
-from logitd.library.frames import Data, as_matrix, as_table, has_names, like, with_role_columns
+from logitd.library.frames import (
+    Data,
+    as_matrix,
+    as_table,
+    has_names,
+    is_sparse,
+    like,
+    with_role_columns,
+)
 from logitd.library.results import Model, Result
 from logitd.readers.assembly import scoring_data, training_data
-from logitd.readers.columnar import arrow_frame
+from logitd.readers.columnar import MATRIX, arrow_frame
 from logitd.readers.frame import Frame
 from logitd.readers.options import FileOptions, ScoringOptions, TrainingOptions
 
@@ -58,6 +66,9 @@ class Classifier:
     `weights`, `trials`, `offset`, `groups` and `time` name columns here; `fit` takes their values.
     `threads` is by default the number of cores, and never changes a result.
     """
+
+    #: The columns of the sparse matrix that it was fitted on, if it was.
+    _sparse_width = 0
 
     def __init__(self, **params: Any) -> None:
         vars(self).update(dict.fromkeys(_PARAMETERS))
@@ -99,6 +110,8 @@ class Classifier:
             name: value for name, value in self.get_params().items() if name not in _NOT_OPTIONS
         }
         rows = as_table(X, self.feature_names)
+        if is_sparse(X):
+            given |= {"vectors": rows.column_names, "feature_names": None}
         table, fields = with_role_columns(
             rows, given | {name: value for name, value in roles.items() if value is not None}
         )
@@ -112,7 +125,7 @@ class Classifier:
         self._document = document.noting(options=kept, description=self.description)
         added = table.column_names[rows.num_columns :] + [y] * isinstance(y, str)
         self._columns = [name for name in frame.names if name not in added]
-        self._is_by_name = has_names(X)
+        self._is_by_name, self._sparse_width = has_names(X), X.shape[1] if is_sparse(X) else 0
         self.classes_ = classes_in(
             table.column(options.target),
             document.scoring.classes,
@@ -209,7 +222,7 @@ class Classifier:
     @property
     def n_features_in_(self) -> int:
         self._fitted()
-        return len(self._columns)
+        return self._sparse_width or len(self._columns)
 
     @property
     def feature_names_in_(self) -> Array:
@@ -244,11 +257,11 @@ class Classifier:
     ) -> tuple[Frame, PredictOptions, Prediction]:
         scoring = self._fitted().scoring.scorer
         if not has_names(X):
-            X = as_matrix(X)
-            if X.shape[1] != len(self._columns):
+            X = self._as_in_training(X)
+            if X.shape[1] != self.n_features_in_ and (self._sparse_width or not is_sparse(X)):
                 raise RefusedError(
                     f"X has {X.shape[1]} features, but Classifier is expecting "
-                    f"{len(self._columns)} features as input"
+                    f"{self.n_features_in_} features as input"
                 )
         table = as_table(X, self._columns)
         if (
@@ -263,6 +276,14 @@ class Classifier:
         frame = arrow_frame(table, self._columns, None)
         data = scoring_data(frame, scoring, options, _LIMITS)
         return frame, options, predict(scoring, data, options, self._document.usual_shares)
+
+    def _as_in_training(self, X: Data) -> Data:
+        """A matrix, sparse if the model takes one."""
+        if self._document.scoring.layout.inputs.kinds != {MATRIX: "vectors"}:
+            return as_matrix(X.toarray() if is_sparse(X) else X)
+        from scipy.sparse import csr_array  # Slow to load.
+
+        return X if is_sparse(X) else csr_array(as_matrix(X))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {name: vars(self).get(name) for name in _PARAMETERS}

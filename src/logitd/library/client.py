@@ -78,7 +78,7 @@ class Client:
 
     def fit(self, data: Data | None = None, y: Any = None, **fields: Any) -> Model:
         """Train a model. With `source`, give no `data`. Ctrl-C cancels it."""
-        return self._made("fit", body_of(data, fields | {"y": y}))
+        return self._made("fit", body_of(data, fields | {"y": y}, trains=True))
 
     def predict(self, model: Reference, data: Data, **fields: Any) -> Data:
         """`probability`, `label` and more for each row, as the kind of frame that `data` is.
@@ -94,7 +94,7 @@ class Client:
         return like(data, table, heading)
 
     def cv(self, data: Data | None = None, y: Any = None, **fields: Any) -> Result:
-        return self._reported("cv", body_of(data, fields | {"y": y}))
+        return self._reported("cv", body_of(data, fields | {"y": y}, trains=True))
 
     def columns(self, data: Data, **fields: Any) -> Result:
         """How a table's columns would be read."""

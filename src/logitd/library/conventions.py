@@ -23,7 +23,7 @@ def tags(*, scores_gaps: bool) -> Any:
         estimator_type="classifier",
         target_tags=TargetTags(required=True),
         classifier_tags=ClassifierTags(multi_class=False),
-        input_tags=InputTags(allow_nan=scores_gaps, string=True),
+        input_tags=InputTags(allow_nan=scores_gaps, string=True, sparse=True),
     )
 
 

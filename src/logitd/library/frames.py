@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from os import PathLike
 from typing import Any
 
@@ -28,11 +29,23 @@ def _is_records(rows: Data) -> bool:
     return isinstance(rows, list) and bool(rows) and isinstance(rows[0], Mapping)
 
 
+def is_sparse(rows: Data) -> bool:
+    return hasattr(rows, "tocsr")
+
+
+def _sparse_table(matrix: Any) -> pa.Table:
+    """One column of objects, whose keys are the places of the matrix's columns."""
+    if matrix.ndim != 2 or matrix.dtype.kind == "c":
+        raise RefusedError("a sparse X needs 2 dimensions, and real numbers")
+    if not (rows := matrix.tocsr()).has_canonical_format:
+        (rows := rows.copy()).sum_duplicates()
+    cells = pa.MapArray.from_arrays(
+        rows.indptr.astype(np.int32), rows.indices, rows.data.astype(float)
+    )
+    return pa.table({MATRIX: cells})
+
+
 def has_names(rows: Data) -> bool:
-    if hasattr(rows, "toarray"):
-        raise TypeError(
-            "sparse matrices are not supported: give categories as text, or call toarray()"
-        )
     is_structured = isinstance(rows, np.ndarray) and rows.dtype.names is not None
     return (
         hasattr(rows, "__arrow_c_stream__")
@@ -45,6 +58,8 @@ def has_names(rows: Data) -> bool:
 
 def as_table(rows: Data, names: Sequence[str] | None = None) -> pa.Table:
     """`names` are for an array that holds text, which is sent column by column."""
+    if is_sparse(rows):
+        return _sparse_table(rows)
     if not has_names(rows):
         return _matrix_table(as_matrix(rows), names)
     if _is_from("pandas", "DataFrame", rows):
@@ -104,9 +119,16 @@ def as_column(values: Any) -> pa.Array:
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values
     dtype = getattr(values, "dtype", None)
+    if isinstance(values, np.ndarray) and values.ndim == 2:
+        return pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1])
     if isinstance(dtype, np.dtype) and dtype.kind == "f":
         return pa.array(np.asarray(values))  # NaN is a gap as it stands, so no pass need mark it.
     try:
+        if str(dtype) in ("None", "object") and any(
+            isinstance(each, dict) for each in islice(values, 100)
+        ):
+            # As a struct, every row would have every key.
+            return pa.array(values, pa.map_(pa.string(), pa.float64()), from_pandas=True)
         return pa.array(values, from_pandas=True)
     except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
         # Values of several types, which the readers judge as they would a file's text.

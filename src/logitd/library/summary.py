@@ -61,20 +61,26 @@ def _test(found: Mapping[str, Any]) -> list[str]:
 
 
 def _ranges_of_effects(model: Mapping[str, Any]) -> list[str]:
-    """Each column's coefficients follow one another, in the order of the features."""
-    remaining = deque(model["coefficients"].items())
-    baseline, rows = remaining.popleft()[1], [["", "Bins", "Lowest", "Highest"]]
-    for feature in model["features"]:
-        own = []
-        while remaining and remaining[0][0].startswith(f"{feature}["):
+    """A coefficient is named by its feature, and then its bin in brackets."""
+    (_, baseline), *others = model["coefficients"].items()
+    rows, remaining = [["", "Bins", "Lowest", "Highest"]], deque(others)
+    while remaining:
+        first = remaining[0][0]
+        known = (each for each in model["features"] if first.startswith(f"{each}["))
+        feature = first.rpartition("[")[0] if "][" in first else max(known, key=len, default="")
+        feature, own = feature or first.rpartition("[")[0], []
+        while remaining and _is_bin_of(feature, remaining[0][0], first):
             own.append(remaining.popleft()[1])
-        rows.append(
-            [feature, str(len(own)), f"{min(own, default=0):.3f}", f"{max(own, default=0):.3f}"]
-        )
+        rows.append([feature, str(len(own)), f"{min(own):.3f}", f"{max(own):.3f}"])
     return [
         f"Effects of single columns on the logit, from a baseline of {baseline:.3f}:",
         *_aligned(rows),
     ]
+
+
+def _is_bin_of(feature: str, name: str, first: str) -> bool:
+    """`note[words][<5]` is no bin of `note`."""
+    return name.startswith(f"{feature}[") and ("][" in name) == ("][" in first)
 
 
 def _aligned(rows: list[list[str]]) -> list[str]:

@@ -83,7 +83,7 @@ def described(
     if left_out:
         message = (
             f"{listed(each.column for each in left_out)} were not taken for features; `left_out` "
-            "says why. To keep one, name it in `features` or `categorical`"
+            "says why. To keep one, name it in `features`, `categorical`, `text`, `dates` or `vectors`"
         )
         notices.append(Notice(code="columns_left_out", message=message))
     reading = Reading(
@@ -92,6 +92,7 @@ def described(
         groups=_subject_column(reader.plan, options),
         sampling_weights=options.weights if isinstance(options.weights, str) else None,
         gaps=options.gaps,
+        dates=reader.others.orders,
         units={each.name: each.unit for each in columns if each.unit},
     )
     return TrainingData(parts, notices, left_out, reading)
@@ -141,13 +142,20 @@ def _scoring_data(frame: Frame, model: Scorer, options: TableOptions, limits: Li
         message = f"the model was fitted with the sampling weights in {quoted(column)}, so they "
         message += "weigh these rows too. If they should not, leave that column out"
         data.weight_kind, data.notices = "sampling", [Notice(code="weights_found", message=message)]
-    if reader.columns or frame.omitted or frame.empty_rows is not None or model.reading.units:
+    if (
+        model.layout.inputs.deriving
+        or reader.columns
+        or frame.omitted
+        or frame.empty_rows is not None
+        or model.reading.units
+    ):
         data.doubts = list(_doubts(reader, data.table, model))
     return data
 
 
 def _doubts(reader: ColumnReader, table: Table, model: Scorer) -> Iterator[Doubt]:
     frame, plan, inputs = reader.frame, reader.plan, model.layout.inputs
+    yield from reader.others.doubts
     if frame.empty_rows is not None:
         yield Doubt(None, frame.empty_rows, lambda _: "the row is empty")
     if frame.omitted:
@@ -203,16 +211,21 @@ def _table(reader: ColumnReader) -> Table:
     plan, frame = reader.plan, reader.frame
     if not plan.names:
         raise InputError("no column is left to be a feature", "features")
-    numeric, texts = plan.positions, {}
+    numeric, texts, others = plan.positions, {}, {}
     if plan.kinds:
         at = dict(zip(plan.names, plan.positions, strict=True))
         texts = {name: at.pop(name) for name in plan.names if name in plan.kinds}
+        for name in [name for name in texts if plan.kinds[name] != "levels"]:
+            others[name] = reader.others.read(name, texts.pop(name), plan.kinds[name])
         numeric = list(at.values())
     # In training, only a matrix says that all its columns are numbers and features.
     if (plan.model or frame.is_matrix) and (numbers := frame.typed_numbers(numeric)) is not None:
-        return Table.of(plan.names, numbers, levels_of(frame, texts) if texts else None)
-    refuse_faults(columns := reader.features())
-    return table_of(columns, frame.rows)
+        table = Table.of(plan.names, numbers, levels_of(frame, texts) if texts else None)
+    else:
+        refuse_faults(columns := reader.features())
+        table = table_of(columns, frame.rows, plan.names, others)
+    table.others = others
+    return table
 
 
 def _role(reader: ColumnReader, role: str, at: int | list[Any]) -> Column:

@@ -21,6 +21,8 @@ from logitd.readers import not_features
 from logitd.readers.cells import Cells, is_number, is_text, plain_numbers, unusable
 from logitd.readers.decimals import Decimals
 from logitd.readers.frame import Frame, RawColumn
+from logitd.readers.lists import NestedError
+from logitd.readers.other_columns import OtherReader
 from logitd.readers.plan import Plan
 from logitd.readers.sheets import is_empty
 from logitd.readers.text_numbers import TRUTH, TextNumbers
@@ -45,23 +47,38 @@ class ColumnReader:
         expected = self.plan.model.reading.decimal if self.plan.model else "."
         return Decimals(self.stated, expected, self.frame.hints_decimal_comma)
 
+    @cached_property
+    def others(self) -> OtherReader:
+        return OtherReader(self.frame, self.limits, self.gaps, self.plan.model)
+
+    def _load(self, name: str, position: int) -> RawColumn:
+        try:
+            return self.frame.load(position)
+        except NestedError:
+            if name not in self.plan.optional:
+                raise
+            return RawColumn(pa.chunked_array([pa.nulls(self.frame.rows, pa.list_(pa.null()))]))
+
     def features(self) -> list[TypedColumn]:
         plan = self.plan
         other: Literal["score", "infer"] = "score" if plan.model else "infer"
         self.columns = columns = [
             TypedColumn(
                 name,
-                self.frame.load(at),
+                self._load(name, at),
                 "levels" if name in plan.kinds else other,
                 name in plan.optional,
             )
             for name, at in zip(plan.names, plan.positions, strict=True)
+            if plan.kinds.get(name, "levels") == "levels"
         ]
         for column in columns:
             if not column.may_be_left_out:
                 continue
             if self.frame.is_index(column.name) or not_features.INDEX_NAME.fullmatch(column.name):
                 column.left_out = not_features.INDEX
+            elif pa.types.is_nested(column.raw.values.type):
+                column.left_out = not_features.LISTS
             elif is_empty(column.raw.values):
                 column.left_out = not_features.EMPTY
         self._type([column for column in columns if not column.left_out])
@@ -172,7 +189,9 @@ class ColumnReader:
                 f"column {quoted(column.name)} was fitted as a category, but looks like {reason}"
             )
             column.notices.append(Notice(code="many_levels", message=message))
-        self.limits.check_levels(column.name, int(cells.filled.sum()) // 4)
+        takes_many = self.plan.most_codes > not_features.FEW_CODES
+        check = self.limits.check_scored_levels if takes_many else self.limits.check_levels
+        check(column.name, int(cells.filled.sum()) // 4)
         gap_words = cells.matching(GAP_WORDS)
         if (
             cells.matching(TRUTH).any()

@@ -1,10 +1,9 @@
 """Dates as text: how to spot them, and how to put them in order."""
 
 import re
-from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, datetime
-from functools import partial
+from datetime import UTC, datetime, time
+from functools import lru_cache
 
 import numpy as np
 
@@ -23,53 +22,104 @@ _DAYS = (
     *("%Y %m %d", "%Y %m", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y"),
     *("%d %b %Y", "%d %b %y", "%d %B %Y", "%b %d %Y", "%B %d %Y"),
 )
-_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+#: Two-digit years come first in some countries, but not between dots.
+_YEAR_FIRST = "%y %m %d"
+_CLOCK = re.compile(
+    r"(?i)(?:^|[t\s]+)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s*([ap]m)?\s*(z|utc|[+-]\d\d:?(?:\d\d)?)?$"
+)
+_SEPARATORS = re.compile(r"[-/., 年月日]+")
+# Unix time in seconds or milliseconds, from 1973 on.
+_UNIX_TIME = re.compile(r"\d{9,10}(\.\d+)?|(\d{12,13})")
+_LONGEST_DATE = 60
 
 
 def seconds(texts: list[str]) -> Floats:
     """Each date as a number. All must share a spelling, and it must leave their order certain."""
-    return np.array([_seconds(each) for each in _moments(texts, "time")])
+    return np.array(list(map(_seconds, settled(texts, "time")[1])))
 
 
 def months(texts: list[str], option: str) -> list[str]:
-    return [f"{each.year:04}-{each.month:02}" for each in _moments(texts, option)]
+    return [f"{each.year:04}-{each.month:02}" for each in settled(texts, option)[1]]
 
 
 def _seconds(moment: datetime) -> float:
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
-def _moments(texts: list[str], option: str) -> list[datetime]:
-    if (iso := _read_all(texts, datetime.fromisoformat)) is not None:
-        return iso
-    spaced = [re.sub(r"[-/., 年月日]+", " ", text).strip() for text in texts]
-    # Two-digit years come first in some countries, but not between dots.
-    days = (*_DAYS, "%y %m %d") if texts and "." not in texts[0][:8] else _DAYS
-    tried = (_read_all(spaced, partial(_spelled, day)) for day in days)
-    readings = [reading for reading in tried if reading is not None]
-    orders = [np.argsort([_seconds(each) for each in reading]) for reading in readings]
-    if readings and all((order == orders[0]).all() for order in orders):
-        return readings[0]
-    cause = (
-        "could have the day, the month or the year first"
-        if readings
-        else "are not all dates of one known spelling"
-    )
-    message = (
-        f"the times, such as {quoted(texts[0])}, {cause}: write them as 2024-01-31, or as numbers"
-    )
-    raise InputError(message, option)
+def settled(texts: list[str], option: str, whose: str = "") -> tuple[str | None, list[datetime]]:
+    """The order of day and month that all share, if they need one, and the dates.
+
+    For `dates` no doubt may be left. For other options, only the dates' order must be certain.
+    """
+    spelled = [text for text in texts if _plain(text) is None]
+    days = {_parted(text)[0] for text in spelled}
+    orders = [*_DAYS, *[_YEAR_FIRST] * bool(spelled and "." not in spelled[0][:8])]
+    possible = [each for each in orders if all(_day(day, each) for day in days)] if spelled else []
+    tried: list[str | None] = [*possible] or [None]
+    readings = [[moment(text, order) for text in texts] for order in tried]
+    known = [[each for each in reading if each] for reading in readings]
+    if len(known[0]) < len(texts):
+        unread = (text for text in spelled if not any(moment(text, each) for each in orders))
+        example, cause = next(unread, spelled[0]), "are not all dates of one known spelling"
+    else:
+        keys = (
+            each if option == "dates" else np.argsort(list(map(_seconds, each))).tolist()
+            for each in known
+        )
+        if len(known) == 1 or len(set(map(tuple, keys))) == 1:
+            return next(iter(possible), None), known[0]
+        example, cause = spelled[0], "could have the day, the month or the year first"
+    way_out = "write them as 2024-01-31" + ", or as numbers" * (option != "dates")
+    raise InputError(f"the times{whose}, such as {quoted(example)}, {cause}: {way_out}", option)
 
 
-def _spelled(day: str, text: str) -> datetime:
-    for clock in _CLOCKS:
-        with suppress(ValueError):
-            return datetime.strptime(text, day + clock)
-    raise ValueError(text)
+def alone(text: str, order: str | None) -> datetime | None:
+    """A date to score. It goes by the order of its model's training rows, and never by others."""
+    if order not in (*_DAYS, _YEAR_FIRST):
+        order = None
+    if found := moment(text, order):
+        return found
+    others = (each for each in _DAYS if not order or each.startswith("%Y") or "%b" in each.lower())
+    readings = {moment(text, each) for each in others} - {None}
+    return readings.pop() if len(readings) == 1 else None
 
 
-def _read_all(texts: list[str], read: Callable[[str], datetime]) -> list[datetime] | None:
-    try:
-        return [read(text) for text in texts]
-    except ValueError:
-        return None
+def moment(text: str, order: str | None) -> datetime | None:
+    if (found := _plain(text)) or order is None:
+        return found
+    day, clock = _parted(text)
+    return _with_clock(found, clock) if (found := _day(day, order)) else None
+
+
+def _plain(text: str) -> datetime | None:
+    """The spellings that leave no doubt."""
+    if len(text) > 8 and (unix := text.isascii() and _UNIX_TIME.fullmatch(text)):
+        return datetime.fromtimestamp(float(text) / (1_000 if unix[2] else 1), UTC)
+    with suppress(ValueError):
+        return datetime.fromisoformat(text)
+    clock = _CLOCK.fullmatch(text[:_LONGEST_DATE])
+    return _with_clock(datetime(1970, 1, 1), clock) if clock else None
+
+
+def _parted(text: str) -> tuple[str, re.Match[str] | None]:
+    clock = _CLOCK.search(text := text[:_LONGEST_DATE])
+    return _SEPARATORS.sub(" ", text[: clock.start() if clock else None]).strip(), clock
+
+
+@lru_cache(2**16)
+def _day(text: str, order: str) -> datetime | None:
+    with suppress(ValueError):
+        return datetime.strptime(text, order)
+    return None
+
+
+def _with_clock(day: datetime, clock: re.Match[str] | None) -> datetime | None:
+    if not clock:
+        return day
+    hour, minute, second, fraction, half, zone = clock.groups("")
+    hours = int(hour) % 12 + 12 * (half.lower() == "pm") if half else int(hour)
+    zone = "Z" if zone.isalpha() else zone
+    with suppress(ValueError):
+        written = f"{hours:02}:{minute}:{second or '00'}.{fraction or 0}{zone}"
+        return datetime.combine(day, time.fromisoformat(written))
+    return None

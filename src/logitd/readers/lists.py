@@ -24,6 +24,10 @@ _NUMBERS = {int, float, NoneType}
 _FIRST = np.zeros(1, np.intp)
 
 
+class NestedError(InputError):
+    pass
+
+
 def matrix_frame(matrix: Floats, given: list[str] | None, wanted: list[str] | None = None) -> Frame:
     """Its columns have the `given` names, or else those of a model's `wanted` inputs."""
     names = _matrix_names(matrix.shape[1], given, wanted)
@@ -127,7 +131,8 @@ def _is_finite_number(value: Any) -> bool:
 def refuse_nested(name: str, values: Sequence[Any]) -> None:
     if not {list, dict}.isdisjoint(map(type, values)):
         row = next(i for i, value in enumerate(values) if isinstance(value, list | dict))
-        raise InputError(f"column {quoted(name)} has a list or an object in row {row}", "data")
+        message = f"column {quoted(name)} has a list or an object in row {row}"
+        raise NestedError(f"{message}. Only a column in `vectors` may", "data")
 
 
 def levels_of(frame: Frame, positions: dict[str, int]) -> dict[str, Coded]:

@@ -21,10 +21,11 @@ from logitd.readers.id_names import (
 FEW_CODES = 50
 EMPTY = "empty"
 INDEX = "a saved row index"
-DATES = "dates or times; turn them into a number such as an age, or name the column as `time`"
+DATES = "dates or times; list the column in `dates` to learn from them, or name it as `time`"
 ID = "an id; if its values are a few codes, list it in `categorical`"
 CODE = f"a code with many values; only `shapes` take one with over {FEW_CODES} for a category"
-TEXT = "an id or free text, as it differs in most rows"
+TEXT = "an id or free text; if it is text, list it in `text`"
+LISTS = "lists or objects; list the column in `vectors` to learn from their entries"
 #: No reason to leave a column out: its numbers are codes that repeat, and so a category.
 LEVELS = "levels"
 
@@ -70,7 +71,7 @@ def _why_not_a_code(name: str, distinct: int, rows: int, most_codes: int) -> str
     """For a column that is named like an id. None if its values are levels."""
     if (names_a_subject(name) and distinct >= _LEAST_SUBJECTS) or 2 * distinct > rows:
         return ID
-    return CODE if distinct > most_codes or _differs_too_often(distinct, rows) else None
+    return CODE if distinct > most_codes else None
 
 
 def judged_numbers(
@@ -125,7 +126,11 @@ def why_not_levels(cells: Cells, most_codes: int = FEW_CODES) -> str | None:
     if 2 * cells.rows_in(cells.matching(DATE_PATTERN)) > rows:
         return DATES
     if _differs_too_often(distinct, rows):
-        return TEXT
+        is_prose = 2 * cells.matching(r"\S\s+\S+\s+\S").sum() > distinct
+        if is_prose or 2 * distinct > rows:
+            return TEXT
+        if distinct > most_codes:
+            return CODE
     is_subject = names_a_subject(cells.name) and not may_name_a_topic(cells.name)
     if (is_subject and distinct >= _LEAST_SUBJECTS) or (
         distinct > FEW_CODES and names_an_id(cells.name)

@@ -14,6 +14,13 @@ from logitd.readers.not_features import FEW_CODES
 from logitd.readers.options import GivenRoles, TrainingOptions
 from logitd.readers.subjects import FoundSubjects, find_subjects
 
+_KINDS: dict[str, CellKind] = {
+    "categorical": "levels",
+    "text": "text",
+    "dates": "dates",
+    "vectors": "vectors",
+}
+
 
 @dataclass(slots=True)
 class Plan:
@@ -62,16 +69,21 @@ def training_plan(frame: Frame, options: TrainingOptions, limits: Limits) -> Pla
         raise InputError("a column is listed twice", "features")
     # A column takes the spelling that the options use for it, so that they find it.
     spelling = {frame.find(name): name for name in options.named_columns() if frame.has(name)}
-    levels = {frame.find(name, "categorical") for name in options.categorical}
+    kinds: dict[str, CellKind] = {}
+    for option, kind in _KINDS.items():
+        for name in getattr(options, option):
+            if frame.find(name, option) not in chosen:
+                raise InputError(f"{option} names {quoted(name)}, which is no feature", option)
+            kinds[spelling[frame.find(name)]] = kind
     return Plan(
         [spelling.get(i, frame.names[i]) for i in chosen],
         chosen,
-        {spelling[i]: "levels" for i in levels},
+        kinds,
         roles,
         optional=()
         if options.features or frame.is_matrix
         else {frame.names[i] for i in chosen if i not in spelling},
-        most_codes=limits.max_levels if options.shapes else FEW_CODES,
+        most_codes=limits.max_scored_levels if options.shapes else FEW_CODES,
         subjects=subjects,
     )
 

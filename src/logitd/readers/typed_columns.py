@@ -1,6 +1,6 @@
 """A column with the outcome of typing it, and a table of such columns."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
@@ -50,9 +50,15 @@ def refuse_faults(columns: Sequence[TypedColumn]) -> None:
     raise type(worded[0])(message, *worded[0].loc)
 
 
-def table_of(columns: Sequence[TypedColumn], rows: int) -> Table:
+def table_of(
+    columns: Sequence[TypedColumn],
+    rows: int,
+    names: Sequence[str] = (),
+    others: Collection[str] = (),
+) -> Table:
+    """`others` are the columns among `names` that are read elsewhere."""
     kept = [column for column in columns if column.values is not None]
-    if not kept:
+    if not kept and not others:
         reasons = "; ".join(f"{quoted(each.name)} is {each.left_out}" for each in columns[:5])
         raise InputError(
             f"no column is left to be a feature: {reasons}. `features` keeps those that it names",
@@ -60,7 +66,8 @@ def table_of(columns: Sequence[TypedColumn], rows: int) -> Table:
         )
     texts = {each.name: each.values for each in kept if isinstance(each.values, Coded)}
     numbers = stacked([each for each in kept if each.name not in texts], rows)
-    table = Table.of([each.name for each in kept], numbers.T, texts)
+    own = dict.fromkeys(each.name for each in kept)
+    table = Table.of([e for e in names or own if e in own or e in others], numbers.T, texts)
     table.orders = {each.name: each.raw.order for each in kept if each.raw.order}
     return table
 
