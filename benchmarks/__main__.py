@@ -13,6 +13,7 @@ GROUPS = (
     "fits",
     "estimators",
     "shapes",
+    "columns",
     "certificates",
     "training",
     "serving",

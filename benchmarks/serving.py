@@ -49,12 +49,12 @@ class Load:
         return float(re.findall(r"Requests/sec:\s*([\d.]+)", said)[0])
 
 
-def _rates(loads: Mapping[str, Load]) -> dict[str, float]:
+def rates_of(loads: Mapping[str, Load]) -> dict[str, float]:
     rounds = [{name: load.per_second() for name, load in loads.items()} for _ in range(3)]
     return {name: statistics.median(each[name] for each in rounds) for name in loads}
 
 
-def _versus(title: str, rates: dict[str, float], ours: str, peer: str) -> None:
+def versus(title: str, rates: dict[str, float], ours: str, peer: str) -> None:
     if peer in rates:
         verdict(
             title,
@@ -83,15 +83,15 @@ def _against_mlserver(ours: servers.Server, theirs: servers.Server, data: Data) 
             own, peer = (load.server.ask(load.path, load.body) for load in loads.values())
             agree(own["probabilities"], peer["outputs"][0]["data"][1::2], 1e-9)
             if count == 1:
-                rates = _rates(
+                rates = rates_of(
                     loads | {"an empty FastAPI route": Load(empty, "/empty", loads["JSON"].body)}
                 )
-                _versus("/predict, one row", rates, "JSON", "MLServer")
-                _versus("/predict, one row", rates, "JSON", "an empty FastAPI route")
+                versus("/predict, one row", rates, "JSON", "MLServer")
+                versus("/predict, one row", rates, "JSON", "an empty FastAPI route")
                 continue
-            rates = _rates(loads | _binary_loads(ours, Data(rows, data.y[:count])))
+            rates = rates_of(loads | _binary_loads(ours, Data(rows, data.y[:count])))
             for form in ("JSON", "Arrow", "binary tensors"):
-                _versus(f"/predict, 1,000 rows, {form}", rates, form, "MLServer")
+                versus(f"/predict, 1,000 rows, {form}", rates, form, "MLServer")
 
 
 def _binary_loads(server: servers.Server, data: Data) -> dict[str, Load]:
@@ -117,10 +117,10 @@ def _one_record(server: servers.Server, data: Data) -> None:
         "the matrix form": Load(server, "/predict", _json({"model_id": "m", "X": data.X[:1]})),
         "shapes": Load(server, "/predict", _json({"model_id": "shaped", "data": record})),
     }
-    rates = _rates(loads)
-    _versus("/predict, one record with 6 categories in 20", rates, "record", "the matrix form")
+    rates = rates_of(loads)
+    versus("/predict, one record with 6 categories in 20", rates, "record", "the matrix form")
     rates["the linear model"] = rates["record"]
-    _versus("The same, with learned shapes", rates, "shapes", "the linear model")
+    versus("The same, with learned shapes", rates, "shapes", "the linear model")
 
 
 def _counting(server: servers.Server, data: Data) -> None:
@@ -132,7 +132,7 @@ def _counting(server: servers.Server, data: Data) -> None:
         name: Load(server, "/predict", _json({"model_id": model, "X": data.X[:1]}))
         for name, model in (("counted", "m"), ("not counted", "bare"))
     }
-    _versus("/predict, one row, counted for drift", _rates(loads), "counted", "not counted")
+    versus("/predict, one row, counted for drift", rates_of(loads), "counted", "not counted")
 
 
 def _start_and_idle(intercept: float, slopes: list[float]) -> None:

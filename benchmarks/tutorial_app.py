@@ -1,5 +1,11 @@
 """FastAPI and scikit-learn as tutorials write them, on the solver that is fastest here."""
 
+import os
+import pickle
+from functools import cache
+from pathlib import Path
+from typing import Any
+
 import numpy as np
 from fastapi import FastAPI, Request, Response
 from pydantic import BaseModel
@@ -30,6 +36,20 @@ def cv(rows: Rows) -> dict[str, float]:
     y = np.array(rows.y)
     chances = cross_val_predict(_model(), np.array(rows.X), y, method="predict_proba")[:, 1]
     return {"auc": roc_auc_score(y, chances), "log_loss": log_loss(y, chances)}
+
+
+class Post(BaseModel):
+    post: str
+
+
+@cache
+def _pipeline() -> Any:
+    return pickle.loads(Path(os.environ["TEXT_PIPELINE"]).read_bytes())
+
+
+@app.post("/text")
+async def text(row: Post) -> float:
+    return float(_pipeline().predict_proba([row.post])[0, 1])
 
 
 @app.post("/empty")

@@ -27,6 +27,7 @@ class Reading(Strict):
     gaps: list[Scalar] = Field([], description="More values that mean a gap")
     units: dict[str, str] = Field({}, description="By column: % or a currency's sign")
     dates: dict[str, str] = Field({}, description="By column: the order of day, month and year")
+    widths: dict[str, int] = Field({}, description="By column: that of a sparse matrix")
 
     @property
     def group_column(self) -> str | None:

@@ -85,7 +85,7 @@ class Table:
         return self.numbers[:, self.numeric_names.index(name)]
 
     def with_features(self, features: Mapping[str, Column], used: Collection[str]) -> "Table":
-        """With `features` after its own columns, and without the `used` ones. Their levels are in order."""
+        """With `features`, whose levels are in order, last, and without the `used` columns."""
         names = [name for name in self.names if name not in used]
         columns = {name: self.column(name) for name in names if name in self.levels} | {**features}
         texts = {name: each for name, each in columns.items() if isinstance(each, Coded)}

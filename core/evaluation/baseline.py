@@ -160,9 +160,9 @@ def _bins_for(seen: Seen, weights: Floats, inputs: Inputs) -> list[Bins]:
     scores = [name for each in inputs.deriving for name in each.scores]
     stretches = [between_lumps(ordered[inputs.position[name]]) for name in scores]
     *edges, last = choose_edges([*stretches, (between_lumps if scores else near_deciles)(logits)])
-    ranges |= {
-        name: Ranges(column=name, edges=own) for name, own in zip(scores, edges, strict=True)
-    }
+    chosen = dict(zip(scores, edges, strict=True))
+    chosen |= {name: own for each in inputs.deriving for name, own in each.drift_edges.items()}
+    ranges |= {name: Ranges(column=name, edges=own) for name, own in chosen.items()}
     sets: list[Bins] = list(ranges.values())
     for (name, category), codes in zip(inputs.categories.items(), seen.codes, strict=True):
         groups = [0] * len(category.levels) if name in unwatched else None

@@ -10,7 +10,8 @@ from logitd.core.arrays import Floats
 from logitd.core.data.rounding import greatest_alike
 
 DECILES = 10
-_SCORE_NOISE, _THIN_SHARE = 0.1, 0.08
+# A row within the noise of an edge costs as much as four rows between the edge and its decile.
+_SCORE_NOISE, _THIN_SHARE, _CROWDING_COST = 0.1, 0.08, 4
 _NONE = np.empty((2, 0))
 
 
@@ -45,8 +46,14 @@ def between_lumps(ordered: Floats) -> Floats:
     if not is_thin.any():
         return _NONE
     deciles = np.arange(1, DECILES)[:, None] * len(ordered) / DECILES
-    costs = np.abs((before + after) / 2 - deciles) + (after - before)
-    edges = grid[np.unique(np.where(is_thin, costs, np.inf).argmin(axis=1))]
+    costs = np.abs((before + after) / 2 - deciles) + _CROWDING_COST * (after - before)
+    places, last = [], 0
+    for place in np.unique(np.where(is_thin, costs, np.inf).argmin(axis=1)):
+        # A bin between two lumps would hold only their tails, which are what changes.
+        if min(before[place] - last, len(ordered) - after[place]) >= _THIN_SHARE * len(ordered):
+            places.append(place)
+            last = int(after[place])
+    edges = grid[places]
     return np.array([edges - _SCORE_NOISE / 4, edges + _SCORE_NOISE / 4])
 
 

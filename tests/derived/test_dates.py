@@ -102,3 +102,24 @@ def test_a_few_days_give_no_weekday_and_a_few_months_no_month():
         assert sorted(found) == [f"paid[{each}]" for each in parts]
     with pytest.raises(logitd.RefusedError, match="don't differ"):
         fitted({"paid": ["2024-01-01"] * 20, "y": np.arange(20) % 2}, dates=["paid"])
+
+
+def test_each_row_keeps_its_own_zone(model):
+    texts = ["2031-03-04T12:00:00+09:00", "2031-03-04T12:00:00-05:00"]
+    written = {"opened": ["2031-02-01T10:00:00Z"] * 2, "paid": texts}
+    typed = pd.DataFrame(written | {"paid": [pd.Timestamp(each) for each in texts]})
+    assert_allclose(chances(model, typed), chances(model, written), rtol=1e-12)
+
+
+def test_a_date_or_a_time_alone_is_withheld_if_both_count(model):
+    opened = ["2031-02-01 10:00"] * 3
+    found = model.decide({"opened": opened, "paid": ["2031-03-04", "2031-03-04 00:00", "12:00"]})
+    reason = "paid: the model needs both the date and the time of day"
+    assert found["withheld"][:2] == [reason, None]
+    assert found["withheld"][2]
+    day = pd.Timestamp("2031-03-04").date()
+    assert model.decide({"opened": opened, "paid": [day] * 3})["withheld"] == [reason] * 3
+
+
+def test_the_column_that_orders_the_rows_may_give_features():
+    assert "paid[hour]" in entries(fitted(TRAINING, dates=DATES, time="paid", shapes="auto"))

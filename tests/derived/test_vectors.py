@@ -88,3 +88,9 @@ def test_a_sparse_matrix_behind_a_vectorizer(api):
         assert_allclose(
             client.predict(model, matrix).probability, pipeline.predict_proba(new.post)[:, 1]
         )
+        with pytest.raises(logitd.RefusedError, match="has 3 columns"):
+            client.predict(model, matrix[:, :3])
+        with pytest.raises(logitd.RefusedError, match="has 3 features"):
+            client.download(model).predict_proba(matrix[:, :3])
+    with pytest.raises(logitd.RefusedError, match="NaN"):
+        pipeline[1].predict_proba(matrix * np.nan)

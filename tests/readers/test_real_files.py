@@ -227,7 +227,7 @@ def test_intervals_are_described_and_those_of_pandas_are_levels(api):
     bands = TABLE.assign(band=pd.cut(TABLE.age, [0, 40, 100]))
     assert "band[40 to 100]" in fit(api, stream(pa.Table.from_pandas(bands)))["coefficients"]
     found = api.ok("/columns", bands.astype({"band": "interval"}).to_parquet())["details"][-1]
-    assert "'band' is of type" in found["problem"]
+    assert found["left_out"]
 
 
 def test_an_arrow_file_is_read_by_its_footer_and_half_floats_beside_doubles(api):

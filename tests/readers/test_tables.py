@@ -310,14 +310,9 @@ def test_columns_lists_what_was_read(api):
 
 
 def test_unusable_arrow_columns_are_named(api):
-    for odd in (
-        pa.array([[1]] * 300),
-        pa.array([b"\xff"] * 300),
-    ):
-        pyarrow.feather.write_feather(
-            pa.Table.from_pandas(TABLE).append_column("odd", odd), sink := io.BytesIO()
-        )
-        assert "'odd'" in api.refused("/fit", sink.getvalue(), target="vote")
+    table = pa.Table.from_pandas(TABLE).append_column("odd", pa.array([b"\xff"] * 300))
+    pyarrow.feather.write_feather(table, sink := io.BytesIO())
+    assert "'odd'" in api.refused("/fit", sink.getvalue(), target="vote")
 
 
 def test_text_that_holds_separators_and_line_breaks(api, expected):

@@ -121,6 +121,11 @@ class Input(Strict, ABC):
         return ()
 
     @property
+    def drift_edges(self) -> dict[str, list[float]]:
+        """For its features whose deciles would not suit later rows."""
+        return {}
+
+    @property
     def scores(self) -> Collection[str]:
         """Its features that are pre-validated, and so a little noisier in training than later."""
         return ()

@@ -115,6 +115,12 @@ class DatesInput(Input):
     def amounts(self) -> Collection[str]:
         return [each.name for each in self.parts if each.part == "hour"]
 
+    def uses_clock(self, column: str) -> bool:
+        return any(column in e.of and e.part in ("hour", "hours", "days") for e in self.parts)
+
+    def uses_day(self, column: str) -> bool:
+        return any(column in e.of and e.part not in ("hour", "hours") for e in self.parts)
+
     def derive(self, table: Table) -> Derivation:
         return Derivation(
             {each.name: each.values([_moments(table, of) for of in each.of]) for each in self.parts}

@@ -198,6 +198,11 @@ class ManyLevelsInput(Input):
     def scores(self) -> Collection[str]:
         return [_score_name(self.columns)]
 
+    @property
+    def drift_edges(self) -> dict[str, list[float]]:
+        """A later row finds one row more in its level, so a large level could cross a decile."""
+        return {f"{name}[rows]": [1, 3, 10] for name in self.columns}
+
     def pair_shares(self) -> Floats:
         """Of each pair's effect, for each large category: a half, or all beside a small one."""
         has = np.array(

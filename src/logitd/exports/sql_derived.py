@@ -32,6 +32,8 @@ class _Moment(NamedTuple):
 
 def date_features(dates: DatesInput, sql: Layers, dialect: Dialect) -> dict[str, str]:
     moments = {name: _moment(name, sql, dialect) for name in dates.columns}
+    for name in filter(dates.uses_clock, dates.columns):
+        sql.doubt(f"{sql.define(0, sql.text_of(name))} LIKE '____-__-__'", is_scorable=True)
     return {
         each.name: _part(each, [moments[name] for name in each.of], dialect) for each in dates.parts
     }

@@ -67,9 +67,6 @@ class Classifier:
     `threads` is by default the number of cores, and never changes a result.
     """
 
-    #: The columns of the sparse matrix that it was fitted on, if it was.
-    _sparse_width = 0
-
     def __init__(self, **params: Any) -> None:
         vars(self).update(dict.fromkeys(_PARAMETERS))
         self.set_params(**params)
@@ -125,7 +122,7 @@ class Classifier:
         self._document = document.noting(options=kept, description=self.description)
         added = table.column_names[rows.num_columns :] + [y] * isinstance(y, str)
         self._columns = [name for name in frame.names if name not in added]
-        self._is_by_name, self._sparse_width = has_names(X), X.shape[1] if is_sparse(X) else 0
+        self._is_by_name = has_names(X)
         self.classes_ = classes_in(
             table.column(options.target),
             document.scoring.classes,
@@ -222,7 +219,7 @@ class Classifier:
     @property
     def n_features_in_(self) -> int:
         self._fitted()
-        return self._sparse_width or len(self._columns)
+        return self._fitted().scoring.reading.widths.get(MATRIX) or len(self._columns)
 
     @property
     def feature_names_in_(self) -> Array:
@@ -258,7 +255,8 @@ class Classifier:
         scoring = self._fitted().scoring.scorer
         if not has_names(X):
             X = self._as_in_training(X)
-            if X.shape[1] != self.n_features_in_ and (self._sparse_width or not is_sparse(X)):
+            is_known = not is_sparse(X) or (X.ndim == 2 and MATRIX in scoring.reading.widths)
+            if is_known and X.shape[1] != self.n_features_in_:
                 raise RefusedError(
                     f"X has {X.shape[1]} features, but Classifier is expecting "
                     f"{self.n_features_in_} features as input"

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
 from itertools import islice
 from os import PathLike
 from typing import Any
@@ -14,7 +15,7 @@ from logitd.core.arrays import Array
 from logitd.core.data.roles import ROLES
 from logitd.core.data.spelling import folded, level_of
 from logitd.library.errors import RefusedError
-from logitd.readers.columnar import MATRIX
+from logitd.readers.columnar import MATRIX, SPARSE_WIDTH
 
 #: A frame of pandas or polars, an Arrow table, a matrix, a list of records or a dict of columns.
 Data = Any
@@ -39,10 +40,13 @@ def _sparse_table(matrix: Any) -> pa.Table:
         raise RefusedError("a sparse X needs 2 dimensions, and real numbers")
     if not (rows := matrix.tocsr()).has_canonical_format:
         (rows := rows.copy()).sum_duplicates()
+    if np.isnan(rows.data).any():
+        raise RefusedError("a sparse X can't hold NaN: fill it, or send a dense one")
     cells = pa.MapArray.from_arrays(
         rows.indptr.astype(np.int32), rows.indices, rows.data.astype(float)
     )
-    return pa.table({MATRIX: cells})
+    field = pa.field(MATRIX, cells.type, metadata={SPARSE_WIDTH: str(rows.shape[1])})
+    return pa.table([cells], schema=pa.schema([field]))
 
 
 def has_names(rows: Data) -> bool:
@@ -129,10 +133,21 @@ def as_column(values: Any) -> pa.Array:
         ):
             # As a struct, every row would have every key.
             return pa.array(values, pa.map_(pa.string(), pa.float64()), from_pandas=True)
-        return pa.array(values, from_pandas=True)
+        column = pa.array(values, from_pandas=True)
+        if str(dtype) in ("None", "object") and pa.types.is_timestamp(column.type):
+            return _in_own_zones(values, column)
+        return column
     except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
         # Values of several types, which the readers judge as they would a file's text.
         return pa.array([level_of(each) for each in values], pa.string())
+
+
+def _in_own_zones(values: Any, column: pa.Array) -> pa.Array:
+    """Arrow gives every row the first one's zone, which would change the hour as written."""
+    moments = [each if isinstance(each, datetime) and each == each else None for each in values]
+    if len({str(each.tzinfo) for each in moments if each}) <= 1:
+        return column
+    return pa.array([each and each.isoformat() for each in moments], pa.string())
 
 
 def with_role_columns(table: pa.Table, fields: dict[str, Any]) -> tuple[pa.Table, dict[str, Any]]:

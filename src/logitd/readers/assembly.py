@@ -83,7 +83,8 @@ def described(
     if left_out:
         message = (
             f"{listed(each.column for each in left_out)} were not taken for features; `left_out` "
-            "says why. To keep one, name it in `features`, `categorical`, `text`, `dates` or `vectors`"
+            "says why. To keep one, name it in `features`, `categorical`, `text`, `dates` "
+            "or `vectors`"
         )
         notices.append(Notice(code="columns_left_out", message=message))
     reading = Reading(
@@ -93,6 +94,7 @@ def described(
         sampling_weights=options.weights if isinstance(options.weights, str) else None,
         gaps=options.gaps,
         dates=reader.others.orders,
+        widths=reader.others.widths,
         units={each.name: each.unit for each in columns if each.unit},
     )
     return TrainingData(parts, notices, left_out, reading)

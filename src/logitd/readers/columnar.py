@@ -24,6 +24,8 @@ from logitd.readers.lists import matrix_frame
 # skippable frame. These lack their last four bits, which may vary.
 _FRAME_MARKS = (0x184D220, 0xFD2FB52, 0x184D2A5)
 _MOST_QUICK_MESSAGES = 100
+#: The key of a field's metadata.
+SPARSE_WIDTH = b"sparse_width"
 MATRIX = "X"
 
 
@@ -206,9 +208,11 @@ def _table_frame(table: pa.Table) -> Frame:
 
     def load(position: int) -> RawColumn:
         with damage_named("the Arrow data", "file"):
-            return declarations.column(
+            found = declarations.column(
                 names[position], column := table.column(position), column.type
             )
+            found.width = int((schema.field(position).metadata or {}).get(SPARSE_WIDTH, 0))
+            return found
 
     def typed_numbers(positions: Sequence[int]) -> Floats | None:
         with suppress(ValueError, pa.ArrowException):

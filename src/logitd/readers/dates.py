@@ -91,6 +91,14 @@ def moment(text: str, order: str | None) -> datetime | None:
     return _with_clock(found, clock) if (found := _day(day, order)) else None
 
 
+def lacks_clock(text: str, found: datetime) -> bool:
+    return found.time() == time() and not (found.tzinfo or re.search(r"\d[:T]\d", text))
+
+
+def lacks_day(text: str) -> bool:
+    return _CLOCK.fullmatch(text[:_LONGEST_DATE]) is not None
+
+
 def _plain(text: str) -> datetime | None:
     """The spellings that leave no doubt."""
     if len(text) > 8 and (unix := text.isascii() and _UNIX_TIME.fullmatch(text)):

@@ -30,6 +30,8 @@ class RawColumn:
     errors: Mask | None = None
     #: The levels of an ordered category.
     order: Sequence[str] = ()
+    #: The number of columns of the sparse matrix that this one holds, if it does.
+    width: int = 0
     #: Gives the column in its sender's own type, where `values` has another.
     original: Callable[[], pa.ChunkedArray] | None = None
 

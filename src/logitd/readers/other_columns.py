@@ -9,13 +9,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from logitd.core.arrays import Floats
+from logitd.core.arrays import Floats, Mask
 from logitd.core.data.bags import Bags
 from logitd.core.data.spelling import GAP_WORDS, level_key, level_of, spelled
 from logitd.core.data.table import Doubt, Other
 from logitd.core.data.words import words_of
 from logitd.core.errors import InputError, TooLargeError, quoted
 from logitd.core.features.inputs import CellKind
+from logitd.core.features.inputs.dates import DatesInput
 from logitd.core.limits import Limits
 from logitd.core.model.scorer import Scorer
 from logitd.core.schema import Scalar
@@ -26,6 +27,7 @@ from logitd.readers.lists import levels_of, refuse_nested
 from logitd.readers.vectors import vectors_of
 
 _EPOCH, _NO_OFFSET = datetime(1970, 1, 1), timedelta(0)
+_PARTIAL = "the model needs both the date and the time of day"
 
 
 @dataclass
@@ -37,12 +39,32 @@ class OtherReader:
     model: Scorer | None
     #: In training: each date column's order of day and month, where it has one.
     orders: dict[str, str] = field(default_factory=dict)
+    #: In training: each sparse matrix's number of columns.
+    widths: dict[str, int] = field(default_factory=dict)
     doubts: list[Doubt] = field(default_factory=list)
 
     def read(self, name: str, position: int, kind: CellKind) -> Other:
         if kind == "vectors":
+            self._check_width(name, 0 if self.frame.cells else self.frame.load(position).width)
             return vectors_of(self.frame, position, self.limits)
         return self._text(name, position) if kind == "text" else self._dates(name, position)
+
+    def _check_width(self, name: str, width: int) -> None:
+        """Another width means another vectorizer, whose columns mean other things."""
+        if not self.model:
+            self.widths |= {name: width} if width else {}
+        elif width and width != (trained := self.model.reading.widths.get(name, width)):
+            message = f"{quoted(name)} has {width:,} columns, and had {trained:,} in training"
+            raise InputError(message, "data")
+
+    def _withhold_partial(self, name: str, lacks_clock: Mask, lacks_day: Mask) -> None:
+        """A bare date would pass for midnight, and a bare time for one in 1970."""
+        for each in self.model.layout.inputs.deriving if self.model else ():
+            if isinstance(each, DatesInput):
+                is_partial = lacks_clock & each.uses_clock(name) | lacks_day & each.uses_day(name)
+                if is_partial.any():
+                    rows = np.flatnonzero(is_partial)
+                    self.doubts.append(Doubt(name, rows, lambda _: _PARTIAL, is_scorable=True))
 
     def _text(self, name: str, position: int) -> Bags:
         """A gap is an empty text."""
@@ -64,6 +86,8 @@ class OtherReader:
             not self.frame.cells
             and (typed := _typed_moments(self.frame.load(position).values)) is not None
         ):
+            is_day = pa.types.is_date(self.frame.load(position).values.type)
+            self._withhold_partial(name, ~np.isnan(typed[:, 0]) & is_day, np.zeros(1, bool))
             return typed
         column = levels_of(self.frame, {name: position})[name]
         gaps = {level_key(spelled(each)) for each in self.gaps}
@@ -84,6 +108,12 @@ class OtherReader:
             self.doubts.append(
                 Doubt(name, np.flatnonzero(np.isin(column.codes, unread)), lambda _: reason)
             )
+        if self.model:
+            lacks = np.zeros((len(texts) + 1, 2), bool)
+            for at, each in zip(filled, found, strict=True):
+                if each:
+                    lacks[at] = dates.lacks_clock(texts[at], each), dates.lacks_day(texts[at])
+            self._withhold_partial(name, *lacks[column.codes].T)
         return moments[column.codes]
 
 

@@ -57,6 +57,8 @@ def training_plan(frame: Frame, options: TrainingOptions, limits: Limits) -> Pla
         if subjects := find_subjects(frame, taken | features, are_counted=options.counts_rows()):
             taken.add(subjects.position)
     if options.features is None:
+        if roles.get("time") in {frame.find(name, "dates") for name in options.dates}:
+            taken.discard(frame.find(str(options.time)))  # One column may well serve as both.
         excluded = {frame.find(name, "exclude") for name in options.exclude} | taken
         others = [name for i, name in enumerate(frame.names) if i not in excluded]
         chosen = [frame.find(name) for name in others]
