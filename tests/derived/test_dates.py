@@ -88,7 +88,7 @@ def test_doubt_about_day_and_month_is_refused_or_leaves_its_row_unscored(model):
     ):
         fitted(spelled(early, "%d/%m/%Y"), dates=DATES)
     found = model.decide(
-        {"opened": ["2030-01-01"] * 4, "paid": ["01/02/2030", "21/01/2030", "soon", None]}
+        {"opened": ["2030-01-01 09:00"] * 4, "paid": ["01/02/2030", "21/01/2030", "soon", None]}
     )
     assert [each is None for each in found["probability"]] == [True, False, True, False]
     assert found["withheld"][3].startswith("paid: ")

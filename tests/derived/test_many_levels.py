@@ -85,11 +85,10 @@ def test_a_scorecard_keeps_its_table_of_levels():
 
 
 def test_large_levels_of_one_size_are_no_drift(api):
-    """Each training row has 39 others in its level, and each later row finds 40."""
-    table = pd.DataFrame({"shop": [f"s{at % 120}" for at in range(4_800)]})
-    table["shop"] = table.shop.where(table.index % 120 < 80, "t" + (table.index % 240).astype(str))
+    """A training row has 39 or 40 others in its level, and a later row finds one more."""
+    table = pd.DataFrame({"shop": [f"s{at % 120}" for at in range(4_860)]})
     random = np.random.default_rng(0)
-    old, new = (table.assign(y=random.random(4_800) < 0.3) for _ in range(2))
+    old, new = (table.assign(y=random.random(4_860) < 0.3) for _ in range(2))
     model = api.ok("/fit", csv(old), target="y", shapes="auto")
     found = api.ok(f"/models/{model['model_id']}/evaluate", csv(new), target="y")
     assert found["drift"]["columns"]["shop[rows]"]["psi"] < 0.01
