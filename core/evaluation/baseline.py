@@ -127,7 +127,9 @@ def baseline_of(
     sets = _bins_for(seen, sample.repeats, inputs)
     counts = SlotCounter(sets, inputs).count(seen, sample.weights)
     are_counts = pieces[0].has_counts and chance >= 1
-    singles = [list[float]() for _ in inputs.numbers] + [
+    singles = [
+        _scored_singles(bins, seen, sample.repeats, inputs) for bins in sets[: len(inputs.numbers)]
+    ] + [
         _singles(bins, codes, sample.repeats, are_counts=are_counts)
         for bins, codes in zip(sets[len(inputs.numbers) :], seen.codes, strict=False)
     ]
@@ -173,6 +175,16 @@ def _bins_for(seen: Seen, weights: Floats, inputs: Inputs) -> list[Bins]:
             groups = np.unique(runs, return_inverse=True)[1].tolist()
         sets.append(LevelGroups(column=name, groups=groups))
     return [*sets, Ranges(column="score", edges=last)]
+
+
+def _scored_singles(bins: Bins, seen: Seen, weights: Floats, inputs: Inputs) -> list[float]:
+    """The rows that are alone in their level of a large category, by the bins of its score."""
+    for each in inputs.deriving:
+        if counted := each.level_rows.get(bins.column):
+            is_alone = seen.numbers[:, inputs.position[counted]] == 0
+            scores = seen.numbers[is_alone, inputs.position[bins.column]]
+            return list(np.bincount(bins.bins_of(scores), weights[is_alone]).tolist())
+    return []
 
 
 def _singles(bins: Bins, codes: Ints, weights: Floats, *, are_counts: bool) -> list[float]:

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from logitd.core.arrays import Ints, finite
+from logitd.core.arrays import Ints, ratio
 from logitd.core.data.spelling import plain
 from logitd.core.schema import Notice, Tolerant
 from logitd.core.thresholds.bands import LABELS, Label
@@ -96,7 +96,7 @@ def _side(labelling: Labelling, target: float, verdict: Verdict, obstacle: str |
         target=target,
         rows=plain(float(rows)),
         errors=plain(float(errors)),
-        error_rate=finite(wrong_weight / weight),
+        error_rate=ratio(wrong_weight, weight),
         pending=plain(float(pending)),
         verdict=verdict,
         reason=f"{seen}, but {obstacle}" if obstacle else f"{seen}, {_FINDINGS[verdict]} {target}",

@@ -38,7 +38,7 @@ def payments(rows, seed=0, start="2023-01-02"):
         }
     )
     is_new = (table.paid - table.opened).dt.days < 10
-    logit = SHOP_RISKS[shop] + 1.5 * (paid.hour < 5) + (paid.weekday > 4) + 2 * is_new - 2
+    logit = SHOP_RISKS[shop] + 1.5 * (paid.hour < 5) + (paid.day_of_week > 4) + 2 * is_new - 2
     return table.assign(y=random.random(rows) < expit(logit))
 
 

@@ -126,6 +126,11 @@ class Input(Strict, ABC):
         return {}
 
     @property
+    def level_rows(self) -> dict[str, str]:
+        """For a score that an unseen level withholds: the feature that counts the level's rows."""
+        return {}
+
+    @property
     def scores(self) -> Collection[str]:
         """Its features that are pre-validated, and so a little noisier in training than later."""
         return ()

@@ -203,6 +203,10 @@ class ManyLevelsInput(Input):
         """A later row finds one row more in its level, so a large level could cross a decile."""
         return {f"{name}[rows]": [1, 3, 10] for name in self.columns}
 
+    @property
+    def level_rows(self) -> dict[str, str]:
+        return {name: f"{name}[rows]" for name in self.columns if name in self.scores}
+
     def pair_shares(self) -> Floats:
         """Of each pair's effect, for each large category: a half, or all beside a small one."""
         has = np.array(

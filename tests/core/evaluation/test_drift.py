@@ -38,7 +38,10 @@ def test_unchanged_rows_seldom_raise_an_alarm_at_any_size(options):
         model = fit(
             columns, random.random(trained) < 0.3 + 0.3 * (columns["kind"] == "a"), **options
         )
-        assert max(each.psi for each in drift(model, columns).columns.values()) < 1e-12
+        shifts = drift(model, columns).columns
+        # A large category's baseline is of held-out features, which its own rows don't get again.
+        held_out = {"town", "town[rows]"} if "town[rows]" in shifts else set()
+        assert max(shifts[name].psi for name in shifts.keys() - held_out) < 1e-12
         for rows in (1, 3, 10, 30, 100, 300, 1_000, 10_000) * 3:
             alarms.append(bool(drift(model, table(rows, random)).what_moved()))
     assert np.mean(alarms) < 0.01
