@@ -2,7 +2,7 @@
 
 from collections import Counter
 from itertools import chain, combinations
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     BeforeValidator,
@@ -17,7 +17,6 @@ from logitd.core.errors import listed, quoted
 from logitd.core.option_types import (
     Count,
     Names,
-    Number,
     OpenShare,
     Positive,
     Seed,
@@ -27,71 +26,11 @@ from logitd.core.option_types import (
 )
 from logitd.core.schema import Scalar, Strict
 from logitd.core.shape_options import Shapes
+from logitd.core.solver_options import Auto, GradientDescent, Newton, Sgd, Solver
+from logitd.core.threshold_options import Band, ByError, Thresholds
 
 WeightKind = Literal["frequency", "sampling"]
 Outside = Literal["withhold", "decide"]
-
-
-class Band(Strict):
-    """Positive if p >= up, negative if p < down, else undecided. Null switches a side off."""
-
-    up: Share | None
-    down: Share | None
-
-    @model_validator(mode="after")
-    def _ordered(self) -> Self:
-        if self.up is not None and self.down is not None and self.down > self.up:
-            raise ValueError(f"down ({self.down}) must not be above up ({self.up})")
-        return self
-
-
-class Costs(Strict):
-    false_positive: Positive
-    false_negative: Positive
-    undecided: Annotated[Number, Field(ge=0)]
-
-
-class ByCosts(Strict):
-    """The band of least expected cost."""
-
-    costs: Costs
-
-
-class ErrorTargets(Strict):
-    among_positive: OpenShare | None = None
-    among_negative: OpenShare | None = None
-
-    @model_validator(mode="after")
-    def _not_empty(self) -> Self:
-        if self.among_positive is None and self.among_negative is None:
-            raise ValueError("give among_positive, among_negative or both")
-        return self
-
-
-class ByError(Strict):
-    """A band whose error rates are certified on rows that the fit has not seen."""
-
-    max_error: ErrorTargets
-    confidence: OpenShare = 0.9
-    calibration_share: OpenShare | None = Field(
-        None, description="If left out, a fit keeps what its model needs, and a revision 0.3"
-    )
-    up: Share | None = Field(None, description="The certified `up` is not below this")
-    down: Share | None = Field(None, description="The certified `down` is not above this")
-
-
-def _threshold_kind(value: Any) -> str | None:
-    if not isinstance(value, dict):
-        return None
-    return next((key for key in ("costs", "max_error") if key in value), "band")
-
-
-Thresholds = Annotated[
-    Annotated[Band, Tag("<band>")]
-    | Annotated[ByCosts, Tag("<costs>")]
-    | Annotated[ByError, Tag("<max_error>")],
-    choice(_threshold_kind, "give an object with up and down, with costs, or with max_error"),
-]
 
 
 def _check_share(share: float | None, thresholds: Thresholds | None) -> None:
@@ -101,53 +40,6 @@ def _check_share(share: float | None, thresholds: Thresholds | None) -> None:
         raise ValueError("`calibration_share` needs thresholds with `max_error`")
     if thresholds.calibration_share is not None:
         raise ValueError("give `calibration_share` once: in `thresholds` or beside it")
-
-
-class Auto(Strict):
-    """The tuned path to the exact optimum."""
-
-    name: Literal["auto"] = "auto"
-
-
-class Textbook(Strict):
-    init: Annotated[list[Number], Field(fail_fast=True)] | None = Field(
-        None, description="Starting coefficients, intercept first. Zeros if left out"
-    )
-    tol: Annotated[Number, Field(ge=0)] | None = Field(
-        None, description="Stop when the gradient's Euclidean norm is below this"
-    )
-    max_iter: Count
-
-
-class Newton(Textbook):
-    name: Literal["newton"]
-    damping: Annotated[Positive, Field(le=2)] = 1
-    max_iter: Count = 1_000
-
-
-class GradientDescent(Textbook):
-    name: Literal["gradient_descent"]
-    steps: Annotated[list[Positive], Field(min_length=1, max_length=100)] | None = None
-    max_iter: Count = 20_000
-
-
-class Sgd(Textbook):
-    name: Literal["sgd"]
-    step: Positive | None = None
-    seed: Seed = 0
-    max_iter: Count = 100_000
-
-
-Solver = Annotated[
-    Annotated[Auto, Tag("<auto>")]
-    | Annotated[Newton, Tag("<newton>")]
-    | Annotated[GradientDescent, Tag("<gradient_descent>")]
-    | Annotated[Sgd, Tag("<sgd>")],
-    choice(
-        lambda value: value.get("name", "auto") if isinstance(value, dict) else None,
-        "give auto, newton, gradient_descent or sgd: as a name, or as an object with `name`",
-    ),
-]
 
 
 class ElasticNet(Strict):

@@ -30,7 +30,8 @@ from logitd.core.features.model_frame import ModelFrame
 from logitd.core.features.predictor import Predictor
 from logitd.core.features.scaling import Scaling, learn_scaling
 from logitd.core.limits import Limits
-from logitd.core.options import Auto, ElasticNet, FitOptions
+from logitd.core.options import ElasticNet, FitOptions
+from logitd.core.solver_options import Auto
 from logitd.core.solvers.curvature import Hessian
 from logitd.core.solvers.linalg import DOUBTFUL, factorise
 from logitd.core.solvers.problem import Problem

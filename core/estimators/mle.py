@@ -16,7 +16,7 @@ from logitd.core.estimators.separation import (
 )
 from logitd.core.features.blocks import logits
 from logitd.core.features.scaling import Scaling
-from logitd.core.options import GradientDescent, Newton, Sgd
+from logitd.core.solver_options import GradientDescent, Newton, Sgd
 from logitd.core.solvers import textbook
 from logitd.core.solvers.curvature import Hessian
 from logitd.core.solvers.descent import MAX_STEPS, Descent, descend, likelihood_objective

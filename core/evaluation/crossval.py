@@ -26,9 +26,10 @@ from logitd.core.evaluation.plot_data import CurvePoint, Scores, coverage_curve,
 from logitd.core.evaluation.ranking import Ranking
 from logitd.core.features.screening import screen
 from logitd.core.limits import Limits
-from logitd.core.options import Band, ByError, CvOptions
+from logitd.core.options import CvOptions
 from logitd.core.schema import Notice, Scalar, Tolerant
 from logitd.core.solvers.likelihood import probability
+from logitd.core.threshold_options import Band, ByError
 from logitd.core.thresholds.bands import LABELS, Label, band_notices, fixed_band, label_codes
 from logitd.core.thresholds.calibration import Thresholded, fit_with_thresholds
 from logitd.core.thresholds.certificate import Certificate

@@ -13,9 +13,9 @@ from logitd.core.data.spelling import plain
 from logitd.core.evaluation.ranking import BINNED, EXACT, Ranking
 from logitd.core.evaluation.reliability import calibration_line
 from logitd.core.inference.wald import Z_95
-from logitd.core.options import Band
 from logitd.core.schema import Tolerant, Whole
 from logitd.core.solvers.likelihood import RowTerms, probability
+from logitd.core.threshold_options import Band
 from logitd.core.thresholds.bands import LABELS, label_codes
 
 

@@ -14,8 +14,8 @@ from logitd.core.arrays import Floats, Ints, Mask, ratio
 from logitd.core.data.dependence import effective_rows
 from logitd.core.data.rows import Rows, X
 from logitd.core.evaluation.metrics import Metrics, wilson_interval
-from logitd.core.options import Band
 from logitd.core.schema import Notice
+from logitd.core.threshold_options import Band
 from logitd.core.thresholds.bands import LABELS
 
 M = TypeVar("M", bound=Metrics)

@@ -12,8 +12,8 @@ from logitd.core.evaluation.selection import usual_shares
 from logitd.core.limits import Limits
 from logitd.core.model.report import Findings, Report
 from logitd.core.model.scoring import Scoring
-from logitd.core.options import Band
 from logitd.core.schema import Strict, Tolerant
+from logitd.core.threshold_options import Band
 
 FORMAT = 3
 

@@ -38,9 +38,10 @@ from logitd.core.model.document import Model
 from logitd.core.model.outcomes import Outcomes
 from logitd.core.model.predict import score
 from logitd.core.model.scoring import Scoring
-from logitd.core.options import Band, LabellingOptions
+from logitd.core.options import LabellingOptions
 from logitd.core.schema import Notice, Tolerant
 from logitd.core.solvers.likelihood import probability
+from logitd.core.threshold_options import Band
 from logitd.core.thresholds.bands import LABELS, Label, label_codes
 from logitd.core.thresholds.recheck import CertificateCheck, recheck
 from logitd.core.thresholds.risk_test import Evidence

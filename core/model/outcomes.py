@@ -16,9 +16,10 @@ from logitd.core.evaluation.metrics import Tally, tally
 from logitd.core.evaluation.selection import M, Selection, selection_of
 from logitd.core.features.predictor import Scored
 from logitd.core.model.scorer import Scorer
-from logitd.core.options import Band, WeightKind
+from logitd.core.options import WeightKind
 from logitd.core.schema import Notice
 from logitd.core.solvers.likelihood import probability
+from logitd.core.threshold_options import Band
 from logitd.core.thresholds.bands import label_codes
 
 

@@ -20,9 +20,10 @@ from logitd.core.model.document import Model
 from logitd.core.model.outcomes import Outcomes
 from logitd.core.model.predict import score
 from logitd.core.model.recalibration import Line, fit_line, recalibrated
-from logitd.core.options import Band, ByError, ReviseOptions
+from logitd.core.options import ReviseOptions
 from logitd.core.schema import Notice
 from logitd.core.solvers.likelihood import probability
+from logitd.core.threshold_options import Band, ByError
 from logitd.core.thresholds.bands import band_notices, fixed_band, label_codes
 from logitd.core.thresholds.calibration import refuse_uncertifiable
 from logitd.core.thresholds.certificate import Certificate, certify

@@ -15,7 +15,8 @@ from logitd.core.data.reading import Reading
 from logitd.core.features.inputs import Values
 from logitd.core.features.layout import Encoding, Layout
 from logitd.core.features.predictor import Predictor
-from logitd.core.options import Band, Outside
+from logitd.core.options import Outside
+from logitd.core.threshold_options import Band
 
 # So many of the terms' contributions stay in the cache.
 _CELLS_AT_ONCE = 200_000

@@ -21,8 +21,9 @@ from logitd.core.features.scaling import Scaling
 from logitd.core.features.terms import AnyTerm, Fitted
 from logitd.core.limits import Limits
 from logitd.core.model.scorer import Attribution, Scorer, Uncertainty
-from logitd.core.options import Band, Outside
+from logitd.core.options import Outside
 from logitd.core.schema import Strict, Whole
+from logitd.core.threshold_options import Band
 
 
 class Combination(Strict):

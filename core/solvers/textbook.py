@@ -11,7 +11,7 @@ from logitd.core.arrays import Floats
 from logitd.core.errors import InputError
 from logitd.core.features.blocks import Block, joined, logits
 from logitd.core.features.scaling import Scaling
-from logitd.core.options import GradientDescent, Newton, Sgd
+from logitd.core.solver_options import GradientDescent, Newton, Sgd
 from logitd.core.solvers.likelihood import RowTerms, Sums
 from logitd.core.solvers.linalg import factorise
 from logitd.core.solvers.loop import Iterate, Run

@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 
 from logitd.core.arrays import Floats, Ints, Mask
-from logitd.core.options import Band, ByCosts
 from logitd.core.schema import Notice
+from logitd.core.threshold_options import Band, ByCosts
 
 Label = Literal["negative", "undecided", "positive"]
 LABELS: tuple[Label, ...] = ("negative", "undecided", "positive")

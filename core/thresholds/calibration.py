@@ -20,8 +20,9 @@ from logitd.core.features.layout import Encoding
 from logitd.core.features.predictor import Predictor
 from logitd.core.inference.diagnostics import fit_notices
 from logitd.core.limits import Limits
-from logitd.core.options import Band, ByError, ElasticNet, FitOptions
+from logitd.core.options import ElasticNet, FitOptions
 from logitd.core.schema import Notice
+from logitd.core.threshold_options import Band, ByError
 from logitd.core.thresholds.bands import fixed_band
 from logitd.core.thresholds.certificate import Certificate, certify
 from logitd.core.thresholds.risk_test import Evidence

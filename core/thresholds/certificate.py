@@ -13,8 +13,8 @@ import numpy as np
 from pydantic import Field
 
 from logitd.core.arrays import finite
-from logitd.core.options import Band, ByError
 from logitd.core.schema import Notice, Tolerant, Whole
+from logitd.core.threshold_options import Band, ByError
 from logitd.core.thresholds.planning import Plan, plans_for
 from logitd.core.thresholds.risk_test import Evidence
 

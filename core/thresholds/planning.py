@@ -10,7 +10,7 @@ import numpy as np
 
 from logitd.core.arrays import Floats, quantiles
 from logitd.core.features.edges import roundest
-from logitd.core.options import ByError
+from logitd.core.threshold_options import ByError
 from logitd.core.thresholds.risk_test import Evidence, Labelling
 
 _GRID = 200

@@ -13,8 +13,8 @@ from logitd.core.features.inputs.base import Word
 from logitd.core.features.predictor import RowReason
 from logitd.core.model.document import Summary
 from logitd.core.model.evaluate import Evaluation
-from logitd.core.options import Band
 from logitd.core.schema import Notice, Strict
+from logitd.core.threshold_options import Band
 from logitd.core.thresholds.bands import Label
 from logitd.core.thresholds.certificate import Certificate
 from logitd.service.refusals import Detail

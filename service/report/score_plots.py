@@ -9,8 +9,8 @@ from matplotlib.ticker import PercentFormatter
 from logitd.core.data.outcome import Classes
 from logitd.core.evaluation.metrics import Metrics
 from logitd.core.evaluation.plot_data import Scores
-from logitd.core.options import Band
 from logitd.core.solvers.likelihood import RowTerms, log_odds
+from logitd.core.threshold_options import Band
 from logitd.service.report import formats
 from logitd.service.report.canvas import (
     INK,

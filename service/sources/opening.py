@@ -16,7 +16,7 @@ from logitd.core.data.table import Coded
 from logitd.core.errors import InputError, quoted
 from logitd.core.features.inputs import CellKind
 from logitd.core.limits import Limits
-from logitd.core.options import ByError
+from logitd.core.threshold_options import ByError
 from logitd.readers.assembly import described
 from logitd.readers.cells import is_text
 from logitd.readers.column_types import ColumnReader

@@ -137,7 +137,7 @@ class ManyLevelsInput(Input):
         if (
             not fits
             or self.large > len(self.members)
-            or not all(e.rows for e in self.members[: self.large])
+            or not all(e.rows for e in self.large_members)
         ):
             raise ValueError("the combinations don't match the categories")
         return self
@@ -161,7 +161,7 @@ class ManyLevelsInput(Input):
                     rows_range=(int(others.min()), int(others.max())),
                     takes_unseen=bool(np.count_nonzero(others == 0) >= _LONE_ROWS),
                 )
-                features[f"{name}[rows]"] = others.astype(float)
+                features[rows_name(name)] = others.astype(float)
             members.append(member)
         training.own_features[large[0]] = rows.handed_out(features)
         combinations = [
@@ -182,12 +182,16 @@ class ManyLevelsInput(Input):
         yield cast(Self, found)
 
     @property
+    def large_members(self) -> list[Levels]:
+        return self.members[: self.large]
+
+    @property
     def columns(self) -> list[str]:
-        return [each.column for each in self.members[: self.large]]
+        return [each.column for each in self.large_members]
 
     @property
     def derived(self) -> Mapping[str, Sequence[str]]:
-        rows = {f"{name}[rows]": [name] for name in self.columns}
+        rows = {rows_name(name): [name] for name in self.columns}
         return {_score_name(self.columns): self.columns} | rows
 
     @property
@@ -201,11 +205,11 @@ class ManyLevelsInput(Input):
     @property
     def drift_edges(self) -> dict[str, list[float]]:
         """A later row finds one row more in its level, so a large level could cross a decile."""
-        return {f"{name}[rows]": [1, 3, 10] for name in self.columns}
+        return {rows_name(name): [1, 3, 10] for name in self.columns}
 
     @property
     def level_rows(self) -> dict[str, str]:
-        return {name: f"{name}[rows]" for name in self.columns if name in self.scores}
+        return {name: rows_name(name) for name in self.columns if name in self.scores}
 
     def pair_shares(self) -> Floats:
         """Of each pair's effect, for each large category: a half, or all beside a small one."""
@@ -261,7 +265,7 @@ class ManyLevelsInput(Input):
         for member, lookup, own in zip(
             self.members, self._tables.lookups, codes[: self.large], strict=False
         ):
-            features[f"{member.column}[rows]"] = lookup.rows[own]
+            features[rows_name(member.column)] = lookup.rows[own]
             if (is_new := own == ABSENT).any():
                 doubts.append(_doubt(member, _coded(table, member.column), is_new))
         return Derivation(features, [each for each in doubts if len(each.rows)])
@@ -270,15 +274,15 @@ class ManyLevelsInput(Input):
         """The score's contribution goes to the categories that pushed the score that way."""
         move, usual = (
             moves[_score_name(self.columns)],
-            [each.usual for each in self.members[: self.large]],
+            [each.usual for each in self.large_members],
         )
         pushes = (self._parts(table)[0] - np.array(usual)[:, None]) * np.sign(move)
         pushes = np.maximum(pushes, 0) + 1e-9
         for name, share in zip(self.columns, pushes / pushes.sum(axis=0), strict=True):
-            yield name, share * move + moves[f"{name}[rows]"]
+            yield name, share * move + moves[rows_name(name)]
 
     def strongest(self) -> Iterator[tuple[str, str, list[Strong]]]:
-        for each in self.members[: self.large]:
+        for each in self.large_members:
             yield (
                 each.column,
                 "levels",
@@ -289,6 +293,10 @@ class ManyLevelsInput(Input):
                     for at in strongest(np.array(each.effects))
                 ],
             )
+
+
+def rows_name(column: str) -> str:
+    return f"{column}[rows]"
 
 
 def _score_name(columns: list[str]) -> str:

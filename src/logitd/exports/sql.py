@@ -1,8 +1,8 @@
 """A model as one SELECT: a table's own columns, then `probability` and `label`."""
 
 from logitd.core.model.scoring import Scoring
-from logitd.core.options import Band
 from logitd.core.solvers.likelihood import SATURATED
+from logitd.core.threshold_options import Band
 from logitd.exports.dialects import DIALECTS, DialectName, case, identifier, joined_by, number
 from logitd.exports.sql_inputs import SqlInputs
 from logitd.exports.sql_terms import contribution

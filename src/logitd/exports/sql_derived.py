@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 from logitd.core.data.spelling import level_key
 from logitd.core.features.inputs import MISSING, UNKNOWN
 from logitd.core.features.inputs.dates import DAY, FIRST_WEEKDAY, LEVELS, DatePart, DatesInput
-from logitd.core.features.inputs.many_levels import Levels, ManyLevelsInput
+from logitd.core.features.inputs.many_levels import Levels, ManyLevelsInput, rows_name
 from logitd.exports.dialects import Dialect, ascii_lower, by_number, case, joined_by, number
 
 
@@ -78,17 +78,17 @@ def _part(part: DatePart, moments: list[_Moment], dialect: Dialect) -> str:
 def level_features(levels: ManyLevelsInput, sql: Layers, dialect: Dialect) -> dict[str, str]:
     codes, features = [_code(each, sql, dialect) for each in levels.members], {}
     addends = [f"CAST({number(0)} AS DOUBLE PRECISION)"]
-    for each, code in zip(levels.members[: levels.large], codes, strict=False):
+    for each, code in zip(levels.large_members, codes, strict=False):
         low, high = each.rows_range
         rows = {at: str(min(own, high)) for at, own in enumerate(each.rows) if own > low}
-        features[f"{each.column}[rows]"] = by_number(code, rows, str(low))
+        features[rows_name(each.column)] = by_number(code, rows, str(low))
         addends.append(_effects(code, enumerate(each.effects)))
     for pair in levels.combinations:
         (first, second), stride = pair.members, len(levels.members[pair.members[1]].levels)
         crossed = f"CAST({codes[first]} AS BIGINT) * {stride} + {codes[second]}"
         cell = sql.define(2, case([(f"{codes[first]} >= 0 AND {codes[second]} >= 0", crossed)]))
         addends.append(_effects(cell, zip(pair.cells, pair.effects, strict=True)))
-    for each, code in zip(levels.members[: levels.large], codes, strict=False):
+    for each, code in zip(levels.large_members, codes, strict=False):
         sql.doubt(f"{code} < {UNKNOWN if each.takes_unseen else 0}", is_scorable=True)
     return {next(iter(levels.derived)): joined_by("+", addends, "")} | features
 

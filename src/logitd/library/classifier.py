@@ -18,9 +18,10 @@ from logitd.core.model.effects import effects_of
 from logitd.core.model.migration import opened
 from logitd.core.model.predict import Prediction, heading_of, predict
 from logitd.core.model.train import train
-from logitd.core.options import ByError, ElasticNet, PredictOptions
+from logitd.core.options import ElasticNet, PredictOptions
 from logitd.core.schema import Notice
 from logitd.core.solvers.likelihood import probability
+from logitd.core.threshold_options import ByError
 from logitd.exports.dialects import DIALECTS, DialectName
 from logitd.exports.prediction_table import prediction_table
 from logitd.exports.scorecard import Scale, scorecard_of

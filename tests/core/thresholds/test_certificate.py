@@ -6,7 +6,7 @@ from scipy.special import expit
 from scipy.stats import binom
 
 from logitd.core.errors import InputError
-from logitd.core.options import ByError
+from logitd.core.threshold_options import ByError
 from logitd.core.thresholds.certificate import certify
 from logitd.core.thresholds.risk_test import Evidence, Labelling
 from tests.core.helpers import codes, cv, fit, prediction, probabilities, simulate

@@ -7,7 +7,7 @@ import pytest
 from scipy.special import expit
 
 from logitd.core.evaluation.selection import _scarce
-from logitd.core.options import Band
+from logitd.core.threshold_options import Band
 from tests.service.lifecycle.loans import WISH, codes, csv, loans
 
 NEW = loans(6_000, 1, intercept=-1.8)
