@@ -1,5 +1,7 @@
 """The share of rows decided under a certificate, beside MAPIE's risk control on the same draws."""
 
+from typing import NamedTuple
+
 import numpy as np
 from mapie.risk_control import BinaryClassificationController, FWERFixedSequenceTesting
 
@@ -13,6 +15,7 @@ from logitd.core.data.table import Table
 from logitd.core.limits import Limits
 from logitd.core.options import FitOptions
 from logitd.core.solvers.likelihood import probability
+from logitd.core.thresholds.bands import LABELS
 from logitd.core.thresholds.calibration import fit_with_thresholds
 
 _DRAWS, _ROWS, _CONFIDENCE = 40, 4_000, 0.9
@@ -21,7 +24,18 @@ _GRIDS = {
     "20 cuts": np.linspace(0.5, 0.975, 20),
     "10 cuts": np.linspace(0.5, 0.95, 10),
 }
+_RECALL_GRIDS = {
+    "default grid": _GRIDS["default grid"],
+    "100 cuts on the log scale": np.geomspace(1e-4, 0.5, 100),
+    "20 cuts on the log scale": np.geomspace(1e-4, 0.5, 20),
+}
 _METHODS = ("bonferroni_holm", "fixed_sequence", "five starts", "split_fixed_sequence")
+
+
+class _Risk(NamedTuple):
+    name: str
+    target: float
+    confidence: float
 
 
 def _population(rows: int, seed: int, strength: float, intercept: float) -> Data:
@@ -32,14 +46,14 @@ def _population(rows: int, seed: int, strength: float, intercept: float) -> Data
 
 
 def _mapie_cut(
-    chances: Floats, y: Floats, aside: Mask, target: float, grid: Floats, method: str
+    chances: Floats, y: Floats, aside: Mask, risk: _Risk, grid: Floats, method: str
 ) -> float:
-    """One side, as precision. The other is the same with the classes swapped."""
+    """A cut for the label positive. The other is the same with the classes swapped."""
     controller = BinaryClassificationController(
         lambda scores: np.column_stack([1 - np.ravel(scores), np.ravel(scores)]),
-        "precision",
-        1 - target,
-        (1 + _CONFIDENCE) / 2,
+        risk.name,
+        1 - risk.target,
+        risk.confidence,
         list_predict_params=grid,
         fwer_method=FWERFixedSequenceTesting(5) if method == "five starts" else method,
     )
@@ -52,50 +66,59 @@ def _mapie_cut(
     return np.inf if best is None else float(best)
 
 
-def _compare(strength: float, intercept: float, positive: float, negative: float) -> None:
+def _compare(title: str, strength: float, intercept: float, rows: int, **targets: float) -> None:
     everyone = _population(50_000, 0, strength, intercept)
-    wish = {
-        "max_error": {"among_positive": positive, "among_negative": negative},
-        "confidence": _CONFIDENCE,
-    }
+    wish = {"max_error": targets, "confidence": _CONFIDENCE}
     options = FitOptions.model_validate({"thresholds": wish, "calibration_share": 0.5})
     ours: list[float] = []
     theirs: dict[str, list[float]] = {}
     for seed in range(1, _DRAWS + 1):
-        data = _population(_ROWS, seed, strength, intercept)
+        data = _population(rows, seed, strength, intercept)
         samples = training_rows(TrainingData(data.dataset().partitioned()), options).parts
         thresholded = fit_with_thresholds(samples, options, Limits())
         held_out = samples.derive(calibration_split(samples, 0.5, options.seed).held_out)
-        aside = np.isin(np.arange(_ROWS), held_out.gather(lambda rows: rows.positions))
+        aside = np.isin(np.arange(rows), held_out.gather(lambda rows: rows.positions))
         seen, future = (
             probability(thresholded.fit.predictor.score(Table.of(data.names, each.X), None).logits)
             for each in (data, everyone)
         )
-        ours.append(
-            float(
-                np.mean(
-                    (future >= (thresholded.band.up or 2)) | (future < (thresholded.band.down or 0))
-                )
-            )
-        )
-        for name, grid in _GRIDS.items():
+        labels = thresholded.rule.labels(future, None, {})
+        ours.append(float(np.mean(labels != LABELS.index("undecided"))))
+        for name, grid in (_RECALL_GRIDS if "missed" in targets else _GRIDS).items():
             for method in _METHODS:
-                up = _mapie_cut(seen, data.y, aside, positive, grid, method)
-                down = 1 - _mapie_cut(1 - seen, 1 - data.y, aside, negative, grid, method)
-                theirs.setdefault(f"{method}, {name}", []).append(
-                    float(np.mean((future >= up) | (future <= down)))
-                )
+                up, down = _mapie_band(seen, data.y, aside, targets, grid, method)
+                share = float(np.mean((future >= up) | (future <= down)))
+                theirs.setdefault(f"{method}, {name}", []).append(share)
     shares = {name: float(np.mean(found)) for name, found in theirs.items()}
-    own = float(np.mean(ours))
-    title = f"Logit {intercept:g} ± {strength:g}, targets {positive:.0%} and {negative:.0%}"
+    own, title = float(np.mean(ours)), f"Logit {intercept:g} ± {strength:g}, {title}"
     best, default = max(shares, key=shares.__getitem__), next(iter(shares))
     for path, set_up, share in ((title, best, shares[best]), ("", "its defaults", shares[default])):
         against = f"MAPIE ({set_up}): {share:.1%}"
         verdict(path, f"{own:.1%}", against, own / share if share else np.inf)
 
 
+def _mapie_band(
+    chances: Floats, y: Floats, aside: Mask, targets: dict[str, float], grid: Floats, method: str
+) -> tuple[float, float]:
+    if "missed" in targets:
+        recall = _Risk("recall", targets["missed"], _CONFIDENCE)
+        cut = _mapie_cut(chances, y, aside, recall, grid, method)
+        return np.inf, cut if cut < np.inf else -np.inf
+    up, down = (_Risk("precision", target, (1 + _CONFIDENCE) / 2) for target in targets.values())
+    return (
+        _mapie_cut(chances, y, aside, up, grid, method),
+        1 - _mapie_cut(1 - chances, 1 - y, aside, down, grid, method),
+    )
+
+
 def run() -> None:
     header()
-    _compare(1.6, -1.2, 0.2, 0.05)
-    _compare(2.5, -1.5, 0.1, 0.05)
-    _compare(2.0, 0.0, 0.05, 0.05)
+    for strength, intercept, up, down in (
+        (1.6, -1.2, 0.2, 0.05),
+        (2.5, -1.5, 0.1, 0.05),
+        (2, 0, 0.05, 0.05),
+    ):
+        title = f"targets {up:.0%} and {down:.0%}"
+        _compare(title, strength, intercept, _ROWS, among_positive=up, among_negative=down)
+    _compare("2% missed", 1.6, -1.2, _ROWS, missed=0.02)
+    _compare("5% missed, 40k rows", 2, -7, 10 * _ROWS, missed=0.05)

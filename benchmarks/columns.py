@@ -42,7 +42,7 @@ def posts(rows: int) -> Any:
     names = np.array(["".join(random.choice(letters, n)) for n in random.integers(3, 9, _WORDS)])
     effects = random.normal(0, 3, _WORDS) * (random.random(_WORDS) < 0.1)
     ends = random.integers(5, 36, rows).cumsum()
-    starts, used = np.append(0, ends[:-1]), _zipf(random, _WORDS, ends[-1])
+    starts, used = np.append(0, ends[:-1]), _zipf(random, _WORDS, int(ends[-1]))
     logits = np.add.reduceat(effects[used], starts)
     words = names.astype(object)[used].tolist()
     texts = [" ".join(words[start:end]) for start, end in zip(starts, ends, strict=True)]

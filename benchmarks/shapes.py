@@ -141,20 +141,19 @@ class _Trial:
 
     def scorecard_aucs(self) -> list[float]:
         """At most 6 bins, monotone the way that each column leans, and no pairs."""
-        names, known = [f"x{i}" for i in range(self.X.shape[1])], ~self.test
-        rises = [roc_auc_score(self.y[known], column) > 0.5 for column in self.X[known].T]
+        names = [f"x{i}" for i in range(self.X.shape[1])]
 
         def optbinning(X: Floats, y: Floats) -> Callable[[Floats], Floats]:
-            trends = {
-                name: {"monotonic_trend": "ascending" if up else "descending"}
-                for name, up in zip(names, rises, strict=True)
-            }
-            bins = BinningProcess(names, max_n_bins=6, binning_fit_params=trends)
+            bins = BinningProcess(
+                names,
+                max_n_bins=6,
+                binning_fit_params={name: {"monotonic_trend": "auto_asc_desc"} for name in names},
+                selection_criteria={"iv": {"strategy": "highest", "top": 10}},
+            )
             model = LogisticRegression(max_iter=1_000).fit(bins.fit_transform(X, y), y)
             return lambda new: np.asarray(model.predict_proba(bins.transform(new))[:, 1])
 
-        monotone = {name: "up" if up else "down" for name, up in zip(names, rises, strict=True)}
-        ours = partial(_logitd, max_bins=6, pairs=0, monotone=monotone)
+        ours = partial(_logitd, max_bins=6, monotone="auto", max_columns=10)
         return [roc_auc_score(self.y[self.test], self.of(each)[1]) for each in (ours, optbinning)]
 
 

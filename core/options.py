@@ -25,12 +25,14 @@ from logitd.core.option_types import (
     name_or_object,
 )
 from logitd.core.schema import Scalar, Strict
-from logitd.core.shape_options import Shapes
+from logitd.core.shape_options import MOST_BINS, Shapes
 from logitd.core.solver_options import Auto, GradientDescent, Newton, Sgd, Solver
 from logitd.core.threshold_options import Band, ByError, Thresholds
 
 WeightKind = Literal["frequency", "sampling"]
 Outside = Literal["withhold", "decide"]
+MOST_LABELS = 100
+Labels = Scalar | Annotated[list[Scalar], Field(min_length=1, max_length=MOST_LABELS)]
 
 
 def _check_share(share: float | None, thresholds: Thresholds | None) -> None:
@@ -96,8 +98,8 @@ NOT_WITH_SHAPES = {
 
 
 class FitOptions(Strict):
-    positive: Scalar | None = Field(None, description="The label that is the event")
-    negative: Scalar | None = Field(None, description="With `positive`: leave other classes out")
+    positive: Labels | None = Field(None, description="The label that is the event, or several")
+    negative: Labels | None = Field(None, description="With `positive`: leave other classes out")
     thresholds: Thresholds = Band(up=0.9, down=0.1)
     calibration_share: OpenShare | None = Field(
         None, description="The share of rows set aside to certify `max_error`"
@@ -128,6 +130,9 @@ class FitOptions(Strict):
     )
     vectors: Names = Field(
         [], description="Columns of lists of numbers, lists of strings, or objects of numbers"
+    )
+    order: dict[str, Annotated[list[Scalar], Field(min_length=2, max_length=MOST_BINS)]] = Field(
+        {}, description="A category's levels in their order, by column"
     )
     reference: dict[str, Scalar] = Field({}, description="The reference level, by column")
     interactions: list[Annotated[Names, Field(min_length=2, max_length=4)]] = Field(
@@ -213,9 +218,11 @@ class FitOptions(Strict):
 
     def named_columns(self) -> list[str]:
         """The features that an option speaks of."""
-        numeric = self.shapes.numeric_columns() if isinstance(self.shapes, Shapes) else []
-        named = [*self.categorical, *self.text, *self.dates, *self.vectors]
-        return [*named, *self.reference, *self.splines, *self.paired_columns(), *numeric]
+        named = [*self.categorical, *self.text, *self.dates, *self.vectors, *self.order]
+        named += [*self.reference, *self.splines, *self.paired_columns()]
+        if isinstance(self.shapes, Shapes):
+            named += [*self.shapes.directions, *self.shapes.numeric_columns()]
+        return named
 
 
 class CvOptions(FitOptions):
@@ -250,7 +257,9 @@ class PredictOptions(LabellingOptions):
 
 
 class ReviseOptions(Strict):
-    thresholds: Thresholds | None = Field(None, description="`max_error` needs fresh labelled rows")
+    thresholds: Thresholds | None = Field(
+        None, description="`max_error` needs fresh labelled rows, and `max_undecided` rows"
+    )
     recalibrate: Literal["intercept", "slope"] | None = Field(
         None, description="Refit the intercept, or that and one slope for the whole logit"
     )

@@ -18,8 +18,8 @@ from logitd.core.data.rows import Rows
 from logitd.core.data.spelling import class_key, plain, sort_order
 from logitd.core.data.table import GAP, Coded, Column, Dataset, Table
 from logitd.core.data.weights import WeightCheck, Weighting, check_weights
-from logitd.core.errors import InputError, listed, quoted
-from logitd.core.options import FitOptions
+from logitd.core.errors import InputError, listed
+from logitd.core.options import MOST_LABELS, FitOptions, Labels
 from logitd.core.schema import Notice, Scalar, Strict
 
 _KNOWN_PAIRS = [
@@ -35,13 +35,37 @@ class ClassCountError(InputError):
     pass
 
 
+def _each(labels: Scalar | list[Scalar]) -> list[Scalar]:
+    return labels if isinstance(labels, list) else [labels]
+
+
 class Classes(Strict):
-    positive: Scalar
-    negative: Scalar
+    positive: Labels
+    negative: Labels
+
+    @property
+    def are_merged(self) -> bool:
+        return isinstance(self.positive, list) or isinstance(self.negative, list)
+
+    @property
+    def labels(self) -> list[Scalar]:
+        return [*_each(self.positive), *_each(self.negative)]
+
+    @property
+    def names(self) -> tuple[str, str]:
+        """The negative class and the positive one, as a person would say them."""
+        negative, positive = (
+            [str(e) for e in _each(own)] for own in (self.negative, self.positive)
+        )
+        return _either(negative), _either(positive)
+
+    def sign_by_key(self) -> dict[str, float]:
+        signs = dict.fromkeys(map(class_key, _each(self.positive)), 1.0)
+        return signs | dict.fromkeys(map(class_key, _each(self.negative)), -1.0)
 
     def signs(self, y: Column) -> Floats:
         """1 for the positive class, -1 for the negative, 0 for any other, NaN for a gap."""
-        wanted = {class_key(self.positive): 1.0, class_key(self.negative): -1.0}
+        wanted = self.sign_by_key()
         if isinstance(y, Coded):
             return np.array([*(wanted.get(class_key(each), 0) for each in y.levels), np.nan])[
                 y.codes
@@ -50,6 +74,10 @@ class Classes(Strict):
         for value, sign in wanted.items():
             signs += (y == _as_number(value)) * sign
         return signs
+
+
+def _either(names: list[str]) -> str:
+    return " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def _as_number(value: str) -> float:
@@ -97,7 +125,7 @@ def training_rows(data: TrainingData, options: FitOptions) -> TrainingRows:
     if weighting.kind == "trials":
         classes, others = _classes_of_trials(found.weights, options, notices), 0
     else:
-        classes, others = _choose_classes(found.classes, options)
+        classes, others = _choose_classes(found.classes, options, notices)
     if 2 * max(found.gaps.values(), default=0) > found.rows:
         raise InputError(
             f"{notices[0].message}: over half of all. Send only complete rows", "missing"
@@ -151,7 +179,7 @@ def _distinct(y: Column) -> tuple[list[Scalar], list[int]]:
     if isinstance(y, Coded):
         counts = np.bincount(y.codes + 1, minlength=len(y.levels) + 1)[1:]
         present = np.flatnonzero(counts)[:_MOST_CLASSES]
-        return [y.levels[i] for i in present], counts[present].tolist()
+        return [y.levels[i] for i in present.tolist()], counts[present].tolist()
     ends = y.min(initial=np.inf), y.max(initial=-np.inf)
     values, counts = np.array(ends), np.array([np.count_nonzero(y == end) for end in ends])
     if counts.sum() != len(y):
@@ -161,36 +189,66 @@ def _distinct(y: Column) -> tuple[list[Scalar], list[int]]:
     return [plain(v) for v in values[:_MOST_CLASSES].tolist()], counts[:_MOST_CLASSES].tolist()
 
 
-def _choose_classes(counts: Counter[Any], options: FitOptions) -> tuple[Classes, int]:
-    """The classes, each in its commonest spelling, and how many rows have neither."""
+def _choose_classes(
+    counts: Counter[Any], options: FitOptions, notices: list[Notice]
+) -> tuple[Classes, int]:
+    """The classes, each label in its commonest spelling, and how many rows have neither."""
     spellings: dict[str, Scalar] = {}
     for (_, value), _ in counts.most_common():
         spellings.setdefault(class_key(value), value)
     values = list(spellings.values())
-    found = listed(values[i] for i in sort_order(values)) or "none"
-    for field in ("positive", "negative"):
-        if (value := getattr(options, field)) is not None and class_key(value) not in spellings:
-            raise InputError(f"{field} is {quoted(value)}, but the labels are {found}", field)
-    if options.positive is not None and options.negative is not None:
-        positive, negative = class_key(options.positive), class_key(options.negative)
-        if positive == negative:
-            raise InputError("`positive` and `negative` are the same label", "negative")
-    elif len(values) != 2:
+    spellings = {class_key(values[at]): values[at] for at in sort_order(values)}
+    found = listed(spellings.values()) or "none"
+    positive, negative = (_named(options, field, spellings) for field in ("positive", "negative"))
+    if positive.keys() & negative.keys():
+        raise InputError("`positive` and `negative` have the same label", "negative")
+    if not negative and len(values) != 2 and not isinstance(options.positive, list):
         way_out = " Name `positive` and `negative` to leave the others out" * (len(values) > 2)
         if len(values) > 2 and all(_as_number(each) >= 0 for each in spellings):
             way_out += ". If these are counts of events, or shares, give each row's `trials`"
         raise ClassCountError(
             f"the outcome needs two classes, and its labels are: {found}.{way_out}", "y"
         )
-    else:
-        positive = (
-            _event(spellings, found) if options.positive is None else class_key(options.positive)
-        )
-        (negative,) = spellings.keys() - {positive}
-    others = sum(
-        n for (_, value), n in counts.items() if class_key(value) not in (positive, negative)
-    )
-    return Classes(positive=spellings[positive], negative=spellings[negative]), others
+    if not positive:
+        event = _event(spellings, found)
+        positive = {event: spellings[event]}
+    negative = negative or _the_rest(positive, spellings, notices)
+    classes = Classes(positive=_one_or_list(positive), negative=_one_or_list(negative))
+    known = classes.sign_by_key()
+    return classes, sum(n for (_, value), n in counts.items() if class_key(value) not in known)
+
+
+def _named(options: FitOptions, field: str, spellings: dict[str, Scalar]) -> dict[str, Scalar]:
+    """By their keys. Of several labels, some may be absent from these rows."""
+    if (given := getattr(options, field)) is None:
+        return {}
+    labels = {class_key(each): spellings.get(class_key(each), each) for each in _each(given)}
+    if labels.keys().isdisjoint(spellings):
+        found = listed(spellings.values()) or "none"
+        raise InputError(f"{field} is {listed(_each(given))}, but the labels are {found}", field)
+    return labels
+
+
+def _the_rest(
+    positive: dict[str, Scalar], spellings: dict[str, Scalar], notices: list[Notice]
+) -> dict[str, Scalar]:
+    rest = {key: label for key, label in spellings.items() if key not in positive}
+    if not 0 < len(rest) <= MOST_LABELS:
+        message = f"`positive` leaves {len(rest):,} labels, and the other class takes 1 to"
+        raise InputError(f"{message} {MOST_LABELS}", "positive")
+    if len(rest) > 1:
+        # A misspelt event would become a non-event.
+        if absent := [label for key, label in positive.items() if key not in spellings]:
+            message = f"no row has {listed(absent)}, and the other labels are "
+            raise InputError(f"{message}{listed(rest.values())}: name `negative` too", "negative")
+        message = f"{listed(rest.values())} count as negative. To leave some out, name `negative`"
+        notices.append(Notice(code="classes_merged", message=message))
+    return rest
+
+
+def _one_or_list(labels: dict[str, Scalar]) -> Scalar | list[Scalar]:
+    values = list(labels.values())
+    return values if len(values) > 1 else values[0]
 
 
 def default_event(labels: Sequence[str]) -> str | None:
@@ -221,7 +279,9 @@ def rows_with_class(
     sign = classes.signs(data.roles["y"])
     weights, offset = data.numbers("weights"), data.numbers("offset")
     keys = {role: _sortable(data.roles[role]) for role in KEYS if role in data.roles}
-    rows = Rows(data.table, sign, weights, offset, keys, data.start, None, weighting.kind)
+    rows = Rows(
+        data.table, sign, weights, offset, keys, data.start, None, weighting.kind, data.costs
+    )
     is_unknown = np.isnan(sign) & with_unknown
     if (trials := data.numbers("trials")) is not None:
         events = weighting.events(data)

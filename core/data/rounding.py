@@ -28,7 +28,7 @@ def least_alike(numbers: ArrayLike) -> Floats:
 
 
 def greatest_alike(numbers: ArrayLike) -> Floats:
-    return -least_alike(np.negative(numbers, dtype=float))
+    return -least_alike(-np.asarray(numbers, float))
 
 
 def both_precisions(number: float) -> tuple[float, float]:

@@ -1,13 +1,14 @@
 """Rows that have an outcome: the unit that every pass over the data works on."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Generic, Literal, Protocol, Self, TypeVar
 
 import numpy as np
 
 from logitd.core.arrays import Array, Floats, Ints, Mask
 from logitd.core.data.partitions import Partitions
+from logitd.core.data.table import CostColumns
 from logitd.core.options import WeightKind
 
 
@@ -43,6 +44,7 @@ class Rows(Generic[X]):
     kept: Ints | None = None
     #: With trials, an input row becomes two: its events and its non-events, weighted by number.
     weight_kind: Literal[WeightKind, "trials"] | None = None
+    costs: CostColumns = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.sign)
@@ -100,6 +102,7 @@ class Rows(Generic[X]):
             self.start,
             self.positions[rows],
             self.weight_kind,
+            {name: own[rows] for name, own in self.costs.items()},
         )
 
     def with_features(self, x: Encoded) -> "Rows[Encoded]":
@@ -112,6 +115,7 @@ class Rows(Generic[X]):
             self.start,
             self.kept,
             self.weight_kind,
+            self.costs,
         )
 
     def with_weights(self, weights: Floats) -> "Rows[X]":

@@ -84,7 +84,7 @@ def _deal_groups(parts: Partitions[Rows[X]], count: int, seed: int, *, stratify:
     lots = np.random.default_rng(seed).permutation(len(sizes))
     order = np.lexsort((lots, -np.log2(sizes).astype(int), ~has_event & stratify))
     lap, seat = np.divmod(np.argsort(order), count)
-    return np.where(lap % 2, count - 1 - seat, seat)[groups]
+    return np.asarray(np.where(lap % 2, count - 1 - seat, seat)[groups])
 
 
 def _in_time_order(parts: Partitions[Rows[X]], shares: Array) -> list[Fold]:

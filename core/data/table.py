@@ -39,6 +39,8 @@ class Coded:
 Column = Floats | Coded
 #: Text and tags are bags. Dates and vectors are matrices, with a row for each row.
 Other = Floats | Bags
+#: By the name of each column that holds a cost. NaN for a cell that holds none.
+CostColumns = Mapping[str, Floats]
 
 
 @dataclass(slots=True)
@@ -78,6 +80,19 @@ class Table:
         numbers = self.numbers[rows] if isinstance(rows, slice) else take_rows(self.numbers, rows)
         codes, others = self.codes[:, rows], {name: own[rows] for name, own in self.others.items()}
         return Table(self.names, numbers, codes, self.levels, self.orders, others, self.is_derived)
+
+    def only(self, wanted: Collection[str]) -> "Table":
+        if all(name in wanted for name in self.names):
+            return self
+        return Table(
+            [name for name in self.names if name in wanted],
+            self.numbers[:, [name in wanted for name in self.numeric_names]],
+            self.codes[np.array([name in wanted for name in self.levels], bool)],
+            {name: own for name, own in self.levels.items() if name in wanted},
+            self.orders,
+            {name: own for name, own in self.others.items() if name in wanted},
+            self.is_derived,
+        )
 
     def column(self, name: str) -> Column:
         if name in self.levels:
@@ -123,6 +138,7 @@ class Dataset:
     #: Set where the weights are those of the model's own column, which the request did not name.
     weight_kind: Literal["sampling"] | None = None
     notices: Sequence[Notice] = ()
+    costs: CostColumns = field(default_factory=dict)
 
     def numbers(self, role: str) -> Floats | None:
         column = self.roles.get(role)
@@ -138,6 +154,7 @@ class Dataset:
                 self.table.take(rows),
                 {role: column[rows] for role, column in self.roles.items()},
                 self.start + rows.start,
+                costs={name: own[rows] for name, own in self.costs.items()},
             )
             for rows in cuts(len(self.table), len(self.table.names))
         ]

@@ -51,7 +51,7 @@ class LetterGroups(NamedTuple):
         keys = np.empty((LONGEST_GROUP, size), np.uint64)
         for at, place in enumerate(_PLACES):
             np.multiply(letters[at : at + size], place, out=keys[at])
-        keys = keys.cumsum(axis=0)[SHORTEST_GROUP - 1 :]
+        keys = keys.cumsum(axis=0, dtype=np.uint64)[SHORTEST_GROUP - 1 :]
         # No space lies inside a group.
         inner = range(SHORTEST_GROUP - 2, LONGEST_GROUP - 1)
         fits = np.array([spaces[last : last + size] == spaces[:size] for last in inner])

@@ -100,7 +100,9 @@ class Separation:
 
     def _probe(self) -> Floats:
         """A direction that moves every row that any direction in the space moves."""
-        return self.basis @ np.random.default_rng(0).standard_normal(self.basis.shape[1])
+        return np.asarray(
+            self.basis @ np.random.default_rng(0).standard_normal(size=(self.basis.shape[1],))
+        )
 
     def _counterexamples(self, direction: Floats) -> Floats:
         """The rows, signed by class, that `direction` is furthest from separating."""
@@ -112,7 +114,7 @@ class Separation:
             return rows.x.matrix() * rows.sign[:, None]
 
         rows = _unit_rows(self._problem.blocks.gather(worst))
-        return rows[np.argsort(rows @ direction, kind="stable")[:most]]
+        return np.asarray(rows[np.argsort(rows @ direction, kind="stable")[:most]])
 
 
 def columns_moved_by(directions: Floats, columns: Ints, scaling: Scaling) -> Ints:

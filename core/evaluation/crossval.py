@@ -29,10 +29,11 @@ from logitd.core.limits import Limits
 from logitd.core.options import CvOptions
 from logitd.core.schema import Notice, Scalar, Tolerant
 from logitd.core.solvers.likelihood import probability
-from logitd.core.threshold_options import Band, ByError
-from logitd.core.thresholds.bands import LABELS, Label, band_notices, fixed_band, label_codes
+from logitd.core.threshold_options import Band, ByError, Costs, capacity_in, costs_in
+from logitd.core.thresholds.bands import LABELS, Label, band_notices
 from logitd.core.thresholds.calibration import Thresholded, fit_with_thresholds
 from logitd.core.thresholds.certificate import Certificate
+from logitd.core.thresholds.rule import AppliedCosts, Rule
 
 
 class FoldResult(Tolerant):
@@ -41,7 +42,8 @@ class FoldResult(Tolerant):
     estimator: EstimatorName
     converged: bool
     metrics: Metrics
-    thresholds: Band
+    thresholds: Band | None
+    costs: AppliedCosts | None = None
     strength: float | None
     certificate: Certificate | None
 
@@ -59,7 +61,9 @@ class CrossValidation(Tolerant):
     rows_withheld: int = Field(0, description="Held-out rows that training said nothing about")
     left_out: list[LeftOut] = Field([], description="Columns that were not taken for features")
     classes: Classes
-    thresholds: Band | None = Field(description="Null where each fold certifies its own")
+    thresholds: Band | None = Field(description="Null where each fold, or each row, has its own")
+    costs: Costs | None = None
+    max_undecided: float | None = None
     warnings: list[Notice]
     options: dict[str, JsonValue] = Field({}, description="The request's fields, without its rows")
     data: DataRecord | None = None
@@ -103,7 +107,8 @@ def cross_validate(data: TrainingData, options: CvOptions, limits: Limits) -> Cr
     pooled, ranking = _pooled(outcomes, options.repeats)
     metrics = held_out_metrics(pooled, ranking, independent=independent)
     accuracies = [outcome.result.metrics.accuracy or 0.0 for outcome in outcomes]
-    band = None if isinstance(options.thresholds, ByError) else fixed_band(options.thresholds)
+    wish, capacity = options.thresholds, capacity_in(options.thresholds)
+    band = None if isinstance(wish, ByError) or capacity is not None else Rule.of(wish).band
     result = CrossValidation(
         accuracy=float(np.mean(accuracies)),
         error=1 - float(np.mean(accuracies)),
@@ -122,6 +127,8 @@ def cross_validate(data: TrainingData, options: CvOptions, limits: Limits) -> Cr
         left_out=data.left_out,
         classes=training.classes,
         thresholds=band,
+        costs=costs_in(wish),
+        max_undecided=capacity,
         warnings=[
             *training.notices,
             *screen(training, options),
@@ -165,9 +172,9 @@ def _scored_fold(
     *,
     independent: bool,
 ) -> _Outcome:
-    predictor, band, estimate = (
+    predictor, rule, estimate = (
         thresholded.fit.predictor,
-        thresholded.band,
+        thresholded.rule,
         thresholded.fit.estimate,
     )
     exact, wanted = parts.in_memory, options.predictions
@@ -178,8 +185,10 @@ def _scored_fold(
         predictions = []
         if wanted:
             chances = probability(scored.logits)
-            predictions = [(rows.positions, chances, label_codes(band, chances, scored.withheld))]
-        counted = tally(rows, scored.logits, band, scored.withheld, exact=exact)
+            predictions = [
+                (rows.positions, chances, rule.labels(chances, scored.withheld, rows.costs))
+            ]
+        counted = tally(rows, scored.logits, rule, scored.withheld, exact=exact)
         return round(rows.counts.sum()), counted, predictions
 
     rows, total, predictions = parts.total(score)
@@ -188,7 +197,8 @@ def _scored_fold(
         estimator=estimate.name,
         converged=estimate.converged,
         metrics=held_out_metrics(total, total.ranking(), independent=independent),
-        thresholds=band,
+        thresholds=rule.band,
+        costs=rule.costs,
         strength=estimate.strength,
         certificate=thresholded.certificate,
     )
@@ -204,6 +214,7 @@ def _pooled(outcomes: list[_Outcome], repeats: int) -> tuple[Tally, Ranking]:
     mean = Tally(
         total.confusion / repeats,
         total.sums / repeats,
+        total.costs / repeats,
         total.unscored_rows / repeats,
         total.withheld_rows / repeats,
         [each.divided(repeats) for each in total.withheld],
@@ -222,9 +233,14 @@ def _fold_notices(outcomes: list[_Outcome], pooled: Tally) -> list[Notice]:
         Notice(code=code, message=f"in {len(found)} of {len(outcomes)} folds, {found[min(found)]}")
         for code, found in by_code.items()
     ]
+    has_costs = outcomes[0].result.thresholds is None
     for code, rows, cause in (
         ("unscored", pooled.unscored_rows, "had a gap or an unseen level"),
-        ("withheld", pooled.withheld_rows, "were unlike any in their fold's training"),
+        (
+            "withheld",
+            pooled.withheld_rows,
+            "lacked a cost, or " * has_costs + "were unlike any in their fold's training",
+        ),
     ):
         if rows:
             message = f"{math.ceil(rows):,} held-out rows {cause}, and count as undecided"

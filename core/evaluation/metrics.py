@@ -15,8 +15,8 @@ from logitd.core.evaluation.reliability import calibration_line
 from logitd.core.inference.wald import Z_95
 from logitd.core.schema import Tolerant, Whole
 from logitd.core.solvers.likelihood import RowTerms, probability
-from logitd.core.threshold_options import Band
-from logitd.core.thresholds.bands import LABELS, label_codes
+from logitd.core.thresholds.bands import LABELS
+from logitd.core.thresholds.rule import Rule
 
 
 class LabelCounts(Tolerant):
@@ -45,6 +45,9 @@ class Metrics(Tolerant):
     decided_accuracy: float | None
     binary_accuracy: float | None = Field(description="With one cut, at 0.5")
     confusion: Confusion
+    missed: float | None = Field(None, description="The share of positive rows labelled negative")
+    false_alarms: float | None = Field(None, description="Of negative rows, labelled positive")
+    cost: float | None = Field(None, description="The mean, where the thresholds have `costs`")
     auc: float | None
     log_loss: float | None
     brier: float | None
@@ -58,6 +61,8 @@ class Tally(NamedTuple):
     confusion: Floats
     #: Over the scored rows: their weight, that of those right at 0.5, log loss, squared error.
     sums: Floats
+    #: Over the rows whose cost is known: their weight, and that cost.
+    costs: Floats
     unscored_rows: float
     withheld_rows: float
     #: The withheld rows, which are among the scored ones.
@@ -74,7 +79,7 @@ class Tally(NamedTuple):
 
 
 def tally(
-    rows: Rows[X], logit: Floats, band: Band, withheld: Mask | None = None, *, exact: bool
+    rows: Rows[X], logit: Floats, rule: Rule, withheld: Mask | None = None, *, exact: bool
 ) -> Tally:
     """A NaN logit is an unscored row."""
     sign, weights, chance, grid = (
@@ -83,7 +88,11 @@ def tally(
         probability(logit),
         EXACT if exact else BINNED,
     )
-    labels = label_codes(band, chance, withheld)
+    withheld = rule.withheld(logit, withheld, rows.costs)
+    labels, costs = rule.labels(chance, withheld, rows.costs), np.zeros(2)
+    if prices := rule.prices(rows.costs):
+        incurred = prices.incurred(labels, sign > 0)
+        costs = np.array([~np.isnan(incurred), np.nan_to_num(incurred)]) @ rows.repeats
     confusion = np.bincount(labels + 3 * (sign > 0), weights, 6).reshape(2, 3).astype(float)
     unscored_rows, withheld_rows, held = 0.0, 0.0, []
     if withheld is not None and withheld.any():
@@ -98,7 +107,7 @@ def tally(
     right = (chance >= 0.5) == (sign > 0)
     sums = np.array([repeats.sum(), repeats @ right, terms.loss(), repeats @ terms.miss() ** 2])
     scores = [(logit, sign, weights)] if exact else Ranking.of(logit, sign, weights, grid)
-    return Tally(confusion, sums, unscored_rows, withheld_rows, held, scores)
+    return Tally(confusion, sums, costs, unscored_rows, withheld_rows, held, scores)
 
 
 def label_metrics(counts: Floats) -> dict[str, Any]:
@@ -110,6 +119,8 @@ def label_metrics(counts: Floats) -> dict[str, Any]:
         "coverage": ratio(decided, rows),
         "decided_accuracy": ratio(right, decided),
         "confusion": Confusion(positive=positive, negative=negative),
+        "missed": ratio(counts[1, 0], counts[1].sum()),
+        "false_alarms": ratio(counts[0, 2], counts[0].sum()),
     }
 
 
@@ -117,6 +128,7 @@ def metrics_of(total: Tally, ranking: Ranking) -> Metrics:
     scored, right_at_half, loss, squared_error = total.sums
     return Metrics(
         **label_metrics(total.confusion),
+        cost=ratio(total.costs[1], total.costs[0]),
         binary_accuracy=ratio(right_at_half, total.confusion.sum()),
         auc=finite(ranking.auc()),
         log_loss=ratio(loss, scored),

@@ -55,16 +55,14 @@ def regression(blocks: list[Block], start: Floats) -> Regression | None:
 
 
 def _on_logit(
-    ranking: Ranking, encode: Callable[[Floats], Floats], start: Floats
+    ranking: Ranking, encode: Callable[[Floats], Floats], start: Floats, *, is_offset: bool = False
 ) -> Regression | None:
-    if ranking.is_separated():
-        return None
     blocks = [
         Rows(
             plain_design(encode(ranking.logits[rows])),
             np.full(len(rows), sign),
             weights[rows],
-            None,
+            ranking.logits[rows] if is_offset else None,
             {},
             0,
         )
@@ -77,7 +75,16 @@ def _on_logit(
 
 def calibration_line(ranking: Ranking) -> Regression | None:
     """Its intercept and slope are ideally 0 and 1."""
+    if ranking.is_separated():
+        return None
     return _on_logit(ranking, lambda logits: logits[:, None], np.array([0.0, 1.0]))
+
+
+def calibration_shift(ranking: Ranking) -> Regression | None:
+    """Calibration in the large: the intercept where the slope is held at 1."""
+    if not ranking.running[:, -1].all():
+        return None
+    return _on_logit(ranking, lambda each: np.empty((len(each), 0)), np.zeros(1), is_offset=True)
 
 
 def calibration_curve(ranking: Ranking, *, independent: bool) -> list[CalibrationPoint]:

@@ -80,7 +80,7 @@ class Selection:
 
 
 def selection_of(
-    rows: Rows[X], chances: Floats, labels: Ints, band: Band, usual: Floats | None
+    rows: Rows[X], chances: Floats, labels: Ints, band: Band | None, usual: Floats | None
 ) -> Selection | None:
     """`rows` have the sign 0 where they lack an outcome, and the arrays are by their positions.
 
@@ -102,13 +102,14 @@ def selection_of(
     return Selection(pending, scarce) if scarce or pending.any() else None
 
 
-def usual_shares(metrics: Metrics, band: Band) -> Floats:
+def usual_shares(metrics: Metrics, band: Band | None) -> Floats:
     """Of each label, among the rows that a model was measured on."""
     by_class = [dict(each) for each in (metrics.confusion.negative, metrics.confusion.positive)]
     counts = np.array([sum(each[label] for each in by_class) for label in LABELS], float)
     if metrics.coverage is None:
         # The model was revised on selected rows itself, and so does not know its own shares.
-        counts = np.array([band.down is not None, band.up != band.down, band.up is not None], float)
+        given = [band.down is not None, band.up != band.down, band.up is not None] if band else []
+        counts = np.array(given or [True, False, True], float)
     return np.asarray(counts / (counts.sum() or 1))
 
 
@@ -124,7 +125,9 @@ def _is_short(cells: Ints, has_outcome: Mask, counts: Floats) -> Mask:
     return np.asarray((high < _FAIR_SHARE * low.max())[cells])
 
 
-def _scarce(chances: Floats, shares: Floats, rows: float, band: Band, usual: Floats) -> list[int]:
+def _scarce(
+    chances: Floats, shares: Floats, rows: float, band: Band | None, usual: Floats
+) -> list[int]:
     """Drift too can make a label rare, but then the rows thin out smoothly at its threshold."""
     low, high = np.array([wilson_interval(share, rows, _SURELY) for share in shares]).T
     is_due = rows * usual > -math.log(_BY_CHANCE)
@@ -135,8 +138,9 @@ def _scarce(chances: Floats, shares: Floats, rows: float, band: Band, usual: Flo
         return []
     rising = np.sort(chances[(chances > 0) & (chances < 1)])
     logits = np.log(rising / (1 - rising))
-    by_label = np.split(logits, rising.searchsorted([band.down or 0, band.up or 1]))
-    if any(map(_is_lumpy, by_label)):
+    cuts = rising.searchsorted([band.down or 0, band.up or 1] if band else [])
+    # Where each row has its own costs, no one threshold could show an abrupt end.
+    if band is None or any(map(_is_lumpy, np.split(logits, cuts))):
         is_cut_off = (is_rare & ((kept < _GONE) | (shares == 0)) & (usual > _MATTERS)).any()
     else:
         # Outcomes come late, so an earlier version's threshold may have chosen these rows.

@@ -9,7 +9,7 @@ from logitd.core.arrays import Floats, finite, ratio
 from logitd.core.evaluation.metrics import Metrics, Tally, held_out_metrics, wilson_interval
 from logitd.core.evaluation.plot_data import CUTS
 from logitd.core.evaluation.ranking import Ranking
-from logitd.core.evaluation.reliability import calibration_line
+from logitd.core.evaluation.reliability import calibration_line, calibration_shift
 from logitd.core.inference.wald import Z_95
 from logitd.core.schema import Tolerant
 from logitd.core.solvers.likelihood import RowTerms, log_odds, probability
@@ -25,6 +25,20 @@ class ValidationMetrics(Metrics):
     observed_over_expected: float | None = Field(
         description="Events, over their probabilities' sum"
     )
+    calibration_in_the_large: float | None = Field(
+        None, description="What the logit would have to be shifted by"
+    )
+    sensitivity: float | None = Field(None, description="Of all positive rows, undecided ones too")
+    specificity: float | None = Field(None, description="Of all negative rows, undecided ones too")
+    positive_predictive_value: float | None = None
+    negative_predictive_value: float | None = None
+    missed_ci: Interval95 = None
+    false_alarms_ci: Interval95 = None
+    sensitivity_ci: Interval95 = None
+    specificity_ci: Interval95 = None
+    positive_predictive_value_ci: Interval95 = None
+    negative_predictive_value_ci: Interval95 = None
+    calibration_in_the_large_ci: Interval95 = None
     accuracy_ci: Interval95 = None
     coverage_ci: Interval95 = None
     decided_accuracy_ci: Interval95 = None
@@ -62,8 +76,14 @@ def validation_metrics(total: Tally, ranking: Ranking, *, independent: bool) -> 
     usual = held_out_metrics(total, ranking, independent=independent)
     (negatives, events), running = ranking.running[:, -1], ranking.running
     flagged, caught = running[:, -1].sum() - running[:, :-1].sum(axis=0), events - running[1, :-1]
+    shift, counts = calibration_shift(ranking), total.confusion
     metrics = ValidationMetrics(
         **dict(usual),
+        calibration_in_the_large=float(shift.coef[0]) if shift else None,
+        sensitivity=ratio(counts[1, 2], counts[1].sum()),
+        specificity=ratio(counts[0, 0], counts[0].sum()),
+        positive_predictive_value=ratio(counts[1, 2], counts[:, 2].sum()),
+        negative_predictive_value=ratio(counts[0, 0], counts[:, 0].sum()),
         ks=finite(np.abs(running[0] / negatives - running[1] / events).max()),
         average_precision=ratio(ranking.positive @ (caught / np.maximum(flagged, 1e-300)), events),
         event_rate=ratio(total.confusion[1].sum(), total.confusion.sum()),
@@ -74,6 +94,9 @@ def validation_metrics(total: Tally, ranking: Ranking, *, independent: bool) -> 
     if not independent:
         return metrics
     intervals = _intervals(metrics, total, ranking)
+    if shift:
+        reach = Z_95 * np.sqrt(shift.covariance[0, 0])
+        intervals["calibration_in_the_large"] = shift.coef[0] + np.array([-reach, reach])
     known = {
         f"{name}_ci": (float(ends[0]), float(ends[1]))
         for name, ends in intervals.items()
@@ -83,13 +106,21 @@ def validation_metrics(total: Tally, ranking: Ranking, *, independent: bool) -> 
 
 
 def _intervals(metrics: ValidationMetrics, total: Tally, ranking: Ranking) -> dict[str, Floats]:
-    rows, decided = total.confusion.sum(), total.confusion[:, ::2].sum()
+    counts = total.confusion
     (negatives, events), both_ways = ranking.running[:, -1], np.array([-Z_95, Z_95])
-    intervals = {
-        name: wilson_interval(getattr(metrics, name), rows)
-        for name in ("accuracy", "coverage", "binary_accuracy", "event_rate")
+    shares_of = {
+        ("accuracy", "coverage", "binary_accuracy", "event_rate"): counts,
+        ("decided_accuracy",): counts[:, ::2],
+        ("sensitivity", "missed"): counts[1],
+        ("specificity", "false_alarms"): counts[0],
+        ("positive_predictive_value",): counts[:, 2],
+        ("negative_predictive_value",): counts[:, 0],
     }
-    intervals["decided_accuracy"] = wilson_interval(metrics.decided_accuracy, decided)
+    intervals = {
+        name: wilson_interval(getattr(metrics, name), rows.sum())
+        for names, rows in shares_of.items()
+        for name in names
+    }
     weights = np.concatenate([ranking.negative, ranking.positive])
     terms = RowTerms(np.tile(ranking.logits, 2), np.repeat([-1.0, 1.0], len(ranking.logits)), None)
     for name, values in (("log_loss", terms.losses()), ("brier", terms.miss() ** 2)):

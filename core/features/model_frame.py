@@ -112,6 +112,7 @@ def _check_classes(summary: ColumnSummary, options: FitOptions) -> None:
 
 def _check_names(table: Table, options: FitOptions) -> None:
     shapes = options.shape_options or Shapes()
+    in_order = [*table.numeric_names, *table.orders, *options.order]
     for field, used, allowed, kind in (
         (
             "shapes" if options.shapes else "interactions",
@@ -120,6 +121,8 @@ def _check_names(table: Table, options: FitOptions) -> None:
             "features",
         ),
         ("shapes", shapes.numeric_columns(), table.numeric_names, "numeric features"),
+        ("shapes", shapes.directions, in_order, "numeric or ordered features (see `order`)"),
+        ("order", options.order, table.levels, "categorical features"),
         ("splines", options.splines, table.numeric_names, "numeric features"),
         ("reference", options.reference, table.levels, "categorical features"),
     ):

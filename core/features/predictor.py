@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Generic, TypeVar
 
@@ -51,6 +51,9 @@ class Scored:
     def at(self, rows: Ints) -> tuple[Floats, Mask | None]:
         """Those rows' logits, and which of them are withheld."""
         return self.logits[rows], None if self.withheld is None else self.withheld[rows]
+
+    def with_doubts(self, doubts: list[Doubt], withheld: Mask | None) -> "Scored":
+        return replace(self, doubts=[*self.doubts, *doubts], withheld=withheld)
 
     def reasons(self, inputs: Inputs, *, scorable: bool) -> list[RowReason]:
         """The first doubt about each unscored row, or about each withheld one."""

@@ -44,7 +44,7 @@ def covariance_of(fit: LinearFit) -> Floats | None:
     if problem.precision is not None:
         # A pure level's residuals are all tiny, so without its prior it would look certain.
         meat += problem.precision
-    return bread @ meat @ bread
+    return np.asarray(bread @ meat @ bread)
 
 
 def _squared_scores(block: Block, coef: Floats) -> Floats:

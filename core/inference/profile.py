@@ -82,7 +82,9 @@ class _Profile:
     def _moved(self, start: Floats, target: Floats) -> Floats:
         """`start`, with the held coefficient as `target` has it."""
         push = self._contrast * np.isin(np.arange(len(start)), self._estimate.problem.columns)
-        return start + push * (self._contrast @ (target - start)) / (self._contrast @ push)
+        return np.asarray(
+            start + push * (self._contrast @ (target - start)) / (self._contrast @ push)
+        )
 
     def _best_optimum(self, found: Descent) -> Descent:
         """Firth's objective can have several optima, and the one followed may be overtaken."""

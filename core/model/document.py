@@ -14,6 +14,7 @@ from logitd.core.model.report import Findings, Report
 from logitd.core.model.scoring import Scoring
 from logitd.core.schema import Strict, Tolerant
 from logitd.core.threshold_options import Band
+from logitd.core.thresholds.rule import AppliedCosts
 
 FORMAT = 3
 
@@ -21,7 +22,8 @@ FORMAT = 3
 class _Heading(Strict):
     features: list[str]
     classes: Classes
-    thresholds: Band
+    thresholds: Band | None = Field(description="Null where a cost is a column")
+    costs: AppliedCosts | None = None
     groups: str | None = Field(None, description="The column that was taken for the subjects")
 
 
@@ -45,6 +47,7 @@ class Model(Tolerant):
             features=self.scoring.layout.inputs.columns,
             classes=self.scoring.classes,
             thresholds=self.scoring.thresholds,
+            costs=self.scoring.costs,
             groups=self.scoring.reading.group_column,
             **{name: getattr(self.report, name) for name in Findings.model_fields},
         )
@@ -55,7 +58,8 @@ class Model(Tolerant):
 
     def constants(self) -> dict[str, Any]:
         """The fields that each of its predictions repeats."""
-        return self.summary.model_dump(include={"classes", "thresholds", "certificate"})
+        fields = {"classes", "thresholds", "certificate", *["costs"] * bool(self.scoring.costs)}
+        return self.summary.model_dump(include=fields)
 
     def noting(self, **fields: object) -> Self:
         """With these fields of its report set."""

@@ -149,7 +149,7 @@ def _with_absent(term: Term, layout: Layout, means: Floats) -> Term:
 
 def _check_certified_thresholds(summary: Summary) -> None:
     """Format 1 has no checksum, but its histogram shows where the cuts were, to a percent."""
-    if summary.certificate is None or summary.scores is None:
+    if summary.certificate is None or summary.scores is None or summary.thresholds is None:
         return
     bins, band, table = summary.scores.by_probability, summary.thresholds, summary.metrics.confusion
     below = np.cumsum([0, *np.add(bins.negative, bins.positive)])

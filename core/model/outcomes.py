@@ -19,8 +19,7 @@ from logitd.core.model.scorer import Scorer
 from logitd.core.options import WeightKind
 from logitd.core.schema import Notice
 from logitd.core.solvers.likelihood import probability
-from logitd.core.threshold_options import Band
-from logitd.core.thresholds.bands import label_codes
+from logitd.core.thresholds.rule import Rule
 
 
 @dataclass(frozen=True)
@@ -39,14 +38,16 @@ class Outcomes:
         data: Dataset,
         weight_kind: WeightKind | None,
         scored: Scored,
-        band: Band,
+        rule: Rule,
         usual: Floats | None,
     ) -> Self:
-        """`usual` holds the labels' usual shares under `band`, if they are known."""
+        """`usual` holds the labels' usual shares under `rule`, if they are known."""
         sent, chances = _rows_of(model, data, weight_kind), probability(scored.logits)
-        labels = label_codes(band, chances, scored.withheld)
+        labels = rule.labels(chances, scored.withheld, data.costs)
         known = sent.where(sent.sign != 0)
-        return cls(sent, known, selection_of(sent, chances, labels, band, usual) if known else None)
+        return cls(
+            sent, known, selection_of(sent, chances, labels, rule.band, usual) if known else None
+        )
 
     @property
     def testable(self) -> Rows[Table]:
@@ -55,15 +56,20 @@ class Outcomes:
             return self.known
         return self.sent.where((self.sent.sign != 0) | self.selection.pending[self.sent.positions])
 
+    @property
+    def has_all_labels(self) -> bool:
+        """Whether no label's rows were left out, with or without their outcomes."""
+        return not (self.selection and self.selection.scarce)
+
     def among(self, wanted: Mask) -> "Outcomes":
         """`wanted` is by position in the input."""
         sent, known = (rows.where(wanted[rows.positions]) for rows in (self.sent, self.known))
         return Outcomes(sent, known, self.selection)
 
-    def tally(self, scored: Scored, band: Band) -> Tally:
+    def tally(self, scored: Scored, rule: Rule) -> Tally:
         """`scored` is of all the input's rows."""
         logits, withheld = scored.at(self.known.positions)
-        return tally(self.known, logits, band, withheld, exact=True)
+        return tally(self.known, logits, rule, withheld, exact=True)
 
     def notices(self) -> list[Notice]:
         return [self.selection.notice()] if self.selection else []
@@ -77,7 +83,7 @@ def _rows_of(model: Scorer, data: Dataset, weight_kind: WeightKind | None) -> Ro
     weighting = Weighting.of(data.roles, check_weights(data), weight_kind or data.weight_kind)
     for row in np.flatnonzero(classes.signs(y) == 0)[: weighting.kind != "trials"]:
         value = y.levels[y.codes[row]] if isinstance(y, Coded) else plain(float(y[row]))
-        known = listed([classes.positive, classes.negative])
+        known = listed(classes.labels)
         raise InputError(f"row {row} has the label {quoted(value)}; the model's are {known}", "y")
     rows = rows_with_class(data, classes, weighting, with_unknown=True)
     if data.lacks_subjects:

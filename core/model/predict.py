@@ -20,7 +20,6 @@ from logitd.core.model.scorer import Scorer
 from logitd.core.options import Explain, Outside, PredictOptions
 from logitd.core.schema import Notice
 from logitd.core.solvers.likelihood import probability
-from logitd.core.thresholds.bands import label_codes
 
 
 @dataclass(slots=True)
@@ -54,19 +53,23 @@ def score(model: Scorer, data: Dataset, outside: Outside | None) -> Scored:
 @np.errstate(all="ignore")
 def predict(model: Scorer, data: Dataset, options: PredictOptions, usual: Floats) -> Prediction:
     """`usual` holds the shares of the model's labels among the rows that it was measured on."""
-    band, scored = options.thresholds or model.thresholds, score(model, data, options.outside)
+    rule, scored = model.rule.overridden(options.thresholds), score(model, data, options.outside)
     chances = probability(scored.logits)
-    labels = label_codes(band, chances, scored.withheld)
+    labels = rule.labels(chances, scored.withheld, data.costs)
     result = Prediction(chances, labels, [], [], Seen.of(scored))
+    if rule.band is None and (unpriced := list(rule.doubts(data.costs))):
+        scored = scored.with_doubts(
+            unpriced, rule.withheld(scored.logits, scored.withheld, data.costs)
+        )
     if scored.doubts:
         result.unscored, result.withheld = (
             scored.reasons(model.layout.inputs, scorable=False),
             scored.reasons(model.layout.inputs, scorable=True),
         )
     if "y" in data.roles:
-        known = usual if band == model.thresholds else None
-        outcomes = Outcomes.of(model, data, options.weight_kind, scored, band, known)
-        total, independent = outcomes.tally(scored, band), are_independent(outcomes.known)
+        known = usual if rule == model.rule else None
+        outcomes = Outcomes.of(model, data, options.weight_kind, scored, rule, known)
+        total, independent = outcomes.tally(scored, rule), are_independent(outcomes.known)
         metrics = held_out_metrics(total, total.ranking(), independent=independent)
         result.metrics = outcomes.supported(metrics, labels)
         result.notices = [*data.notices, *outcomes.notices()]

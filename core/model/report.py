@@ -20,9 +20,12 @@ from logitd.core.inference.findings import Inferred, PenaltyUsed, SeparatedColum
 from logitd.core.inference.goodness import Statistics, statistics_of
 from logitd.core.inference.wald import Inference, TermTest
 from logitd.core.schema import Notice, Tolerant, Whole
+from logitd.core.threshold_options import capacity_in
 from logitd.core.thresholds.bands import band_notices
 from logitd.core.thresholds.calibration import Thresholded
 from logitd.core.thresholds.certificate import Certificate
+
+_NOT_KEPT = "not among the `max_columns` that add the most"
 
 
 class Convergence(Tolerant):
@@ -51,6 +54,7 @@ class Findings(Provenance):
     separation: SeparatedColumns | None
     penalty: PenaltyUsed | None
     certificate: Certificate | None
+    max_undecided: float | None = Field(None, description="What the thresholds were set to keep to")
     warnings: list[Notice]
     scores: Scores | None
 
@@ -83,14 +87,18 @@ class Report(Findings):
 
 
 def report_of(data: TrainingRows, thresholded: Thresholded, inferred: Inferred) -> Report:
-    fit, band = thresholded.fit, thresholded.band
+    fit, rule = thresholded.fit, thresholded.rule
     frame, layout, estimate, exact = fit.frame, fit.layout, fit.estimate, fit.frame.parts.in_memory
-    total = fit.total(lambda rows, logits: tally(rows, logits, band, exact=exact))
+    total = fit.total(lambda rows, logits: tally(rows, logits, rule, exact=exact))
     ranking, problem = total.ranking(), estimate.problem
     metrics, offered = metrics_of(total, ranking), data.input_rows - thresholded.set_aside
+    kept = set(layout.inputs.columns)
+    unused = [name for name in frame.inputs.columns if name not in kept]
     # A caller may send the same table again without its incomplete rows.
     has_both = 0 < frame.summary.incomplete < frame.summary.rows
     forms = [data.parts, data.parts.derive(complete_rows)] if has_both else [data.parts]
+    if unused:
+        forms = [each.derive(lambda rows: rows.with_features(rows.x.only(kept))) for each in forms]
     # New rows score as the training rows did out of fold, and not as the served model has them.
     usual = frame.offered if frame.inputs.deriving else data.parts
     coefficients = with_nulls(fit.coefficients()[layout.columns])
@@ -107,14 +115,15 @@ def report_of(data: TrainingRows, thresholded: Thresholded, inferred: Inferred) 
         ),
         statistics=statistics_of(fit, float(total.sums[2]), offered, inferred.degrees),
         metrics=metrics,
-        left_out=data.left_out,
+        left_out=[*data.left_out, *(LeftOut(column=name, reason=_NOT_KEPT) for name in unused)],
+        max_undecided=capacity_in(frame.options.thresholds),
         certificate=thresholded.certificate,
         warnings=[
             *data.notices,
             *screen(data, frame.options),
             *thresholded.notices(),
             *inferred.notices,
-            *band_notices(band, metrics.coverage, problem.class_weights[1] / problem.weight),
+            *band_notices(rule.band, metrics.coverage, problem.class_weights[1] / problem.weight),
         ],
         scores=scores_of(ranking),
         plane=plane_of(frame),

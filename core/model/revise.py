@@ -1,7 +1,7 @@
 """A model's next version without a refit: other thresholds, a new certificate, a recalibration."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,21 +13,22 @@ from logitd.core.data.splits import calibration_split
 from logitd.core.data.table import Dataset, Table
 from logitd.core.errors import InputError
 from logitd.core.evaluation.baseline import baseline_of
-from logitd.core.evaluation.metrics import label_metrics, metrics_of
-from logitd.core.evaluation.plot_data import scores_of
 from logitd.core.features.predictor import Scored
 from logitd.core.model.document import Model
+from logitd.core.model.measuring import measured_by_histogram, measured_on
 from logitd.core.model.outcomes import Outcomes
 from logitd.core.model.predict import score
 from logitd.core.model.recalibration import Line, fit_line, recalibrated
 from logitd.core.options import ReviseOptions
 from logitd.core.schema import Notice
 from logitd.core.solvers.likelihood import probability
-from logitd.core.threshold_options import Band, ByError
-from logitd.core.thresholds.bands import band_notices, fixed_band, label_codes
+from logitd.core.threshold_options import Band, ByCosts, ByError, capacity_in
+from logitd.core.thresholds.bands import band_notices
 from logitd.core.thresholds.calibration import refuse_uncertifiable
+from logitd.core.thresholds.capacity import within_capacity
 from logitd.core.thresholds.certificate import Certificate, certify
 from logitd.core.thresholds.risk_test import Evidence
+from logitd.core.thresholds.rule import Rule
 
 # The rest of the rows only choose two parameters, and the order of the tests.
 _CALIBRATION_SHARE = 0.7
@@ -45,6 +46,8 @@ _OUTDATED = {
     "groups_missing",
     "weights_found",
     "not_promoted",
+    "target_is_loose",
+    "over_capacity",
 }
 
 _DROPPED = Notice(
@@ -81,47 +84,72 @@ def revise(
             line = fit_line(known, new.scored, with_slope=options.recalibrate == "slope")
             model = _having_learned(recalibrated(parent, line), new)
             notices.append(_recalibration_notice(line, known))
-    band, certificate = parent.scoring.thresholds, None
+    rule, certificate = parent.scoring.rule, None
     if isinstance(wish, ByError):
         assert new is not None
         band, certificate = _certified(model, new, learning, testing, wish)
-        model = model.noting(certified_rows=new.fingerprint)
+        rule, model = Rule(band), model.noting(certified_rows=new.fingerprint)
     else:
-        band = band if wish is None else fixed_band(wish)
-        if band == parent.scoring.thresholds and not options.recalibrate:
+        rule = rule if wish is None else _rule_for(wish, model, new, notices)
+        if rule.band == parent.scoring.thresholds and not options.recalibrate:
             certificate = parent.report.certificate
         elif parent.report.certificate:
             notices.append(_DROPPED)
-    model = Model.of(model.scoring.changed(thresholds=band), model.report)
+    model = Model.of(model.scoring.changed(thresholds=rule.band, costs=rule.costs), model.report)
+    if wish is not None or options.recalibrate:
+        model = model.noting(max_undecided=capacity_in(wish))
     if new and (options.recalibrate or isinstance(wish, ByError)):
         model = _answering_for(model, new.outcomes, options.seed)
-    if new:
-        model = _measured_on(model, new)
-    elif band != parent.scoring.thresholds:
-        model = _measured_by_histogram(model, notices)
+    if new and new.outcomes.known:
+        model = measured_on(model, new.data, new.outcomes)
+    elif rule != parent.scoring.rule:
+        model = measured_by_histogram(model, notices)
     else:
         kept = [each for each in model.report.warnings if each.code != "not_promoted"]
         return model.noting(warnings=kept)
     return model.noting(certificate=certificate, warnings=_warnings(model, certificate, notices))
 
 
+def _rule_for(
+    wish: Band | ByCosts, model: Model, new: _NewRows | None, notices: list[Notice]
+) -> Rule:
+    if isinstance(wish, Band) or wish.max_undecided is None:
+        return Rule.of(wish)
+    assert new is not None
+    if not new.outcomes.has_all_labels:
+        message = (
+            "`max_undecided` needs the rows of every label: send all, with or without outcomes"
+        )
+        raise InputError(message, "data")
+    rows, scored = new.outcomes.sent, score(model.scoring.scorer, new.data, None)
+    rule, found = within_capacity(wish, Evidence.of([(rows, *scored.at(rows.positions))]))
+    notices += found
+    return rule
+
+
 def _new_rows(
     parent: Model, data: Dataset | None, options: ReviseOptions, source: DataRecord | None
 ) -> _NewRows | None:
     certifies, scoring = isinstance(options.thresholds, ByError), parent.scoring.scorer
+    learns = certifies or options.recalibrate
+    only_counts = capacity_in(options.thresholds) is not None and not learns
     if data is None:
-        if certifies or options.recalibrate:
+        if only_counts:
+            raise InputError("`max_undecided` needs rows, with or without their outcomes", "data")
+        if learns:
             what = "max_error" if certifies else "recalibrate"
             raise InputError(f"`{what}` needs fresh rows, with their `target`", "data")
         return None
     if "y" not in data.roles:
-        raise InputError("give the rows' labels in `y`, or their column in `target`", "target")
+        if not only_counts:
+            raise InputError("give the rows' labels in `y`, or their column in `target`", "target")
+        data = replace(data, roles={**data.roles, "y": np.full(len(data.table), np.nan)})
     kind, scored = options.weight_kind, score(scoring, data, None)
-    if "weights" in data.roles and not (certifies or options.recalibrate):
+    if "weights" in data.roles and not learns:
         kind = kind or "sampling"  # The rows are only measured, which either kind does alike.
-    outcomes = Outcomes.of(scoring, data, kind, scored, scoring.thresholds, parent.usual_shares)
-    if not outcomes.known:
-        raise InputError("no row has a class", "target")
+    outcomes = Outcomes.of(scoring, data, kind, scored, scoring.rule, parent.usual_shares)
+    if not (outcomes.sent if only_counts else outcomes.known):
+        raise InputError("no row has a class, and a weight above zero", "target")
     new = _NewRows(data, source, scored, outcomes, fingerprint(InMemory([outcomes.known])))
     if certifies and parent.report.has_learned_from(new.fingerprint, source):
         message = (
@@ -172,19 +200,23 @@ def _certified(
     if (selection := new.outcomes.selection) and selection.scarce:
         # No cut may reach into a label of the parent's whose rows were left out.
         logits, withheld = new.scored.at(planning.positions)
-        labels = label_codes(model.scoring.thresholds, probability(logits), withheld)[is_scored]
+        labels = model.scoring.rule.labels(probability(logits), withheld, planning.costs)[is_scored]
         down = chances[labels < min(selection.scarce)].max(initial=0)
         up = chances[labels > max(selection.scarce)].min(initial=1)
+        if model.scoring.thresholds is None:
+            message = "each row's own costs chose which of these were sent, so they certify no band"
+            raise InputError(f"{message}: send the rows of every label", "data")
         wish = wish.changed(
             down=min(float(down), 1 if wish.down is None else wish.down),
             up=max(float(up), wish.up or 0),
         )
-    return certify(plan, evidence, wish, (chances.min(), chances.max()))
+    band, certificate = certify(plan, evidence, wish, (chances.min(), chances.max()))
+    return band, certificate.of_selected_rows() if selection else certificate
 
 
 def _answering_for(model: Model, outcomes: Outcomes, seed: int) -> Model:
     """Drift is now measured from these rows, unless only some labels' rows were sent."""
-    if outcomes.selection and outcomes.selection.scarce:
+    if not outcomes.has_all_labels:
         return model
     rows = outcomes.sent
     baseline = baseline_of(InMemory([rows]), len(rows), model.scoring.predictor, 0, seed)
@@ -201,51 +233,6 @@ def _recalibration_notice(line: Line, rows: Rows[Table]) -> Notice:
     return Notice(code="recalibrated", message=message)
 
 
-def _measured_on(model: Model, new: _NewRows) -> Model:
-    scored, band, outcomes = (
-        score(model.scoring.scorer, new.data, None),
-        model.scoring.thresholds,
-        new.outcomes,
-    )
-    total = outcomes.tally(scored, band)
-    ranking, labels = (
-        total.ranking(),
-        label_codes(band, probability(scored.logits), scored.withheld),
-    )
-    is_thinned = outcomes.selection and outcomes.selection.scarce
-    return model.noting(
-        metrics=outcomes.supported(metrics_of(total, ranking), None if is_thinned else labels),
-        scores=None if outcomes.selection else scores_of(ranking),
-        measured_on="revision",
-    )
-
-
-def _measured_by_histogram(model: Model, notices: list[Notice]) -> Model:
-    """A model keeps no rows. Its histogram gives their labels exactly for a cut on an edge."""
-    report, band = model.report, model.scoring.thresholds
-    if report.scores is None:
-        return model.noting(metrics=report.metrics.changed(**label_metrics(np.zeros((2, 3)))))
-    bins = report.scores.by_probability
-    cuts = [band.down or 0, 1 if band.up is None else band.up, 1]
-    below = np.array(
-        [
-            np.interp(cuts, bins.edges, np.cumsum([0, *each]))
-            for each in (bins.negative, bins.positive)
-        ]
-    )
-    counts = np.diff(below, prepend=0)
-    for own, old in zip(
-        counts, (report.metrics.confusion.negative, report.metrics.confusion.positive), strict=True
-    ):
-        own[1] += max(
-            old.negative + old.undecided + old.positive - own.sum(), 0
-        )  # The unscored rows.
-    if report.measured_on != "training" or not np.isin(np.round(cuts, 12), bins.edges).all():
-        message = "`metrics` at these thresholds are estimated from a histogram of the scores"
-        notices.append(Notice(code="metrics_estimated", message=message))
-    return model.noting(metrics=report.metrics.updated(**label_metrics(counts.round(6))))
-
-
 def _warnings(model: Model, certificate: Certificate | None, notices: list[Notice]) -> list[Notice]:
     metrics, earlier = model.report.metrics, model.report.warnings
     negatives, events = (
@@ -253,7 +240,7 @@ def _warnings(model: Model, certificate: Certificate | None, notices: list[Notic
         for each in (metrics.confusion.negative, metrics.confusion.positive)
     )
     # Without scores, the metrics are of no fair sample.
-    event_rate = events / (negatives + events) if model.report.scores else math.nan
+    event_rate = events / (negatives + events) if model.report.scores and events else math.nan
     return [
         *(each for each in earlier if each.code not in _OUTDATED | {new.code for new in notices}),
         *notices,

@@ -12,11 +12,12 @@ import numpy as np
 from logitd.core.arrays import Floats, Ints
 from logitd.core.data.outcome import Classes
 from logitd.core.data.reading import Reading
+from logitd.core.data.spelling import folded
 from logitd.core.features.inputs import Values
 from logitd.core.features.layout import Encoding, Layout
 from logitd.core.features.predictor import Predictor
 from logitd.core.options import Outside
-from logitd.core.threshold_options import Band
+from logitd.core.thresholds.rule import Rule
 
 # So many of the terms' contributions stay in the cache.
 _CELLS_AT_ONCE = 200_000
@@ -74,10 +75,19 @@ class Scorer:
     predictor: Predictor[Encoding]
     reading: Reading
     classes: Classes
-    thresholds: Band
+    rule: Rule
     outside: Outside
     attribution: Attribution
     uncertainty: Uncertainty | None
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that a row needs: the features, and then any other that holds a cost."""
+        features = self.layout.inputs.columns
+        if self.rule.band is not None:
+            return features
+        known = set(map(folded, features))
+        return [*features, *(name for name in self.rule.columns if folded(name) not in known)]
 
     def variances(self, values: Values) -> Floats | None:
         """Of each row's logit."""

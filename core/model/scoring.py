@@ -5,9 +5,10 @@ import hashlib
 import json
 from contextlib import suppress
 from functools import cached_property
+from typing import Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from logitd.core.arrays import Floats, Ints
 from logitd.core.data.outcome import Classes
@@ -24,6 +25,7 @@ from logitd.core.model.scorer import Attribution, Scorer, Uncertainty
 from logitd.core.options import Outside
 from logitd.core.schema import Strict, Whole
 from logitd.core.threshold_options import Band
+from logitd.core.thresholds.rule import AppliedCosts, Rule
 
 
 class Combination(Strict):
@@ -51,7 +53,18 @@ class Scoring(Strict):
     )
     outside: Outside = "withhold"
     classes: Classes
-    thresholds: Band
+    thresholds: Band | None = Field(description="Null where a cost is a column")
+    costs: AppliedCosts | None = None
+
+    @model_validator(mode="after")
+    def _has_a_rule(self) -> Self:
+        if self.thresholds is None and self.costs is None:
+            raise ValueError("a model needs thresholds or costs")
+        return self
+
+    @property
+    def rule(self) -> Rule:
+        return Rule(self.thresholds, self.costs)
 
     @cached_property
     def layout(self) -> Layout:
@@ -79,7 +92,7 @@ class Scoring(Strict):
             predictor,
             self.reading,
             self.classes,
-            self.thresholds,
+            self.rule,
             self.outside,
             Attribution.of(self.layout, means),
             self._uncertainty(),

@@ -38,6 +38,7 @@ def train(data: TrainingData, options: FitOptions, limits: Limits) -> Model:
         basis=packed_basis(found.scaling, layout.columns),
         outside=options.outside,
         classes=training.classes,
-        thresholds=thresholded.band,
+        thresholds=thresholded.rule.band,
+        costs=thresholded.rule.costs,
     )
     return Model.of(scoring, report)

@@ -26,7 +26,7 @@ class Hessian:
         return self.matrix.diagonal()
 
     def times(self, vector: Floats) -> Floats:
-        return self.matrix @ vector
+        return np.asarray(self.matrix @ vector)
 
     def factor(self, columns: Ints) -> Factor:
         if self._factored is None or self._factored[0] is not columns:
@@ -54,7 +54,7 @@ class WideHessian:
         return np.asarray(np.einsum("ij,ij->j", self.rows, self.rows))
 
     def times(self, vector: Floats) -> Floats:
-        return (self.rows @ vector) @ self.rows
+        return np.asarray((self.rows @ vector) @ self.rows)
 
     def solver(self, columns: Ints, ridge: Floats | None) -> Solve:
         ridge = np.zeros(self.rows.shape[1]) if ridge is None else ridge

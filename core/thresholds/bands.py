@@ -1,4 +1,4 @@
-"""Three-way labels, and the band that follows from costs."""
+"""Three-way labels."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -8,7 +8,7 @@ import numpy as np
 
 from logitd.core.arrays import Floats, Ints, Mask
 from logitd.core.schema import Notice
-from logitd.core.threshold_options import Band, ByCosts
+from logitd.core.threshold_options import Band
 
 Label = Literal["negative", "undecided", "positive"]
 LABELS: tuple[Label, ...] = ("negative", "undecided", "positive")
@@ -28,17 +28,6 @@ def label_codes(band: Band, probabilities: Floats, withheld: Mask | None = None)
     if withheld is not None:
         codes[withheld] = LABELS.index("undecided")
     return codes
-
-
-def fixed_band(thresholds: Band | ByCosts) -> Band:
-    if isinstance(thresholds, Band):
-        return thresholds
-    costs = thresholds.costs
-    up, down = 1 - costs.undecided / costs.false_positive, costs.undecided / costs.false_negative
-    if down >= up:
-        up = down = 1 / (1 + costs.false_negative / costs.false_positive)
-    # So that 1 - 0.7 is the 0.3 that a report can show.
-    return Band(up=float(f"{up:.15g}"), down=float(f"{down:.15g}"))
 
 
 def band_notices(band: Band | None, coverage: float | None, event_rate: float) -> Iterator[Notice]:

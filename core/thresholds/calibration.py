@@ -1,6 +1,6 @@
 """A fit together with its thresholds. /fit and every fold of /cv go through here."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -22,24 +22,27 @@ from logitd.core.inference.diagnostics import fit_notices
 from logitd.core.limits import Limits
 from logitd.core.options import ElasticNet, FitOptions
 from logitd.core.schema import Notice
-from logitd.core.threshold_options import Band, ByError
-from logitd.core.thresholds.bands import fixed_band
+from logitd.core.threshold_options import ByCosts, ByError
+from logitd.core.thresholds.capacity import within_capacity
 from logitd.core.thresholds.certificate import Certificate, certify
 from logitd.core.thresholds.risk_test import Evidence
+from logitd.core.thresholds.rule import Rule
 from logitd.core.thresholds.share import chosen_share
 
 
 @dataclass(slots=True)
 class Thresholded:
     fit: AnyFit
-    band: Band
+    rule: Rule
     certificate: Certificate | None = None
     #: Rows kept from the fit, to certify on.
     set_aside: int = 0
+    capacity_notices: Sequence[Notice] = ()
 
     def notices(self) -> Iterator[Notice]:
         yield from fit_notices(self.fit)
         yield from self.certificate.notices() if self.certificate else ()
+        yield from self.capacity_notices
 
 
 def fit_with_thresholds(
@@ -49,8 +52,21 @@ def fit_with_thresholds(
     neighbour: Neighbour | None = None,
 ) -> Thresholded:
     wish = options.thresholds
+    if isinstance(wish, ByCosts) and wish.max_undecided is not None:
+        with progress.stage(0, 0.2):
+            served = fit(parts, options, limits, neighbour)
+        with progress.stage(0.2, 1):
+            new = _out_of_fold(parts, served, options, limits)
+        # The served model scores its own rows' words and levels far more boldly than new ones.
+        own = (
+            None
+            if served.frame.inputs.deriving
+            else _evidence([(parts, served.predictor)], options)
+        )
+        rule, notices = within_capacity(wish, new, own)
+        return Thresholded(served, rule, capacity_notices=notices)
     if not isinstance(wish, ByError):
-        return Thresholded(fit(parts, options, limits, neighbour), fixed_band(wish))
+        return Thresholded(fit(parts, options, limits, neighbour), Rule.of(wish))
     refuse_uncertifiable(parts)
     share = wish.calibration_share or options.calibration_share or chosen_share(parts, options)
     split = calibration_split(parts, share, options.seed)
@@ -64,7 +80,7 @@ def fit_with_thresholds(
     evidence = _evidence([(calibration, served.predictor)], options)
     band, certificate = certify(planning, evidence, wish, (np.nanmin(seen), np.nanmax(seen)))
     set_aside = parts.total(Rows.input_rows) - training.total(Rows.input_rows)
-    return Thresholded(served, band, certificate, set_aside)
+    return Thresholded(served, Rule(band), certificate, set_aside)
 
 
 def refuse_uncertifiable(parts: Partitions[Rows[Table]]) -> None:
@@ -116,6 +132,6 @@ def _out_of_fold(
         folds = folds_of(training, INNER_FOLDS, options.seed, stratify=True)
         return _evidence(progress.each(folds, held_out), options)
     except InputError:
-        # Too few rows for folds. These scores only order the tests, so any from the training
-        # rows keep the guarantee.
+        # Too few rows for folds. A certificate's tests are only ordered by these scores, so any
+        # from the training rows keep its guarantee.
         return _evidence([(training, served.predictor)], options)

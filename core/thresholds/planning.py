@@ -3,6 +3,7 @@
 All of it is settled on the training rows alone. So a poor plan costs power, and never validity.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,7 +12,8 @@ import numpy as np
 from logitd.core.arrays import Floats, quantiles
 from logitd.core.features.edges import roundest
 from logitd.core.threshold_options import ByError
-from logitd.core.thresholds.risk_test import Evidence, Labelling
+from logitd.core.thresholds.rates import RATES, Rate
+from logitd.core.thresholds.risk_test import Balance, Evidence, Labelling
 
 _GRID = 200
 # A small training part may have few errors by luck. Where its scores forecast more, that forecast
@@ -23,20 +25,25 @@ _SHARES = (0.5, 0.4, 0.6, 0.3, 0.7, 0.2, 0.8, 0.1, 0.9)
 
 @dataclass(frozen=True)
 class Plan:
-    """One side's tests."""
+    """One side's tests. A cut passes if all its targets do, so they need not share the level."""
 
-    label_is_positive: bool
-    target: float
+    targets: dict[Rate, float]
     #: The boldest last.
     cuts: Floats
     #: The chance of a false certificate that this side may take.
     level: float
 
-    def on(self, evidence: Evidence) -> Labelling:
-        return Labelling.of(evidence, self.cuts, label_is_positive=self.label_is_positive)
+    @property
+    def label(self) -> str:
+        return next(iter(self.targets)).label
+
+    def on(self, evidence: Evidence) -> Iterator[tuple[Labelling, float]]:
+        """For each of its targets."""
+        for rate, target in self.targets.items():
+            yield Labelling.of(evidence, rate, self.cuts), target
 
     def up_to(self, limit: float) -> "Plan":
-        kept = self.cuts >= limit if self.label_is_positive else self.cuts <= limit
+        kept = self.cuts >= limit if self.label == "positive" else self.cuts <= limit
         return replace(self, cuts=self.cuts[kept] if kept.any() else np.array([limit]))
 
 
@@ -47,14 +54,13 @@ def plans_for(
 
     `seen` is the range of the served model's scores on its own training rows.
     """
-    targets = {True: wish.max_error.among_positive, False: wish.max_error.among_negative}
-    grid, level = _grid(training), 1 - wish.confidence
-    plans = []
-    for side, target in targets.items():
-        if target is not None:
-            limit = _limit(side, target, wish, seen)
-            cuts = np.union1d(grid, [limit])[:: -1 if side else 1]
-            plans.append(Plan(side, target, cuts, level).up_to(limit))
+    asked = {rate: own for rate in RATES if (own := getattr(wish.max_error, rate.option))}
+    level, plans = 1 - wish.confidence, []
+    for label, way in (("positive", -1), ("negative", 1)):
+        if targets := {rate: own for rate, own in asked.items() if rate.label == label}:
+            limit = _limit(label, targets, wish, seen)
+            cuts = np.union1d(_grid(training, targets), [limit])[::way]
+            plans.append(Plan(targets, cuts, level).up_to(limit))
     if len(plans) == 1:
         return [_Outlook(plans[0], training, growth).walk(level)]
     pivot = _pivot(*(_boldest(plan, training) for plan in plans))
@@ -69,22 +75,32 @@ def most_doubt(target: float) -> float:
 
 
 def _limit(
-    label_is_positive: bool, target: float, wish: ByError, seen: tuple[float, float]
+    label: str, targets: dict[Rate, float], wish: ByError, seen: tuple[float, float]
 ) -> float:
-    """The boldest cut that may be tried: within the caller's limit and the scores seen."""
-    doubt = most_doubt(target)
-    if label_is_positive:
+    """The boldest cut that may be tried: within the caller's limit and the scores seen.
+
+    A share of a class says nothing of one row's chance. With rare events, most alarms are false.
+    """
+    doubt = min(1 if rate.is_of_class else most_doubt(own) for rate, own in targets.items())
+    if label == "positive":
         return max(round(1 - doubt, 15), seen[0], wish.up or 0)
     return min(doubt, seen[1], 1 if wish.down is None else wish.down)
 
 
-def _grid(training: Evidence) -> Floats:
-    """A half, and cuts at even shares of the rows."""
-    if not (known := ~np.isnan(training.probabilities)).any():
-        return np.array([0.5])
-    shares = np.linspace(0, 1, _GRID + 1)
-    scores = np.unique(quantiles(training.probabilities[known], training.counts[known], shares))
-    return np.append(_just_below(scores), 0.5)
+def _grid(training: Evidence, targets: dict[Rate, float]) -> Floats:
+    """A half, and cuts at even shares of the rows, and of the tail of a class that has a target."""
+    known, even = ~np.isnan(training.probabilities), np.linspace(0, 1, _GRID + 1)
+    stretches = [(known, even)]
+    for rate in (each for each in targets if each.is_of_class):
+        tail = even[::2] * min(2 * targets[rate], 1)
+        of_class = known & (training.sign == -rate.sign)
+        stretches.append((of_class, 1 - tail if rate.label == "positive" else tail))
+    scores = [
+        quantiles(training.probabilities[rows], training.counts[rows], shares)
+        for rows, shares in stretches
+        if rows.any()
+    ]
+    return np.append(_just_below(np.unique(np.concatenate(scores))) if scores else [], 0.5)
 
 
 def _just_below(scores: Floats) -> Floats:
@@ -96,8 +112,9 @@ def _just_below(scores: Floats) -> Floats:
 
 
 def _boldest(plan: Plan, training: Evidence) -> float:
-    """The boldest cut that met the target on the training rows."""
-    meets = np.flatnonzero(~(plan.on(training).error_rates() > plan.target))
+    """The boldest cut that met the targets on the training rows."""
+    fails = [labelling.error_rates() > target for labelling, target in plan.on(training)]
+    meets = np.flatnonzero(~np.any(fails, axis=0))
     return float(plan.cuts[meets[-1] if len(meets) else 0])
 
 
@@ -116,26 +133,28 @@ class _Outlook:
     growth: float
 
     @cached_property
-    def _labelling(self) -> Labelling:
-        return self.plan.on(self.training)
+    def _labellings(self) -> list[tuple[Labelling, float]]:
+        return list(self.plan.on(self.training))
 
     @cached_property
     def _z_values(self) -> Floats:
         """What each cut's test should come to on the calibration rows."""
         from scipy.special import ndtri  # Slow to load.
 
-        labelling, target, weights = self._labelling, self.plan.target, self.training.weights
-        chances = np.nan_to_num(self.training.probabilities)
-        doubts = 1 - chances if self.plan.label_is_positive else chances
+        worst = np.max([self._expected(*each).p_value() for each in self._labellings], axis=0)
+        return np.asarray(-ndtri(worst.clip(1e-300, 1 - 1e-16)))
+
+    def _expected(self, labelling: Labelling, target: float) -> Balance:
+        chances, weights = np.nan_to_num(self.training.probabilities), self.training.weights
+        doubts = 1 - chances if self.plan.label == "positive" else chances
         seen, forecast = (labelling.total(weights * each) for each in (labelling.is_wrong, doubts))
         balance = labelling.balance(target)
         trust = _FORECAST_ERRORS * balance.loss_size / (1 - target)
         surplus = np.maximum(forecast * (seen + trust) / (forecast + trust) - seen, 0)
-        expected = balance.expecting(
+        return balance.expecting(
             self.growth * np.maximum(balance.gains - target * surplus, 0),
             self.growth * np.maximum(balance.losses + (1 - target) * surplus, 0),
         )
-        return np.asarray(-ndtri(expected.p_value().clip(1e-300, 1 - 1e-16)))
 
     @cached_property
     def _start(self) -> int:
@@ -151,5 +170,5 @@ class _Outlook:
 
         # The forecast is as unsure as the training rows are few.
         chances = ndtr((self._z_values[self._start :] + ndtri(level)) / np.sqrt(1 + self.growth))
-        reach = self._labelling.total(self.training.weights)[self._start :] ** 0.5
+        reach = self._labellings[0][0].total(self.training.weights)[self._start :] ** 0.5
         return float(np.diff(reach, prepend=0) @ np.minimum.accumulate(chances))

@@ -2,6 +2,7 @@
 
 A labelled row gains `target` times its weight if it is right, and loses 1 - `target` times its
 weight if it is wrong. So the rate is below the target just if the expected gain is above zero.
+For a share of a class, such as the events missed, each of its rows gains until it is labelled.
 A subject's rows are netted first, since subjects are the independent draws.
 
 The sum of the gains, and that of the losses, are each taken for a gamma variable of the same mean
@@ -11,7 +12,8 @@ Pearson's exact test: for independent rows, for counts, and for weights that go 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -19,7 +21,9 @@ import numpy as np
 from logitd.core.arrays import Floats, Ints, Mask
 from logitd.core.data.dependence import numbered_subjects
 from logitd.core.data.rows import Rows, X
+from logitd.core.data.table import CostColumns
 from logitd.core.solvers.likelihood import probability
+from logitd.core.thresholds.rates import Rate
 
 _TINY = 1e-300
 
@@ -50,7 +54,7 @@ class Balance(NamedTuple):
 
         gain, loss = self.gain_size, self.loss_size
         draws = (self.losses + self.unseen_loss) / loss, np.maximum(self.gains / gain, _TINY)
-        return np.where(self.gains > 0, betaincc(*draws, gain / (gain + loss)), 1)
+        return np.asarray(np.where(self.gains > 0, betaincc(*draws, gain / (gain + loss)), 1))
 
     def reversed(self) -> "Balance":
         """For the test that the rate is above its target."""
@@ -76,6 +80,7 @@ class Evidence:
     counts: Floats
     #: Numbered from 0. None where no subject comes twice.
     subjects: Ints | None = None
+    costs: CostColumns = field(default_factory=dict)
 
     @classmethod
     def of(cls, scored: Sequence[tuple[Rows[X], Floats, Mask | None]]) -> Self:
@@ -88,71 +93,103 @@ class Evidence:
             (chances(logits, withheld), rows.sign, rows.repeats, rows.counts)
             for rows, logits, withheld in scored
         ]
-        found = cls(*map(np.concatenate, zip(*columns, strict=True)))
+        probabilities, sign, weights, counts = map(np.concatenate, zip(*columns, strict=True))
         keys = [rows.subjects for rows, *_ in scored if rows.subjects is not None]
-        subjects = numbered_subjects(np.concatenate(keys) if keys else None, found.counts)
-        return replace(found, subjects=subjects)
+        subjects = numbered_subjects(np.concatenate(keys) if keys else None, counts)
+        costs = {
+            name: np.concatenate([rows.costs[name] for rows, *_ in scored])
+            for name in scored[0][0].costs
+        }
+        return cls(probabilities, sign, weights, counts, subjects, costs)
 
 
 @dataclass(frozen=True)
 class Labelling:
-    """One label, as each of a sequence of cuts gives it to the rows of some evidence."""
+    """One rate, as each of a sequence of cuts gives its label to the rows of some evidence."""
 
     evidence: Evidence
+    rate: Rate
     #: For each row, the first cut that labels it. One past the last, if none does.
     first_cut: Ints
     cuts: int
-    is_wrong: Mask
 
     @classmethod
-    def of(cls, evidence: Evidence, cuts: Floats, *, label_is_positive: bool) -> Self:
+    def of(cls, evidence: Evidence, rate: Rate, cuts: Floats) -> Self:
         """`cuts` come boldest last, so each labels all that those before it do."""
         chances = evidence.probabilities
-        if label_is_positive:
+        if rate.label == "positive":
             first = np.searchsorted(-cuts, -chances, side="left")
         else:
             first = np.searchsorted(cuts, chances, side="right")
-        return cls(evidence, first, len(cuts), evidence.sign != (1 if label_is_positive else -1))
+        return cls(evidence, rate, first, len(cuts))
+
+    @cached_property
+    def is_wrong(self) -> Mask:
+        """Whether each row is an error, once it is labelled."""
+        return np.asarray(self.evidence.sign != self.rate.sign)
+
+    @cached_property
+    def _counts_before(self) -> Mask:
+        """Whether each row is among those that the rate is a share of, while it has no label."""
+        return np.asarray((self.evidence.sign == -self.rate.sign) & self.rate.is_of_class)
+
+    @cached_property
+    def _counts_after(self) -> Mask:
+        return np.asarray(self.is_wrong | (not self.rate.is_of_class))
 
     def total(self, values: Floats) -> Floats:
         """At each cut, the sum over the rows that it labels."""
         return np.bincount(self.first_cut, values, self.cuts + 1).cumsum(dtype=float)[:-1]
 
+    def errors(self, values: Floats) -> Floats:
+        return self.total(values * self.is_wrong)
+
+    def base(self, values: Floats) -> Floats:
+        """At each cut, the sum over the rows that the rate is a share of."""
+        before = values * self._counts_before
+        return np.asarray(before.sum() + self.total(values * self._counts_after - before))
+
+    @np.errstate(invalid="ignore")
     def error_rates(self) -> Floats:
-        """NaN at a cut that labels no row."""
-        weights = self.evidence.weights
-        return self.total(weights * self.is_wrong) / self.total(weights)
+        """NaN at a cut where it is a share of no row."""
+        return self.errors(self.evidence.weights) / self.base(self.evidence.weights)
 
     def balance(self, target: float) -> Balance:
         evidence = self.evidence
-        gains = evidence.weights * (target - self.is_wrong)
-        before, after = self._subject_gains(gains)
+        first = evidence.weights * target * self._counts_before
+        changes = evidence.weights * (target * self._counts_after - self.is_wrong) - first
+        start, before, after = self._subject_gains(first, changes)
         # A count is that many draws, each with its share of the gain.
         draws = evidence.counts if evidence.subjects is None else 1
 
         def sums(way: int) -> tuple[Floats, Floats]:
-            old, new = np.maximum(way * before, 0), np.maximum(way * after, 0)
-            return self.total(new - old).clip(0), self.total((new**2 - old**2) / draws).clip(0)
+            at_first, old, new = (np.maximum(way * each, 0) for each in (start, before, after))
+            squares = (at_first**2 / draws).sum() + self.total((new**2 - old**2) / draws)
+            return (at_first.sum() + self.total(new - old)).clip(0), squares.clip(0)
 
         (gained, gain_squares), (lost, loss_squares) = sums(1), sums(-1)
+        may_gain = self._counts_before if self.rate.is_of_class else ~self.is_wrong
         return Balance(
             gained,
             lost,
             gain_squares,
             loss_squares,
-            unseen_gain=target * self._usual_draw(~self.is_wrong),
+            unseen_gain=target * self._usual_draw(may_gain),
             unseen_loss=(1 - target) * self._usual_draw(self.is_wrong),
         )
 
-    def _subject_gains(self, gains: Floats) -> tuple[Floats, Floats]:
-        """The net gain of each row's subject, just before that row is labelled and just after."""
+    def _subject_gains(self, first: Floats, changes: Floats) -> tuple[Floats, Floats, Floats]:
+        """Each subject's net gain with no row labelled. Then, for each row, that of its subject
+        just before the row is labelled, and just after."""
         if (subjects := self.evidence.subjects) is None:
-            return np.zeros(len(gains)), gains
+            return first, first, first + changes
+        start = np.bincount(subjects, first).astype(float)
         order = np.argsort(subjects * (self.cuts + 1) + self.first_cut)
-        running, after = gains[order].cumsum(), np.empty(len(gains))
-        earlier_subjects = np.append(0, np.bincount(subjects, gains).cumsum())
+        running, after = changes[order].cumsum(), np.empty(len(changes))
+        earlier_subjects = np.append(0, np.bincount(subjects, changes).cumsum())
         after[order] = running - earlier_subjects[subjects[order]]
-        return after - gains, after
+        after += start[subjects]
+        return start, after - changes, after
 
     def _usual_draw(self, wanted: Mask) -> float:
         """The weight that a draw has in such rows, on average over those rows, labelled or not."""

@@ -53,12 +53,12 @@ class Connection(HttpToolsProtocol):
         self.scope = self.cycle = None  # type: ignore[assignment]
         self.pipeline.clear()
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         if self._is_resting:
             self._is_resting, self.waiting_since = False, self.loop.time()
         self._head_bytes += len(data)
         try:
-            self._parse(data)
+            self._parse(bytes(data))
         except httptools.HttpParserError:
             self.hang_up(refusal(400, "invalid_http", "the request is not valid HTTP/1.1"))
             return

@@ -17,6 +17,7 @@ from logitd.core.schema import Notice, Strict
 from logitd.core.threshold_options import Band
 from logitd.core.thresholds.bands import Label
 from logitd.core.thresholds.certificate import Certificate
+from logitd.core.thresholds.rule import AppliedCosts
 from logitd.service.refusals import Detail
 from logitd.service.storage.identity import Identity, Listed
 
@@ -44,7 +45,8 @@ class PredictReply(Strict):
     probabilities: list[float | None]
     labels: list[Label]
     classes: Classes
-    thresholds: Band
+    thresholds: Band | None = Field(description="Null where a cost is a column")
+    costs: AppliedCosts | None = None
     certificate: Certificate | None = Field(
         description="Null where `thresholds` or `outside` is overridden"
     )

@@ -109,7 +109,9 @@ class FitRequest(TrainingFields, Saving):
 
 
 class EvaluateRequest(RecordedData, LabellingOptions):
-    by: StrictStr | None = Field(None, description="A column, such as a month, to give results by")
+    by: StrictStr | Annotated[Names, Field(min_length=1, max_length=10)] | None = Field(
+        None, description="A column, such as a month, to give results by; or several, crossed"
+    )
     against: StrictStr | None = Field(None, description="Another model, to compare with")
 
 

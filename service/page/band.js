@@ -28,7 +28,7 @@ function labelled({ metrics: { confusion }, scores }, trial) {
 function note({ job_id, certificate, thresholds, measured_on }, trial) {
   const rows = job_id ? "Figures are from held-out rows." : `Figures are from the rows of its ${measured_on}, and so hopeful.`;
   if (trial) return `A trial, which changes nothing yet${certificate ? ", and which the certificate does not cover" : ""}. ${rows}`;
-  const whose = certificate ? "Its own certified thresholds" : thresholds ? "Its own thresholds" : "Each fold certified its own thresholds";
+  const whose = certificate ? "Its own certified thresholds" : thresholds ? "Its own thresholds" : job_id ? "Each fold set its own thresholds" : "Each row's costs set its own thresholds";
   return `${whose}. Move a slider to try others. ${rows}`;
 }
 
@@ -38,9 +38,9 @@ function render() {
   if (!shown?.scores) return;
   const band = trial ?? shown.thresholds;
   for (const [id, side, off] of [["low", "down", 0], ["high", "up", 1]]) {
-    const text = band ? String(band[side] ?? "(never)") : "(by fold)";
+    const text = band ? String(band[side] ?? "(never)") : shown.job_id ? "(by fold)" : "(by row)";
     Object.assign($(id), { max: edgesOf().length - 1, ariaValueText: text });
-    $(id).value = nearest((band ?? shown.fold_results[0].thresholds)[side] ?? off);
+    $(id).value = nearest((band ?? shown.fold_results?.[0].thresholds)?.[side] ?? off);
     $(`${id}-value`).textContent = text;
   }
   const { negative, positive } = labelled(shown, trial);

@@ -10,7 +10,8 @@ from logitd.core.evaluation.drift import LEAST_PSI, Drift, Shift
 from logitd.core.evaluation.plot_data import Scores
 from logitd.core.evaluation.reliability import CalibrationPoint
 from logitd.core.evaluation.validation import Gain, NetBenefit
-from logitd.core.model.evaluate import Evaluation, GroupResult
+from logitd.core.model.evaluate import Evaluation
+from logitd.core.model.subgroups import GroupResult
 from logitd.service.report.canvas import (
     INK,
     NEGATIVE,
@@ -51,7 +52,8 @@ def evaluation_plots(result: Evaluation) -> dict[str, Plot]:
         )
     if result.groups and result.metrics:
         caption = "Each group's events, over those that the model expects, with 95% intervals."
-        plots["groups"] = Plot(f"By {shown(result.by)}", caption, partial(_groups, result.groups))
+        by = ", ".join(result.by) if isinstance(result.by, list) else result.by
+        plots["groups"] = Plot(f"By {shown(by)}", caption, partial(_groups, result.groups))
     return plots
 
 

@@ -5,11 +5,11 @@ import json
 import math
 import re
 from collections.abc import Callable, Sequence
-from decimal import Decimal
 
 from markupsafe import Markup, escape
 
 from logitd.core.data.provenance import ModelRecord
+from logitd.core.thresholds.wording import exact, exact_percent
 from logitd.service.storage.identity import Identity
 
 _ESTIMATORS = {
@@ -45,15 +45,6 @@ def percent(share: float | None) -> str:
     return f"{share:.{1 if 0.001 <= share <= 0.999 else min(decimals, 14)}%}"
 
 
-def exact(value: float | None) -> str:
-    """A threshold, with every digit that it has."""
-    if value is None:
-        return "off"
-    return (
-        f"{Decimal(repr(value)).normalize():f}" if abs(value) > 1e-9 or not value else repr(value)
-    )
-
-
 def ratio(value: float | None) -> str:
     """An odds ratio. One near 1 keeps two digits of its distance from 1."""
     if not value:
@@ -61,11 +52,6 @@ def ratio(value: float | None) -> str:
     if 0 < abs(value - 1) < 0.01:
         return f"{value:.{min(1 - math.floor(math.log10(abs(value - 1))), 16)}f}"
     return number(value)
-
-
-def exact_percent(share: float) -> str:
-    """A target or a confidence, as it was asked for."""
-    return f"{(100 * Decimal(repr(share))).normalize():f}%"
 
 
 def count(rows: float | None) -> str:

@@ -12,6 +12,7 @@ from logitd.core.estimators.estimate import PenaltyPath
 from logitd.core.evaluation.plot_data import Plane
 from logitd.core.model.document import Model, Summary
 from logitd.core.solvers.likelihood import probability
+from logitd.core.threshold_options import Band
 from logitd.service.report.canvas import (
     INK,
     NEGATIVE,
@@ -37,6 +38,8 @@ def model_plots(model: Model) -> dict[str, Plot]:
         caption = (
             "Dots show where each class lies. The lines are the thresholds, and grey is undecided."
         )
+        if summary.thresholds is None:
+            caption = "Dots show where each class lies. The line is at a probability of a half."
         caption += " Drawn at an offset of 0." * bool(model.scoring.reading.offset)
         plots["boundary"] = Plot("Boundary", caption, partial(_boundary, model, plane))
     if summary.scores:
@@ -57,8 +60,8 @@ def _boundary(model: Model, plane: Plane, axes: Axes) -> None:
     middles = (np.arange(side) + 0.5) / side
     x, y = (low + middles * (high - low) for low, high in (plane.x_range, plane.y_range))
     for counts, colour, name, nudge in (
-        (plane.negative, NEGATIVE, summary.classes.negative, -0.15),
-        (plane.positive, POSITIVE, summary.classes.positive, 0.15),
+        (plane.negative, NEGATIVE, summary.classes.names[0], -0.15),
+        (plane.positive, POSITIVE, summary.classes.names[1], 0.15),
     ):
         grid = np.reshape(counts, (side, side))
         i, j = np.nonzero(grid)
@@ -79,10 +82,8 @@ def _boundary(model: Model, plane: Plane, axes: Axes) -> None:
     mesh = np.meshgrid(np.linspace(*plane.x_range, 80), np.linspace(*plane.y_range, 80))
     table = Table.of(summary.features, np.column_stack([each.ravel() for each in mesh]))
     chances = probability(model.scoring.predictor.score(table, None).logits).reshape(mesh[0].shape)
-    band = [
-        summary.thresholds.down or -1,
-        2 if summary.thresholds.up is None else summary.thresholds.up,
-    ]
+    given = summary.thresholds or Band(up=0.5, down=0.5)
+    band = [given.down or -1, 2 if given.up is None else given.up]
     if band[0] < band[1]:
         axes.contourf(*mesh, chances, band, colors=[UNDECIDED], alpha=0.18, zorder=0)
     if cuts := sorted({cut for cut in band if 0 < cut < 1}):

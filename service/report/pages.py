@@ -10,6 +10,7 @@ from logitd.core.features.terms import Category, Spline
 from logitd.core.model.document import Model
 from logitd.core.model.effects import effects_of
 from logitd.core.model.evaluate import Evaluation
+from logitd.core.thresholds.wording import Wording
 from logitd.exports.scorecard import Scale, is_made_of_bins, scorecard_of
 from logitd.service.refusals import refusal
 from logitd.service.report.canvas import Plot
@@ -27,6 +28,7 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
 )
 _templates.filters.update(FILTERS)
+_templates.globals["wording"] = Wording.of
 
 
 def model_report(identity: Identity, model: Model) -> bytes:

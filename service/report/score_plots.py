@@ -50,8 +50,8 @@ class ScorePlots:
 
     def _names(self) -> tuple[str, str]:
         return (
-            f"negative: {shown(self.classes.negative, 14)}",
-            f"positive: {shown(self.classes.positive, 14)}",
+            f"negative: {shown(self.classes.names[0], 14)}",
+            f"positive: {shown(self.classes.names[1], 14)}",
         )
 
     def _shade_undecided(self, axes: Axes, low: float, high: float) -> None:
@@ -117,7 +117,7 @@ class ScorePlots:
         axes.set_xticks(range(3), labels)
         axes.set_yticks(
             range(2),
-            told_apart([self.classes.negative, self.classes.positive], 16),
+            told_apart(list(self.classes.names), 16),
             rotation=90,
             va="center",
         )

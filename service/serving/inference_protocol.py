@@ -95,7 +95,7 @@ class ModelMetadata(_Open):
 
 def metadata(name: str, versions: list[int], model: Scorer) -> ModelMetadata:
     known = model.layout.inputs
-    inputs = {each: "BYTES" if each in known.kinds else "FP64" for each in known.columns}
+    inputs = {each: "BYTES" if each in known.kinds else "FP64" for each in model.columns}
     if model.reading.offset:
         inputs[offset_name(model)] = "FP64"
     tensors = (

@@ -69,7 +69,7 @@ TaskReader = Callable[[Payload, Settings], ScoringTask]
 def answer(task: ScoringTask, stored: StoredModel, settings: Settings) -> tuple[Reply, Seen]:
     model, limits = stored.scorer, settings.limits
     request = task.request_for(model)
-    frame = frame_of(request, task.file, limits, model.layout.inputs.columns)
+    frame = frame_of(request, task.file, limits, model.columns)
     data = scoring_data(frame, model, request, limits)
     prediction = predict(model, data, request, stored.usual_shares)
     reply = task.write(Answer(request, stored, frame, prediction))

@@ -74,7 +74,7 @@ def _texts(binary: memoryview) -> list[str]:
 def offset_name(model: Scorer) -> str:
     """The tensor that holds an offset. It gives way to a feature of the same name."""
     name = "offset"
-    while name in model.layout.inputs.columns:
+    while name in model.columns:
         name += "_"
     return name
 
@@ -90,13 +90,13 @@ def row_fields(arrays: dict[str, Array], model: Scorer) -> dict[str, Any]:
     if is_number_matrix(arrays) and not inputs.kinds and np.isfinite(first).all():
         return {"X": first.astype(float)}
     vectors = [name for name, kind in inputs.kinds.items() if kind == "vectors"]
-    if len(arrays) == 1 and inputs.columns == vectors:
+    if len(arrays) == 1 and model.columns == vectors:
         arrays = {vectors[0]: first}
     elif len(arrays) == 1 and first.ndim == 2:
-        if first.shape[1] != len(inputs.columns):
-            message = f"X has {first.shape[1]} columns; the model's {len(inputs.columns)} are"
-            raise InputError(f"{message} {listed(inputs.columns)}", "inputs")
-        arrays = dict(zip(inputs.columns, first.T, strict=True))
+        if first.shape[1] != len(model.columns):
+            message = f"X has {first.shape[1]} columns; the model's {len(model.columns)} are"
+            raise InputError(f"{message} {listed(model.columns)}", "inputs")
+        arrays = dict(zip(model.columns, first.T, strict=True))
     columns = {
         name: array.tolist()
         if name in vectors and array.ndim == 2 and array.dtype != object

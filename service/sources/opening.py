@@ -16,7 +16,7 @@ from logitd.core.data.table import Coded
 from logitd.core.errors import InputError, quoted
 from logitd.core.features.inputs import CellKind
 from logitd.core.limits import Limits
-from logitd.core.threshold_options import ByError
+from logitd.core.threshold_options import ByError, capacity_in
 from logitd.readers.assembly import described
 from logitd.readers.cells import is_text
 from logitd.readers.column_types import ColumnReader
@@ -102,7 +102,9 @@ def _reader(read: PieceReader, piece: Piece) -> tuple[PieceReader, ColumnReader]
     texts = {name for name, at in kept.items() if is_text(read.schema.field(at).type)}
     codes = {each.name for each in typed if isinstance(each.values, Coded)}
     kinds: dict[str, CellKind] = dict.fromkeys(texts | codes, "levels")
-    plan = Plan(list(kept), list(kept.values()), {**kinds, **plan.kinds}, plan.roles)
+    plan = Plan(
+        list(kept), list(kept.values()), {**kinds, **plan.kinds}, plan.roles, costs=plan.costs
+    )
     return replace(read, plan=plan), first
 
 
@@ -118,6 +120,7 @@ def _refuse_what_needs_all_rows(request: TrainingFields) -> None:
         },
         "`splines`": bool(request.splines),
         "`max_error`": isinstance(request.thresholds, ByError),
+        "`max_undecided`": capacity_in(request.thresholds) is not None,
         "solver sgd": request.solver.name == "sgd",
         "`predictions`": getattr(request, "predictions", False),
     }

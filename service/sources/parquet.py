@@ -115,7 +115,9 @@ class PieceReader:
     def frames(self, piece: Piece) -> Iterator[Frame]:
         names, declarations = self.schema.names, Declarations(self.schema)
         roles = [at for at in self.plan.roles.values() if isinstance(at, int)]
-        wanted = sorted({names[at] for at in [*roles, *self.plan.positions]})
+        wanted = sorted(
+            {names[at] for at in [*roles, *self.plan.positions, *self.plan.costs.values()]}
+        )
 
         def load(batch: pa.RecordBatch, position: int) -> RawColumn:
             field = self.schema.field(position)

@@ -6,8 +6,9 @@ from logitd.core.data.provenance import Revision
 from logitd.core.errors import blamed_on
 from logitd.core.limits import Limits
 from logitd.core.model.document import Model
-from logitd.core.model.evaluate import Evaluation, ScoredData, check_rival, evaluate
+from logitd.core.model.evaluate import Evaluation, check_rival, evaluate
 from logitd.core.model.revise import revise
+from logitd.core.model.scored_data import ScoredData
 from logitd.core.options import LabellingOptions
 from logitd.readers.assembly import new_rows, scoring_data
 from logitd.readers.frame import Buffer, Frame
@@ -23,7 +24,7 @@ from logitd.service.workers.context import Context
 def _frame(request: RecordedData, file: Buffer | None, model: Model, limits: Limits) -> Frame:
     """Empty rows and totals are skipped, since no result has to line up with them."""
     check_form(request, file)
-    return frame_of(request, file, limits, model.scoring.layout.inputs.columns).for_training()
+    return frame_of(request, file, limits, model.scoring.scorer.columns).for_training()
 
 
 def _evaluation(context: Context, model_id: str) -> Evaluation:
@@ -38,12 +39,14 @@ def _evaluation(context: Context, model_id: str) -> Evaluation:
         if request.against is None
         else _rival(context.packed(request.against), own, frame, request, limits)
     )
-    by, notices = None, frame.notices
-    if request.by is not None:
-        column, more = level_column(frame, request.by)
-        by, notices = (request.by, column), notices + more
+    by, notices = {}, frame.notices
+    for name in [request.by] if isinstance(request.by, str) else request.by or ():
+        by[name], more = level_column(frame, name)
+        notices = notices + more
     result = evaluate(own, record.result(), by, rival)
-    return result.updated(options=options_of(request), warnings=result.warnings + notices)
+    return result.updated(
+        options=options_of(request), by=request.by, warnings=result.warnings + notices
+    )
 
 
 def _rival(
@@ -52,6 +55,7 @@ def _rival(
     """It labels by its own thresholds, whatever the request sets for the first model."""
     model = packed.opened(with_bins=False)
     check_rival(own.model.scoring, model.scoring)
+    request = request.updated(thresholds=None)
     if model.scoring.reading.offset is None:
         request = request.updated(offset=None)
     with blamed_on("the model in `against`"):

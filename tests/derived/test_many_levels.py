@@ -81,7 +81,7 @@ def test_a_code_that_repeats_is_a_category_with_shapes_and_is_not_called_text_wi
 
 def test_a_scorecard_keeps_its_table_of_levels():
     card = fitted(TRAINING[["shop", "y"]], shapes={"max_bins": 4}).scorecard()
-    assert len(card["tables"][0]["bins"]) == 4
+    assert (card.kind == "bin").sum() == 4
 
 
 def test_large_levels_of_one_size_are_no_drift(api):

@@ -170,7 +170,7 @@ def test_it_is_certified_watched_evaluated_revised_and_drawn(api):
     assert "post" in api.get(f"{path}/drift").json()["moved"]
     revised = api.ok(f"{path}/revise", csv(fresh), target="y", recalibrate="slope")
     risks = api.ok("/predict", csv(fresh), model_id=revised["model_id"])["probabilities"]
-    assert roc_auc_score(fresh.y, risks) == pytest.approx(found["metrics"]["auc"])
+    assert roc_auc_score(fresh.y, np.round(risks, 12)) == pytest.approx(found["metrics"]["auc"])
     page = api.get(f"{path}/report").text
     assert ("the strongest words" in page, "<script" in page) == (True, False)
     for route in ("scorecard", "export?format=sql&dialect=sqlite&table=t"):

@@ -84,6 +84,16 @@ MODELS = {
     },
     "shapes": COMMON
     | {"shapes": {"special": {"score": [-999, 7.5]}, "bins": {AMOUNT: [10, 20, 35.05]}}},
+    "costs by row": COMMON
+    | {
+        "missing": "impute",
+        "gaps": [-999],
+        "exclude": ["shift", AMOUNT],
+        "thresholds": {
+            "costs": {"false_positive": 20, "false_negative": AMOUNT, "undecided": 3},
+            "max_undecided": 0.4,
+        },
+    },
     "scorecard": COMMON
     | {
         "shapes": {"max_bins": 4, "pairs": [[KIND, AMOUNT]]},

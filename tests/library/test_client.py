@@ -120,10 +120,10 @@ def test_every_other_route(client, tmp_path):
     client.delete("routes@2")
     assert [each.version for each in client.models("routes")] == [3, 1]
     own = client.download(model)
-    assert (client.effects(model), client.scorecard(model, pdo=40)) == (
-        own.effects(),
-        own.scorecard(pdo=40),
-    )
+    assert client.effects(model) == own.effects()
+    card = client.scorecard(model, pdo=40)
+    assert card.equals(own.scorecard(pdo=40))
+    assert (card.points[0], card.attrs["scale"]["pdo"]) == (card.attrs["base_points"], 40)
     assert client.sql(model, "duckdb", "t") == own.sql("duckdb", "t")
     assert client.plot(model, "roc").startswith("<svg")
     assert (client.health().status, "logitd_fits" in client.metrics()) == ("ok", True)

@@ -271,7 +271,7 @@ def test_a_fold_learns_its_own_levels_medians_and_knots(api):
 
 
 def test_times_in_any_one_spelling_order_the_folds_alike(api):
-    days = np.datetime64("2023-01-01") + np.random.default_rng(0).permutation(300)
+    days = np.datetime64("2023-01-01") + np.random.default_rng(0).permutation(300).astype("m8[D]")
 
     def accuracies(spelling):
         table = TABLE.assign(on=[day.strftime(spelling) for day in days.tolist()])

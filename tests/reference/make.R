@@ -44,6 +44,7 @@ knots <- quantile(logit, c(0.05, 0.35, 0.65, 0.95))
 smooth <- rms::lrm(late$vote ~ rms::rcs(logit, knots), eps = 1e-10)
 curve <- predict(smooth, data.frame(logit = quantile(logit, seq(0.005, 0.995, length.out = 50))), se.fit = TRUE)
 line <- glm(late$vote ~ logit, binomial, control = exact)
+shifted <- glm(late$vote ~ offset(logit), binomial, control = exact)
 with_shift <- glm(numeric, binomial, d[1:500, ], offset = shift, control = exact)
 own <- predict(with_shift, late) - late$shift
 
@@ -78,10 +79,16 @@ cat(jsonlite::toJSON(digits = 12, auto_unbox = TRUE, pretty = TRUE, list(
     brier = unname(rms::val.prob(risk, late$vote, pl = FALSE)["Brier"]),
     observed_over_expected = sum(late$vote) / sum(risk),
     event_rate_ci = as.vector(prop.test(sum(late$vote), nrow(late), correct = FALSE)$conf.int),
+    in_the_large = unname(c(coef(shifted), confint.default(shifted))),
+    shares = lapply(list(
+      sensitivity = risk[late$vote == 1] >= 0.9, specificity = risk[late$vote == 0] < 0.1,
+      missed = risk[late$vote == 1] < 0.1, false_alarms = risk[late$vote == 0] >= 0.9,
+      positive_predictive_value = late$vote[risk >= 0.9] == 1, negative_predictive_value = late$vote[risk < 0.1] == 0
+    ), function(is) c(mean(is), suppressWarnings(prop.test(sum(is), length(is), correct = FALSE)$conf.int))),
     calibration_ci = unname(confint.default(line)),
     curve = unname(plogis(curve$linear.predictors + outer(curve$se.fit, qnorm(c(0.5, 0.025, 0.975))))),
     difference = unname(-diff(paired$estimate)), z = unname(paired$statistic), p_value = paired$p.value,
-    new_intercept = unname(head(fitted(glm(late$vote ~ offset(logit), binomial, control = exact)))),
+    new_intercept = unname(head(fitted(shifted))),
     new_slope = unname(head(fitted(line))),
     new_slope_with_offset = unname(head(fitted(glm(late$vote ~ own + offset(late$shift), binomial, control = exact))))
   ),

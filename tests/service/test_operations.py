@@ -35,11 +35,11 @@ def logged_by(code):
 
 
 def test_an_error_of_uvicorns_keeps_its_traceback_but_not_its_message():
-    code = "def faulty(): raise ValueError('a cell')\ntry: faulty()\n"
+    code = "def faulty(): raise ValueError('a ' + 'cell')\ntry: faulty()\n"
     code += "except ValueError: logging.getLogger('uvicorn.error').exception('failed')"
     (line,) = logged_by(code)
     assert "ValueError" in line["traceback"] and "in faulty" in line["traceback"]
-    assert "a cell" not in str(line).replace("ValueError('a cell')", "")
+    assert "a cell" not in str(line)
 
 
 def test_lines_that_the_log_has_no_room_for_are_counted():

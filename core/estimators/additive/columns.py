@@ -12,12 +12,14 @@ from logitd.core.data.rounding import in_any_precision, needs_all_digits
 from logitd.core.data.rows import Rows, joined_rows
 from logitd.core.data.table import Table
 from logitd.core.data.thinning import Thinning
+from logitd.core.errors import InputError, quoted
 from logitd.core.features.bins import Bins, LevelGroups, Ranges
 from logitd.core.features.edges import choose_edges, fine_stretches, range_means
+from logitd.core.features.inputs import Inputs
 from logitd.core.features.lookup import Binner, cell_sums
 from logitd.core.features.model_frame import ModelFrame
 from logitd.core.features.screening import special_values
-from logitd.core.shape_options import ALL_COLUMNS, Shapes
+from logitd.core.shape_options import ALL_COLUMNS, MOST_BINS, Shapes
 
 _BINS = 160
 # A bin is a spike if it holds this share of the rows, and this many times the usual bin's.
@@ -30,7 +32,7 @@ class BinnedColumn:
     bins: Bins
     #: The share of all rows in each bin.
     shares: Floats
-    #: How many bins come first and are in order. A category has none.
+    #: How many bins come first and are in order. A category has none, unless it has an order.
     ordered: int = 0
     #: The mean value in each of those.
     means: Floats = field(default_factory=lambda: np.empty(0))
@@ -105,7 +107,9 @@ def bin_columns(frame: ModelFrame, shapes: Shapes, thinning: Thinning) -> Binnin
 
     def learn(name: str) -> tuple[Bins, Floats]:
         if name in inputs.categories:
-            return LevelGroups(column=name), np.empty(0)
+            return LevelGroups(column=name), np.arange(
+                float(_levels_in_order(name, inputs, shapes))
+            )
         return _ranges(name, numbers[inputs.position[name]], weights, shapes, frame)
 
     sets, means = zip(*in_threads(learn, inputs.names), strict=True)
@@ -125,7 +129,7 @@ def bin_columns(frame: ModelFrame, shapes: Shapes, thinning: Thinning) -> Binnin
             total / total.sum(),
             len(mean),
             mean,
-            {"up": 1, "down": -1, None: 0}[shapes.monotone.get(bins.column)],
+            {"up": 1, "down": -1, None: 0}[shapes.directions.get(bins.column)] * bool(len(mean)),
             bins.column in shapes.bins,
         )
         for bins, mean, total in zip(
@@ -137,6 +141,15 @@ def bin_columns(frame: ModelFrame, shapes: Shapes, thinning: Thinning) -> Binnin
         sampled, Binned(np.concatenate([rows.x.codes for rows in sampled], axis=1))
     )
     return Binning(columns, parts, sample)
+
+
+def _levels_in_order(name: str, inputs: Inputs, shapes: Shapes) -> int:
+    """Hours, weekdays and months come round again, so they are learned as if in no order."""
+    count = 0 if name in inputs.sources else inputs.categories[name].ordered_levels
+    if count > MOST_BINS and name in shapes.directions:
+        message = f"{quoted(name)} has {count:,} levels, and `monotone` takes {MOST_BINS}"
+        raise InputError(message, "shapes")
+    return count * (count <= MOST_BINS)
 
 
 def _ranges(
@@ -172,7 +185,7 @@ def _ranges(
 def _special(name: str, values: Floats, repeated: Mask, shapes: Shapes) -> list[float]:
     declared = {*shapes.special.get(name, ()), *shapes.special.get(ALL_COLUMNS, ())}
     found = [] if name in shapes.bins else special_values(values, repeated)
-    if name in shapes.monotone:
+    if shapes.is_monotone(name):
         # A guess must not break that promise, so it holds only for what can't be an amount.
         has_negative_amounts = (values[~np.isin(values, [*declared, *found])] < 0).any()
         found = [code for code in found if code < 0 and not has_negative_amounts]

@@ -70,7 +70,7 @@ class Clustering:
         if binning.sample.subjects is None:
             return cls(0, [0] * len(columns))
         weights, counts = parts.gather(lambda rows: rows.repeats), parts.gather(lambda r: r.counts)
-        subjects = numbered_subjects(np.concatenate(parts.each(lambda rows: rows.subjects)), counts)
+        subjects = numbered_subjects(parts.gather(lambda rows: np.asarray(rows.subjects)), counts)
         if subjects is None:
             return cls(0, [0] * len(columns))
         within = _WithinSubjects(subjects, weights, weights**2 / counts)

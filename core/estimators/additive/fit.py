@@ -1,5 +1,6 @@
 """Fit learned shapes to rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -10,11 +11,12 @@ from logitd.core.data.rounding import in_any_precision
 from logitd.core.data.rows import Rows
 from logitd.core.data.table import Table
 from logitd.core.data.thinning import Thinning
+from logitd.core.errors import listed
 from logitd.core.estimators.additive.columns import BinnedColumn, bin_columns
 from logitd.core.estimators.additive.effective import ClassScales
 from logitd.core.estimators.additive.learner import Learner
 from logitd.core.estimators.additive.smooths import ridge_of
-from logitd.core.estimators.additive.tables import as_term, finished_tables
+from logitd.core.estimators.additive.tables import EffectTable, as_term, finished_tables
 from logitd.core.estimators.estimate import Fit, Progress
 from logitd.core.features.bin_counts import BinCounts
 from logitd.core.features.bins import Bins, Ranges
@@ -32,6 +34,8 @@ from logitd.core.solvers.problem import baseline_problem
 # Bins, pairs and variances are learned on at most so much, and the fit is finished on all rows.
 _SAMPLED_ROWS = 100_000
 _SAMPLED_CELLS = 10_000_000
+# On the usual scale, where 20 points double the odds, a smaller effect rounds to no point.
+_NO_POINTS = 0.0175
 
 
 @dataclass(slots=True)
@@ -63,10 +67,15 @@ def fit_additive(frame: ModelFrame, shapes: Shapes) -> AdditiveFit:
     binning = bin_columns(scaled, shapes, thinning)
     problem = baseline_problem(frame.parts)
     learner = Learner(binning, thinning, problem.plain_start()[0], options.seed)
-    optimum = learner.learn(shapes)
+    optimum = learner.learn(shapes, frame.inputs)
     baseline, tables = finished_tables(learner, scales, with_errors=are_independent(binning.parts))
+    if shapes.max_bins:
+        tables = _worth_points(tables, frame)
     terms, cells = zip(*(as_term(table, binning.columns) for table in tables), strict=True)
-    inputs = _inputs(frame, [term.sides[0] for term in terms if term.is_listed])
+    sets = {column.bins.column: column.bins for column in binning.columns}
+    inputs = _inputs(frame, sets | {term.name: term.sides[0] for term in terms if term.is_listed})
+    if shapes.max_columns:
+        inputs = _in_use(inputs, terms)
     marked = [
         _with_untrained(term, binning.columns[table.axes[0].column], inputs)
         for term, table in zip(terms, tables, strict=True)
@@ -98,9 +107,9 @@ def fit_additive(frame: ModelFrame, shapes: Shapes) -> AdditiveFit:
     return AdditiveFit(frame, predictor, estimate, float(degrees), optimum.gradient_norm, counts)
 
 
-def _inputs(frame: ModelFrame, sets: list[Bins]) -> Inputs:
+def _inputs(frame: ModelFrame, sets: dict[str, Bins]) -> Inputs:
     """Every row gets a score, and a special value is no part of its column's range."""
-    inputs, ranges = frame.inputs, {each.column: each for each in sets if isinstance(each, Ranges)}
+    inputs, ranges = frame.inputs, {k: each for k, each in sets.items() if isinstance(each, Ranges)}
     features: dict[str, Input] = {
         name: each.updated(unseen="withheld") for name, each in inputs.categories.items()
     }
@@ -114,6 +123,28 @@ def _inputs(frame: ModelFrame, sets: list[Bins]) -> Inputs:
     return Inputs(
         [features[each.name] if each.is_feature else each for each in inputs.all], inputs.columns
     )
+
+
+def _worth_points(tables: list[EffectTable], frame: ModelFrame) -> list[EffectTable]:
+    """Without the tables that would be empty on a scorecard. A pair keeps those of its columns."""
+    kept = [table for table in tables if np.abs(table.effects).max() >= _NO_POINTS] or tables[:1]
+    tabled = {axis.column for table in kept for axis in table.axes}
+    singles = [table for table in tables if len(table.axes) == 1]
+    if empty := [table.axes[0].column for table in singles if table.axes[0].column not in tabled]:
+        message = (
+            f"there is no table for {listed(frame.inputs.names[at] for at in empty)}: beside the "
+            "other columns they add nothing, or only in fewer rows than `min_share`"
+        )
+        frame.notices.append(Notice(code="no_table", message=message))
+    pairs = [table for table in kept if len(table.axes) == 2]
+    return [table for table in singles if table.axes[0].column in tabled] + pairs
+
+
+def _in_use(inputs: Inputs, terms: Sequence[Shape]) -> Inputs:
+    used = {name for term in terms for name in term.columns}
+    used |= {name for each in inputs.deriving for name in (*each.reads, *each.derived)}
+    kept = [each for each in inputs.all if not each.is_feature or each.name in used]
+    return Inputs(kept, [name for name in inputs.columns if name in used])
 
 
 def _amounts(at: int, special: list[float], rows: Rows[Table]) -> tuple[float, list[float]]:

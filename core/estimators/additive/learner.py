@@ -8,7 +8,9 @@ import numpy as np
 from logitd.core.arrays import Floats
 from logitd.core.data.partitions import InMemory
 from logitd.core.data.thinning import Thinning
-from logitd.core.estimators.additive.columns import Binning
+from logitd.core.errors import InputError, listed
+from logitd.core.estimators.additive.choosing import direction_of, least_useful
+from logitd.core.estimators.additive.columns import BinnedColumn, Binning
 from logitd.core.estimators.additive.effective import Clustering
 from logitd.core.estimators.additive.merging import merge_to
 from logitd.core.estimators.additive.monotone import constraints_of
@@ -31,6 +33,7 @@ from logitd.core.estimators.additive.smooths import (
     spans_of,
 )
 from logitd.core.estimators.additive.variances import update_scales
+from logitd.core.features.inputs import Inputs
 from logitd.core.shape_options import Shapes
 from logitd.core.solvers.descent import MAX_STEPS, descend
 from logitd.core.solvers.likelihood import RowTerms
@@ -64,44 +67,70 @@ class Learner:
         self.smooths = [baseline_smooth(baseline), *self.mains]
         self.losses: list[float] = []
 
-    def learn(self, shapes: Shapes) -> Optimum:
+    def learn(self, shapes: Shapes, inputs: Inputs) -> Optimum:
+        if shapes.monotone == "auto":
+            self._choose_directions()
         self._learn_curves()
-        if shapes.max_bins:
-            self._merge_bins(shapes.max_bins)
-        if isinstance(shapes.pairs, list):
-            self._add_listed_pairs(shapes.pairs)
+        if shapes.max_columns:
+            self._choose_columns(shapes, inputs)
+        if shapes.max_bins or shapes.least_share:
+            for column, smooth in self._kept():
+                merge_to(shapes.max_bins, shapes.least_share, column, smooth)
+        if isinstance(pairs := shapes.wanted_pairs, list):
+            self._add_listed_pairs(pairs)
         else:
-            self._search_pairs(shapes.pairs)
+            self._search_pairs(pairs)
         if not self._thinning.keeps_all:
             self._move_to_all_rows()
         self._update()
         return self._update(is_last=True)
 
+    def _kept(self) -> list[tuple[BinnedColumn, Smooth]]:
+        return [(self.columns[each.axes[0].column], each) for each in self.mains]
+
+    def _choose_directions(self) -> None:
+        for column, codes in zip(self.columns, self._sample.x.codes, strict=True):
+            column.direction = direction_of(column, codes, self._sample) if column.ordered else 0
+
+    def _choose_columns(self, shapes: Shapes, inputs: Inputs) -> None:
+        """Text, dates, vectors and the columns of listed pairs were asked for, and so stay."""
+        assert shapes.max_columns is not None
+        paired = {name for pair in shapes.listed_pairs for name in pair}
+        read = {name for each in inputs.deriving for name in each.reads}
+        if len(asked := (paired | read) - inputs.sources.keys()) > shapes.max_columns:
+            message = f"other options need the {len(asked)} columns {listed(sorted(asked))}"
+            raise InputError(f"{message}: raise `max_columns`", "shapes")
+        fixed = asked | inputs.sources.keys()
+        most = shapes.max_columns - len(inputs.used) + len(inputs.sources)
+        while True:
+            is_fixed = [column.bins.column in fixed for column, _ in self._kept()]
+            variances = self._on_sample(RowTerms.variance)
+            if not (dropped := least_useful(self.mains, is_fixed, self._sample, variances, most)):
+                return
+            self.mains = [each for each in self.mains if each not in dropped]
+            self.smooths = [self.smooths[0], *self.mains]
+            self._start()
+
     def _learn_curves(self) -> None:
         self._start()
         self._update()
         # The curves now show where they are steep, which their final bases follow.
-        for column, smooth in zip(self.columns, self.mains, strict=True):
+        for column, smooth in self._kept():
             if column.ordered > 2:
                 adapt_to_effect(smooth, column)
         self._update()
 
-    def _merge_bins(self, most: int) -> None:
-        for column, smooth in zip(self.columns, self.mains, strict=True):
-            merge_to(most, column, smooth)
-
     def _add_listed_pairs(self, pairs: list[list[str]]) -> None:
-        place = {column.bins.column: at for at, column in enumerate(self.columns)}
-        named = {place[name] for pair in pairs for name in pair}
-        sides = {at: pair_side(self.columns[at], self.mains[at]) for at in named}
-        for one, other in ([sides[place[name]] for name in pair] for pair in pairs):
+        kept = {column.bins.column: (column, own) for column, own in self._kept()}
+        sides = {name: pair_side(*kept[name]) for name in {name for pair in pairs for name in pair}}
+        for one, other in ([sides[name] for name in pair] for pair in pairs):
             noise = self._clustering.design_effect([one.axis, other.axis])
             self.smooths.append(pair_smooth(one, other, FIRST_SCALE / noise, noise))
         if pairs:
             self._start()
 
     def _search_pairs(self, wanted: Literal["auto"] | int) -> None:
-        columns = list(zip(self.columns, self.mains, strict=True)) if wanted else []
+        columns = self._kept() if wanted else []
         columns.sort(key=lambda each: -each[0].shares @ each[1].table()[:, 0] ** 2)
         varying = [(column, own) for column, own in columns if np.count_nonzero(column.shares) > 1]
         sides = [pair_side(*each) for each in varying[:SCREENED_COLUMNS]]

@@ -45,7 +45,9 @@ class LevelBasis:
         return LevelBasis(self.diagonal * crossed, self.column**2, self.row**2)
 
     def __matmul__(self, other: Floats) -> Floats:
-        return (self.diagonal * other.T).T + np.multiply.outer(self.column, self.row @ other)
+        return np.asarray(
+            (self.diagonal * other.T).T + np.multiply.outer(self.column, self.row @ other)
+        )
 
     def __getitem__(self, rows: Ints) -> Floats:
         result = np.outer(self.column[rows], self.row)
@@ -86,15 +88,15 @@ class Smooth:
         return len(self.axes) == 2
 
     def variances(self) -> Floats:
-        return self.scales @ self.spectra + _LEAST_VARIANCE
+        return np.asarray(self.scales @ self.spectra + _LEAST_VARIANCE)
 
     def table(self, coef: Floats | None = None) -> Floats:
         coef = self.coef if coef is None else coef
-        return self.left @ coef.reshape(self.left.shape[1], -1) @ self.right.T
+        return np.asarray(self.left @ coef.reshape(self.left.shape[1], -1) @ self.right.T)
 
     def gradient(self, cells: Floats) -> Floats:
         """From sums by cell to sums by coefficient."""
-        return (self.left.T @ cells @ self.right).ravel()
+        return np.asarray((self.left.T @ cells @ self.right).ravel())
 
     def diagonal(self, cells: Floats) -> Floats:
         return np.asarray(self.left.T**2 @ cells @ self.right**2).ravel()

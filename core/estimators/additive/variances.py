@@ -30,7 +30,7 @@ def _fellner_schall(smooths: list[Smooth], squared_scores: Floats, expected: Flo
     spans = zip(smooths, spans_of(smooths), strict=True)
     if not (free := [(each, span) for each, span in spans if each.kinds is not None]):
         return
-    kinds = np.concatenate([each.kinds for each, _ in free])
+    kinds = np.concatenate([each.kinds for each in smooths if each.kinds is not None])
     old = np.concatenate([each.scales for each, _ in free])
     size = old**2 * np.concatenate(
         [each.spectra @ squared_scores[span] / each.design_effect for each, span in free]

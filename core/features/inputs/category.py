@@ -42,7 +42,7 @@ class CategoryInput(Input):
             gap_is_level = has_gaps and training.options.gap_rule in ("impute", "bin")
             if (gap_is_level or not levels) and MISSING not in levels:
                 levels.append(MISSING)
-            is_ordered = name in training.summary.table.orders
+            is_ordered = name in training.summary.table.orders or name in training.options.order
             category = cls(
                 name=name, levels=levels, gap_is_level=gap_is_level, is_ordered=is_ordered
             )
@@ -79,6 +79,11 @@ class CategoryInput(Input):
     def takes_unknown(self) -> bool:
         return self.unseen != "unscored"
 
+    @property
+    def ordered_levels(self) -> int:
+        """How many levels come first and are in order. That of the gaps is not."""
+        return (len(self.levels) - (self.levels[-1] == MISSING)) * self.is_ordered
+
     @cached_property
     def _codes(self) -> tuple[dict[str, int], dict[str, int]]:
         keys = list(map(self._key, self.levels))
@@ -111,10 +116,22 @@ class CategoryInput(Input):
 def _in_order(name: str, counts: Counter[str], training: Training) -> list[str]:
     is_as_typed = name in training.options.categorical
     levels = list(counts) if is_as_typed else merged_spellings(name, counts, training.notices)
+    levels = [levels[i] for i in sort_order(levels)]
+    if name in training.options.order:
+        return _as_listed(name, levels, list(map(spelled, training.options.order[name])))
     rank = {level: i for i, level in enumerate(training.summary.table.orders.get(name, ()))}
-    return sorted(
-        (levels[i] for i in sort_order(levels)), key=lambda each: rank.get(each, len(rank))
-    )
+    return sorted(levels, key=lambda each: rank.get(each, len(rank)))
+
+
+def _as_listed(name: str, levels: list[str], order: list[str]) -> list[str]:
+    if len(set(order)) < len(order):
+        raise InputError(f"the order of {quoted(name)} has a level twice", "order", name)
+    given = CategoryInput(name=name, levels=order)
+    rank = dict(zip(levels, given.codes(levels)[1:], strict=True))
+    if absent := [level for level in levels if rank[level] == UNKNOWN]:
+        message = f"the order of {quoted(name)} lacks {listed(absent)}"
+        raise InputError(f"{message}: add each level, or list it in `gaps`", "order", name)
+    return sorted(levels, key=rank.__getitem__)
 
 
 def merged_spellings(name: str, counts: Counter[str], notices: list[Notice]) -> list[str]:

@@ -333,9 +333,8 @@ def _large_categories(training: Training) -> list[str]:
             codes = parts.gather(lambda rows, at=at: rows.x.codes[at])  # type: ignore[misc]
             count = int(np.count_nonzero(np.bincount(codes - GAP)[1:]))
             limits.check_scored_levels(name, count)
-            is_tabled = (
-                shapes.max_bins or name in training.options.paired_columns() or name in table.orders
-            )
+            named = [*training.options.paired_columns(), *table.orders, *training.options.order]
+            is_tabled = shapes.max_bins or shapes.max_columns or name in named
             is_refused = training.options.missing == "error" and (codes == GAP).any()
             large += [name] * (
                 count > (limits.max_levels if is_tabled else MANY - 1) and not is_refused

@@ -116,7 +116,11 @@ class Inputs:
         return self.numbers.get(name) or self.categories[name]
 
     def features_of(self, table: Table) -> tuple[Table, list[Doubt]]:
-        if not self.deriving or table.is_derived:
+        """A training table may have more columns than its model kept."""
+        is_ready = not self.deriving or table.is_derived
+        if len(table.names) > len(wanted := self.names if is_ready else self.columns):
+            table = table.only(set(wanted))
+        if is_ready:
             return table, []
         found = [each.derive(table) for each in self.deriving]
         features = {name: column for each in found for name, column in each.features.items()}

@@ -56,7 +56,7 @@ class Shape(Term):
     def encoder(cls, terms: Sequence[Self], inputs: Inputs) -> Encoder:
         """Each term's code is the sum of one look-up for each side."""
         pairs = np.array([at for at, term in enumerate(terms) if len(term.sides) == 2], np.intp)
-        sides = [term.sides[-1] for term in terms] + [terms[at].sides[0] for at in pairs]
+        sides = [term.sides[-1] for term in terms] + [terms[at].sides[0] for at in pairs.tolist()]
         strides = np.array([1] * len(terms) + [sides[at].size(inputs) for at in pairs])
         binner, count = Binner(sides, inputs), len(terms)
         owners = np.repeat(np.arange(len(sides)), binner.slots)

@@ -57,7 +57,7 @@ class Scorecard(Strict):
     scale: Scale
     base_points: int
     tables: list[ScoreTable]
-    thresholds: ScoreThresholds
+    thresholds: ScoreThresholds | None = Field(description="Null where a cost is a column")
     rounding: float = Field(
         description="The most by which a row's points differ from its exact score"
     )
@@ -99,7 +99,9 @@ def scorecard_of(model: Model, scale: Scale) -> Scorecard:
         ],
         thresholds=ScoreThresholds(
             positive_at_most=_cut(scale, band.up), negative_above=_cut(scale, band.down)
-        ),
+        )
+        if band
+        else None,
         rounding=math.ceil(100 * rounding) / 100,
         points_per_offset=-scale.factor if model.scoring.reading.offset else None,
     )
@@ -146,7 +148,7 @@ def scorecard_rows(card: Scorecard) -> list[dict[str, Any]]:
             "event_rate": found and found.event_rate,
         }
 
-    figures = dict(card.thresholds) | {
+    figures = dict(card.thresholds or ()) | {
         "rounding": card.rounding,
         "points_per_offset": card.points_per_offset,
     }

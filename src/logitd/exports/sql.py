@@ -2,10 +2,12 @@
 
 from logitd.core.model.scoring import Scoring
 from logitd.core.solvers.likelihood import SATURATED
-from logitd.core.threshold_options import Band
+from logitd.core.thresholds.rule import Prices, Rule
 from logitd.exports.dialects import DIALECTS, DialectName, case, identifier, joined_by, number
 from logitd.exports.sql_inputs import SqlInputs
 from logitd.exports.sql_terms import contribution
+
+_CHANCE = "_logitd_probability"
 
 
 def sql_of(model: Scoring, dialect_name: DialectName, table: str) -> str:
@@ -22,19 +24,29 @@ def sql_of(model: Scoring, dialect_name: DialectName, table: str) -> str:
         f"{dialect.greatest}({dialect.least}({logit}, {number(SATURATED)}), {number(-SATURATED)})"
     )
     chance = case([(joined_by("OR", sql.unscored, "FALSE"), "NULL")], f"1 / (1 + exp(-{bounded}))")
-    layers = [*sql.layers, {"_logitd_probability": chance}]
-    results = {
-        "probability": "_logitd_probability",
-        "label": _label(model.thresholds, sql.withheld),
-    }
+    branches = [
+        (joined_by("OR", sql.withheld, "FALSE"), "'undecided'"),
+        *_branches(model.rule, sql),
+    ]
+    layers = [*sql.layers, {_CHANCE: chance}]
+    results = {"probability": _CHANCE, "label": case(branches, "'undecided'")}
     name = ".".join(map(identifier, table.split(".")))
     return dialect.select(name, [layer for layer in layers if layer], results) + "\n"
 
 
-def _label(band: Band, withheld: list[str]) -> str:
-    branches = [(joined_by("OR", withheld, "FALSE"), "'undecided'")]
-    if band.up is not None:
-        branches.append((f"_logitd_probability >= {number(band.up)}", "'positive'"))
-    if band.down is not None:
-        branches.append((f"_logitd_probability < {number(band.down)}", "'negative'"))
-    return case(branches, "'undecided'")
+def _branches(rule: Rule, sql: SqlInputs) -> list[tuple[str, str]]:
+    """A cost that is null makes no condition true, which leaves its row undecided."""
+    if rule.band is not None:
+        cuts = ((">=", rule.band.up, "'positive'"), ("<", rule.band.down, "'negative'"))
+        return [(f"{_CHANCE} {way} {number(cut)}", to) for way, cut, to in cuts if cut is not None]
+    assert rule.costs is not None
+    false_positive, false_negative, undecided = (
+        sql.cost(own) if isinstance(own := getattr(rule.costs, name), str) else number(own)
+        for name in Prices._fields
+    )
+    positive, negative = f"(1 - {_CHANCE}) * {false_positive}", f"{_CHANCE} * {false_negative}"
+    person = f"{undecided} + {number(rule.costs.least_saving)}"
+    return [
+        (f"{positive} <= {negative} AND {positive} <= {person}", "'positive'"),
+        (f"{negative} < {positive} AND {negative} < {person}", "'negative'"),
+    ]

@@ -65,6 +65,12 @@ class SqlInputs:
         self.unscored.append(f"COALESCE(abs(_logitd_offset) > {number(_LARGEST)}, TRUE)")
         return "_logitd_offset"
 
+    def cost(self, column: str) -> str:
+        """Null where the row has none."""
+        cell = self.define(0, self._number_or_gap(column))
+        usable = f"{cell} BETWEEN 0 AND {number(_LARGEST_DOUBLE)}"
+        return self.define(1, case([(usable, cell)], "NULL"))
+
     def doubt(self, condition: str, *, is_scorable: bool) -> None:
         if not is_scorable:
             self.unscored.append(condition)
@@ -97,10 +103,14 @@ class SqlInputs:
         takes_text = self._model.reading.decimal == "."
         return self.dialect.as_number(f"{ROW}.{identifier(name)}", takes_text=takes_text)
 
-    def _add_number(self, each: NumberInput) -> None:
-        value, cell = self.value(each.name), self._as_number(each.name)
+    def _number_or_gap(self, name: str) -> str:
+        cell = self._as_number(name)
         if codes := list(filter(math.isfinite, gap_numbers(self._model.reading.gaps))):
-            cell = case([(f"{cell} IN ({', '.join(map(number, codes))})", "NULL")], cell)
+            return case([(f"{cell} IN ({', '.join(map(number, codes))})", "NULL")], cell)
+        return cell
+
+    def _add_number(self, each: NumberInput) -> None:
+        value, cell = self.value(each.name), self._number_or_gap(each.name)
         self.layers[self._depth(each.name)][value] = self._derived.get(each.name, cell)
         low, high = each.supported
         largest = _LARGEST_DOUBLE if each.takes_unknown else max(_LARGEST, -low, high)

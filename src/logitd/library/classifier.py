@@ -11,6 +11,7 @@ from logitd.core.arrays import Array, Floats
 from logitd.core.data.outcome import ClassCountError
 from logitd.core.data.reading import TrainingData
 from logitd.core.data.spelling import class_key
+from logitd.core.data.table import Coded
 from logitd.core.errors import InputError, listed, quoted
 from logitd.core.limits import Limits
 from logitd.core.model.document import Model as Document
@@ -21,7 +22,7 @@ from logitd.core.model.train import train
 from logitd.core.options import ElasticNet, PredictOptions
 from logitd.core.schema import Notice
 from logitd.core.solvers.likelihood import probability
-from logitd.core.threshold_options import ByError
+from logitd.core.threshold_options import ByError, capacity_in
 from logitd.exports.dialects import DIALECTS, DialectName
 from logitd.exports.prediction_table import prediction_table
 from logitd.exports.scorecard import Scale, scorecard_of
@@ -43,6 +44,7 @@ from logitd.library.frames import (
     has_names,
     is_sparse,
     like,
+    scorecard_frame,
     with_role_columns,
 )
 from logitd.library.results import Model, Result
@@ -171,7 +173,10 @@ class Classifier:
 
     def score(self, X: Data, y: Any, sample_weight: Any = None) -> float:
         """The accuracy of `predict`."""
-        return float(np.average(self.predict(X) == np.ravel(y), weights=sample_weight))
+        truth, classes = np.ravel(y), self._fitted().scoring.classes
+        if classes.are_merged:
+            truth = (classes.signs(Coded.of(truth.tolist())) + 1) / 2
+        return float(np.average(self.predict(X) == truth, weights=sample_weight))
 
     def summary(self) -> Model:
         """What `/fit` would reply. It prints as R's summary does."""
@@ -187,9 +192,10 @@ class Classifier:
         with engine(1):
             return sql_of(self._fitted().scoring, dialect, table)
 
-    def scorecard(self, **scale: float) -> Result:
+    def scorecard(self, **scale: float) -> Data:
+        """As `Client.scorecard`."""
         with engine(1):
-            return Result(scorecard_of(self._fitted(), Scale(**scale)).model_dump(mode="json"))
+            return scorecard_frame(scorecard_of(self._fitted(), Scale(**scale)))
 
     def export(self) -> bytes:
         """The JSON document that the service stores. It holds no rows, and no pickle."""
@@ -211,10 +217,10 @@ class Classifier:
         )
         model._document, model._columns, model._is_by_name = (
             document,
-            document.scoring.layout.inputs.columns,
+            document.scoring.scorer.columns,
             True,
         )
-        model.classes_ = np.sort([classes.negative, classes.positive])
+        model.classes_ = np.sort([0, 1] if classes.are_merged else np.array(classes.labels))
         return model
 
     @property
@@ -242,8 +248,10 @@ class Classifier:
     @property
     def _sign(self) -> int:
         """1 if the event is `classes_[1]`."""
-        event = class_key(self._fitted().scoring.classes.positive)
-        return 1 if class_key(self.classes_.tolist()[1]) == event else -1
+        classes = self._fitted().scoring.classes
+        if classes.are_merged:
+            return 1
+        return int(classes.sign_by_key()[class_key(self.classes_.tolist()[1])])
 
     def _fitted(self) -> Document:
         if not self.__sklearn_is_fitted__():
@@ -338,7 +346,8 @@ def _trained(data: TrainingData, options: TrainingOptions) -> tuple[Document, li
 def _is_plain(options: TrainingOptions) -> bool:
     """Whether the model comes out the same for either kind of weights."""
     is_tuned = isinstance(options.penalty, ElasticNet) and options.penalty.strength == "cv"
-    return not (options.shapes or is_tuned or isinstance(options.thresholds, ByError))
+    splits = isinstance(options.thresholds, ByError) or capacity_in(options.thresholds) is not None
+    return not (options.shapes or is_tuned or splits)
 
 
 def _doubts(prediction: Prediction) -> Iterator[dict[str, str]]:

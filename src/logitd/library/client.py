@@ -12,11 +12,12 @@ import httpx
 import orjson
 import pyarrow as pa
 
+from logitd.exports.scorecard import Scorecard
 from logitd.library.bodies import Body, body_of, json_body
 from logitd.library.classifier import Classifier
 from logitd.library.connection import Connection
 from logitd.library.errors import NotFoundError, warn
-from logitd.library.frames import Data, like
+from logitd.library.frames import Data, like, scorecard_frame
 from logitd.library.results import Model, Result
 from logitd.readers.formats import ARROW
 
@@ -165,9 +166,10 @@ class Client:
     def sql(self, model: Reference, dialect: str, table: str) -> str:
         return self._get(_path(model, "export"), format="sql", dialect=dialect, table=table).text
 
-    def scorecard(self, model: Reference, **scale: float) -> Result:
-        """`scale` may have `points`, `odds` and `pdo`."""
-        return Result(self._get(_path(model, "scorecard"), **scale).json())
+    def scorecard(self, model: Reference, **scale: float) -> Data:
+        """A frame with a row for each bin. `scale` may have `points`, `odds` and `pdo`."""
+        reply = self._get(_path(model, "scorecard"), **scale)
+        return scorecard_frame(Scorecard.model_validate_json(reply.content))
 
     def export(self, model: Reference) -> bytes:
         """The model's JSON document."""

@@ -53,19 +53,18 @@ def as_labels(y: Any) -> Any:
 
 
 def classes_in(y: pa.ChunkedArray, classes: Classes, *, has_trials: bool) -> Array:
-    """The model's two classes in sort order, in the type that `y` has them in."""
-    if has_trials:
+    """The model's two classes in sort order, in the type that `y` has them in.
+
+    Where a class is no one value of `y`, they are 0 and 1.
+    """
+    if has_trials or classes.are_merged:
         return np.array([0, 1])
     if pa.types.is_dictionary(y.type):
         y = y.cast(y.type.value_type)
     # The first rows usually hold both.
     for part in (y[:1_000], y):
         spelling = {class_key(each): each for each in part.unique().drop_null().to_pylist()}
-        if None not in (
-            found := [
-                spelling.get(class_key(each)) for each in (classes.negative, classes.positive)
-            ]
-        ):
+        if None not in (found := [spelling.get(class_key(each)) for each in classes.labels]):
             break
     return np.sort(np.array(found))
 

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from importlib.util import find_spec
 from itertools import islice
 from os import PathLike
 from typing import Any
@@ -14,6 +15,7 @@ import pyarrow as pa
 from logitd.core.arrays import Array
 from logitd.core.data.roles import ROLES
 from logitd.core.data.spelling import folded, level_of
+from logitd.exports.scorecard import Scorecard, scorecard_rows
 from logitd.library.errors import RefusedError
 from logitd.readers.columnar import MATRIX, SPARSE_WIDTH
 
@@ -198,6 +200,19 @@ def like(rows: Data, result: pa.Table, heading: dict[str, Any]) -> Data:
             [each.to_numpy() for each in result.columns], names=result.column_names
         )
     return result
+
+
+def as_frame(table: pa.Table, heading: dict[str, Any]) -> Data:
+    """For a result that answers no rows of the caller's: pandas if it is installed, else Arrow."""
+    if find_spec("pandas") is None:
+        return table.replace_schema_metadata({"logitd": as_json(heading)})
+    frame = table.to_pandas()
+    frame.attrs = heading
+    return frame
+
+
+def scorecard_frame(card: Scorecard) -> Data:
+    return as_frame(pa.Table.from_pylist(scorecard_rows(card)), card.model_dump(mode="json"))
 
 
 def as_json(fields: object) -> bytes:

@@ -1,16 +1,23 @@
 """A model in plain text, laid out as R's `summary` of a `glm`."""
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from textwrap import fill
 from typing import Any
+
+from logitd.core.data.outcome import Classes
+from logitd.core.threshold_options import Band
+from logitd.core.thresholds.certificate import Certificate
+from logitd.core.thresholds.rates import MISSED
+from logitd.core.thresholds.rule import AppliedCosts
+from logitd.core.thresholds.wording import Wording, exact_percent
 
 _STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
 _WIDTH = 88
 
 
 def summary_text(model: Mapping[str, Any]) -> str:
-    classes, band = model["classes"], model["thresholds"]
+    classes = model["classes"]
     name = f"{model['name']}@{model['version']}" if model.get("name") else model.get("model_id")
     lines = [
         f"Model{f' {name}' if name else ''}: {model['estimator']}, "
@@ -20,9 +27,7 @@ def summary_text(model: Mapping[str, Any]) -> str:
         "",
         *_goodness(model),
         "",
-        f"Positive from {band['up'] if band['up'] is not None else '(off)'}, "
-        f"negative below {band['down'] if band['down'] is not None else '(off)'}, else undecided",
-        *_certificate(model["certificate"]),
+        *(fill(sentence, _WIDTH, subsequent_indent="  ") for sentence in _rules(model)),
         *(
             fill(f"Warning ({each['code']}): {each['message']}", _WIDTH, subsequent_indent="  ")
             for each in model["warnings"]
@@ -109,10 +114,18 @@ def _goodness(model: Mapping[str, Any]) -> list[str]:
     ]
 
 
-def _certificate(certificate: Mapping[str, Any] | None) -> list[str]:
-    return [
-        f"With confidence {certificate['confidence']}, the error rate among {label} rows "
-        f"is at most {certificate[label]['target']}"
-        for label in ("positive", "negative")
-        if certificate and certificate[label]["certified"]
-    ]
+def _rules(model: Mapping[str, Any]) -> Iterator[str]:
+    words = Wording.of(Classes(**model["classes"]), model["options"].get("target"))
+    band, costs = model["thresholds"], model["costs"]
+    yield from words.rule(
+        band and Band(**band), costs and AppliedCosts(**costs), model["max_undecided"]
+    )
+    if not model["certificate"]:
+        return
+    certificate = Certificate(**model["certificate"])
+    confidence = exact_percent(certificate.confidence)
+    for rate, target in certificate.targets.items():
+        yield f"{words.claim(rate, target)}, with {confidence} confidence."
+    if (missed := certificate.missed) and not missed.target and missed.error_rate is not None:
+        share = words.share(MISSED, f"{100 * missed.error_rate:.3g}%")
+        yield f"Among the calibration rows, {share}. That is not certified."

@@ -46,6 +46,9 @@ def training_data(frame: Frame, options: TrainingOptions, limits: Limits) -> Tra
         frame, training_plan(frame, options, limits), limits, options.decimal, options.gaps
     )
     data = _with_subjects(dataset_of(reader), reader.plan, options)
+    for name in (name for name, own in data.costs.items() if 2 * np.sum(own >= 0) < len(own)):
+        message = f"most rows have no cost in {quoted(name)}: it must hold numbers from 0 up"
+        raise InputError(message, "thresholds")
     folds = data.roles.get("fold_ids")
     found = described(data.partitioned(), reader, options)
     found.fold_names = folds.levels if isinstance(folds, Coded) else None
@@ -138,7 +141,8 @@ def _scoring_data(frame: Frame, model: Scorer, options: TableOptions, limits: Li
     if is_weighted := column is not None and frame.has(column):
         roles["weights"] = str(column)
     _check_size(frame, model.layout.row_cells, roles, limits)
-    reader = ColumnReader(frame, scoring_plan(frame, model, roles), limits, options.decimal, gaps)
+    plan = scoring_plan(frame, model, roles, options)
+    reader = ColumnReader(frame, plan, limits, options.decimal, gaps)
     data = dataset_of(reader)
     if is_weighted:
         message = f"the model was fitted with the sampling weights in {quoted(column)}, so they "
@@ -206,7 +210,10 @@ def _check_size(frame: Frame, columns: int, roles: GivenRoles, limits: Limits) -
 def dataset_of(reader: ColumnReader) -> Dataset:
     table = with_gaps(_table(reader), reader.gaps) if reader.gaps else _table(reader)
     roles = reader.plan.roles.items()
-    return Dataset(table, {role: _role(reader, role, at) for role, at in roles})
+    data = Dataset(table, {role: _role(reader, role, at) for role, at in roles})
+    if reader.plan.costs:
+        data.costs = {name: reader.costs(name, at) for name, at in reader.plan.costs.items()}
+    return data
 
 
 def _table(reader: ColumnReader) -> Table:

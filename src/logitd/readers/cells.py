@@ -148,7 +148,7 @@ class Cells:
 
     def by_row(self, values: Floats) -> Floats:
         """From a number for each distinct value to one for each row, with NaN for a gap."""
-        return np.append(values, np.nan)[self.codes]
+        return np.asarray(np.append(values, np.nan)[self.codes])
 
     def coded(self, values: Sequence[Scalar | None]) -> Coded:
         """With each distinct value replaced by one of `values`. None makes it a gap."""

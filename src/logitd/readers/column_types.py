@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from logitd.core.arrays import Floats
 from logitd.core.data.partitions import in_threads
 from logitd.core.data.reading import PERCENT
-from logitd.core.data.spelling import GAP_WORDS, Mark, spelled
+from logitd.core.data.spelling import GAP_WORDS, Mark, gap_numbers, spelled
 from logitd.core.data.table import Coded, Doubt
 from logitd.core.errors import InputError, quoted
 from logitd.core.limits import Limits
@@ -89,6 +89,17 @@ class ColumnReader:
         self._type([column := TypedColumn(name, raw, "number")])
         refuse_faults([column])
         return stacked([column], len(raw.values)).reshape(-1)
+
+    def costs(self, name: str, position: int) -> Floats:
+        """NaN for a cell that is a gap, or in any doubt."""
+        if (numbers := self.frame.typed_numbers([position])) is None:
+            self._type([column := TypedColumn(name, self.frame.load(position), "cost")])
+            refuse_faults([column])
+            numbers = stacked([column], self.frame.rows).T
+            for doubt in column.doubts:
+                numbers[doubt.rows] = np.nan
+        is_known = np.isfinite(numbers) & ~np.isin(numbers, gap_numbers(self.gaps))
+        return np.where(is_known, numbers, np.nan).reshape(-1)
 
     def _type(self, columns: list[TypedColumn]) -> None:
         unsettled = []
@@ -203,9 +214,11 @@ class ColumnReader:
     def _read_numbers(self, column: TypedColumn) -> None:
         text, model = column.text, self.plan.model
         assert text is not None
-        if model and column.want == "score":
+        if column.want in ("score", "cost"):
             alone = self.frame.cells is not None or column.raw.declared is not None
-            unit = model.reading.units.get(column.name)
+            unit = model.reading.units.get(column.name) if model else None
+            if column.want == "cost" and unit in (None, PERCENT):
+                unit = text.currency()
             column.values, doubts = text.for_scoring(self.decimals, unit, alone=alone)
             column.doubts += doubts
             return

@@ -10,6 +10,7 @@ from logitd.core.errors import InputError
 from logitd.core.option_types import Count, Names, Number
 from logitd.core.options import Clustered, CvOptions, FitOptions, PredictOptions
 from logitd.core.schema import Scalar, Strict
+from logitd.core.threshold_options import costs_in
 
 #: Each role's column: its name, or its values.
 GivenRoles = dict[str, str | list[Any]]
@@ -67,6 +68,11 @@ class TableOptions(FileOptions):
         if self.target is not None:
             roles["y"] = self.target
         return roles
+
+    def cost_columns(self) -> list[str]:
+        """Those that the request's own thresholds name."""
+        costs = costs_in(self.__dict__.get("thresholds"))
+        return costs.columns if costs else []
 
     def counts_rows(self) -> bool:
         """Whether one line can stand for several observations."""

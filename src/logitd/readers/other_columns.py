@@ -114,7 +114,7 @@ class OtherReader:
                 if each:
                     lacks[at] = dates.lacks_clock(texts[at], each), dates.lacks_day(texts[at])
             self._withhold_partial(name, *lacks[column.codes].T)
-        return moments[column.codes]
+        return np.asarray(moments[column.codes])
 
 
 def _is_gap(text: str, gaps: set[str]) -> bool:
@@ -135,7 +135,7 @@ def _typed_moments(values: pa.ChunkedArray) -> Floats | None:
 
     def seconds(moments: pa.ChunkedArray) -> Floats:
         times = moments.to_numpy().astype("M8[s]")
-        return np.where(np.isnat(times), np.nan, times.astype(float))
+        return np.asarray(np.where(np.isnat(times), np.nan, times.astype(float)))
 
     if not getattr(values.type, "tz", None):
         return seconds(values)[:, None] * [1, 0]

@@ -1,7 +1,7 @@
 """Which column of a Frame is what."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from logitd.core.data.roles import ROLES
@@ -9,12 +9,14 @@ from logitd.core.errors import InputError, quoted
 from logitd.core.features.inputs import CellKind
 from logitd.core.limits import Limits
 from logitd.core.model.scorer import Scorer
+from logitd.core.threshold_options import Band
 from logitd.readers.frame import Frame
 from logitd.readers.not_features import FEW_CODES
-from logitd.readers.options import GivenRoles, TrainingOptions
+from logitd.readers.options import GivenRoles, TableOptions, TrainingOptions
 from logitd.readers.subjects import FoundSubjects, find_subjects
 
 _KINDS: dict[str, CellKind] = {
+    "order": "levels",
     "categorical": "levels",
     "text": "text",
     "dates": "dates",
@@ -39,6 +41,8 @@ class Plan:
     most_codes: int = FEW_CODES
     #: In training: the subjects' column, where the request named none.
     subjects: FoundSubjects | None = None
+    #: The position of each column that holds a cost, by the name that the costs give it.
+    costs: Mapping[str, int] = field(default_factory=dict)
 
 
 def _locate(frame: Frame, roles: GivenRoles) -> dict[str, int | list[Any]]:
@@ -65,7 +69,8 @@ def training_plan(frame: Frame, options: TrainingOptions, limits: Limits) -> Pla
     else:
         chosen = [frame.find(name, "features") for name in options.features]
     outcome = roles["y"]
-    if isinstance(outcome, int) and (outcome in chosen or list(roles.values()).count(outcome) > 1):
+    costs = {name: frame.find(name, "thresholds") for name in options.cost_columns()}
+    if isinstance(outcome, int) and [*chosen, *roles.values(), *costs.values()].count(outcome) > 1:
         raise InputError(f"the target {quoted(options.target)} can have no other role", "target")
     if len(set(chosen)) < len(chosen):
         raise InputError("a column is listed twice", "features")
@@ -87,12 +92,18 @@ def training_plan(frame: Frame, options: TrainingOptions, limits: Limits) -> Pla
         else {frame.names[i] for i in chosen if i not in spelling},
         most_codes=limits.max_scored_levels if options.shapes else FEW_CODES,
         subjects=subjects,
+        costs=costs,
     )
 
 
-def scoring_plan(frame: Frame, model: Scorer, roles: GivenRoles) -> Plan:
+def scoring_plan(frame: Frame, model: Scorer, roles: GivenRoles, options: TableOptions) -> Plan:
     inputs, offset = model.layout.inputs, model.reading.offset
     positions = frame.find_all(inputs.columns)
     if offset and offset.column is not None and frame.has(offset.column):
         roles = {"offset": offset.column, **roles}
-    return Plan(inputs.columns, positions, inputs.kinds, _locate(frame, roles), model)
+    plan = Plan(inputs.columns, positions, inputs.kinds, _locate(frame, roles), model)
+    if names := [*model.rule.columns, *options.cost_columns()]:
+        if isinstance(getattr(options, "thresholds", None), Band):
+            names = list(filter(frame.has, names))  # They would only price the labels.
+        plan.costs = dict(zip(names, frame.find_all(names), strict=True))
+    return plan

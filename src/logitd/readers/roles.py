@@ -69,4 +69,6 @@ def times(name: str, raw: RawColumn) -> Floats:
     if numbers is not None and (cells.filled & ~cells.matching(MONTH_AND_YEAR)).any():
         return cells.by_row(numbers)
     found = cells.levels()
-    return np.append(seconds([str(level) for level in found.levels]), np.nan)[found.codes]
+    return np.asarray(
+        np.append(seconds([str(level) for level in found.levels]), np.nan)[found.codes]
+    )

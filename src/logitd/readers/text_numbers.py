@@ -55,7 +55,9 @@ class TextNumbers:
         rows = cells.rows_in(cells.any_number) + len(typed)
         if not cells.filled.any() or rows > cells.rows_in(cells.words):
             return True
-        return bool(cells.any_number.sum() + len(np.unique(typed)) > max(10, cells.words.sum()))
+        return bool(
+            cells.any_number.sum() + len(np.unique(typed)) > max(10, int(cells.words.sum()))
+        )
 
     def is_zero_or_one(self) -> bool:
         """Whether all its numbers are."""
@@ -98,6 +100,15 @@ class TextNumbers:
             other = listed(found) if len(found) > 1 else f"'%' and none, as in row {bare.argmax()}"
             raise InputError(f"column {quoted(self.cells.name)} mixes the units {other}: use one")
         return found[0] if found else None
+
+    def currency(self) -> str | None:
+        """The commonest sign."""
+        signs = set() if self.units is None else set(self.units) - {"", PERCENT}
+        return max(
+            sorted(signs),
+            key=lambda sign: self.cells.counts[self.units == sign].sum(),
+            default=None,
+        )
 
     def for_scoring(
         self, decimals: Decimals, unit: str | None, *, alone: bool

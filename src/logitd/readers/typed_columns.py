@@ -26,7 +26,8 @@ class TypedColumn:
     name: str
     raw: RawColumn
     #: "number" refuses a cell that is none; "score" marks it, so that its row alone goes unscored.
-    want: Literal["infer", "number", "score", "levels"]
+    #: "cost" does that too, in a column that need be no feature.
+    want: Literal["infer", "number", "score", "cost", "levels"]
     may_be_left_out: bool = False
     #: Between the two steps, where it waits for the table's evidence on the decimal mark.
     text: TextNumbers | None = None

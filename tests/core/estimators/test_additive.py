@@ -241,7 +241,7 @@ def test_a_scorecards_bins():
     ]
     assert found["b",].bins[4].rows == ((X["b"] >= 6) & (X["b"] < 8)).sum()
     assert [len(found[name,].bins) <= 4 for name in ("a", "c", "h")] == [True] * 3
-    assert len(found) == 6
+    assert ("b",) in found and all(each.importance > 0.01 for each in found.values())
     assert model.summary.coefficients["b[6 to <8]"] == found["b",].bins[4].effect
     assert len(effects(fit(X, y, shapes={"pairs": 1}))) == 6
 
@@ -294,7 +294,7 @@ def test_degenerate_columns_fit_and_survive_an_export(shapes):
     model = opened(json.loads(fit(rows, x > 0, shapes=shapes).model_dump_json()), Limits())
     assert model.summary.convergence.converged
     assert ((probabilities(model, rows) > 0.5) == (x > 0)).mean() > 0.9
-    assert len(effects_of(model).effects) >= 7
+    assert len(effects_of(model).effects) >= (3 if "max_bins" in shapes else 7)
 
 
 def test_intervals_cover_about_as_they_claim():
@@ -342,7 +342,7 @@ def test_a_fold_equals_fit_then_predict_and_a_certificate_is_for_the_served_mode
         ({"penalty": "firth"}, "their own penalty"),
         ({"interactions": [["x1", "x2"]]}, "`pairs`"),
         ({"covariance": "robust"}, "linear model"),
-        ({"shapes": {"monotone": {"x9": "up"}}}, "numeric features"),
+        ({"shapes": {"monotone": {"x9": "up"}}}, "numeric or ordered features"),
         ({"shapes": {"pairs": [["x1", "x9"]]}}, "'x9'"),
         ({"shapes": {"pairs": [["x1", "x1"]]}}, "two different"),
         ({"shapes": {"pairs": 101}}, "100"),

@@ -8,6 +8,7 @@ from scipy.stats import binom
 from logitd.core.errors import InputError
 from logitd.core.threshold_options import ByError
 from logitd.core.thresholds.certificate import certify
+from logitd.core.thresholds.rates import AMONG_POSITIVE
 from logitd.core.thresholds.risk_test import Evidence, Labelling
 from tests.core.helpers import codes, cv, fit, prediction, probabilities, simulate
 
@@ -96,7 +97,7 @@ def test_counts_must_be_whole_to_certify_on():
 
 def p_value(is_right, target, **fields):
     rows = evidence(np.ones(len(is_right)), is_right, **fields)
-    return Labelling.of(rows, np.array([0.5]), label_is_positive=True).balance(target).p_value()[0]
+    return Labelling.of(rows, AMONG_POSITIVE, np.array([0.5])).balance(target).p_value()[0]
 
 
 @given(st.integers(1, 300), st.integers(0, 40), st.floats(0.01, 0.5), st.integers(2, 50))
@@ -224,5 +225,5 @@ def test_a_gain_has_the_size_of_the_rows_that_are_labelled():
     """The heavy rows lie beyond the cut, and the rest are plain, so the test is the exact one."""
     chances, is_right = np.repeat([1, 1, 0], [90, 3, 50]), np.repeat([1, 0, 1], [90, 3, 50]) > 0
     rows = evidence(chances.astype(float), is_right, weights=np.where(chances, 1, 20.0))
-    balance = Labelling.of(rows, np.array([0.5]), label_is_positive=True).balance(0.1)
+    balance = Labelling.of(rows, AMONG_POSITIVE, np.array([0.5])).balance(0.1)
     assert balance.p_value()[0] == pytest.approx(binom.cdf(3, 93, 0.1))

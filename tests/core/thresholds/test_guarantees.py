@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 from scipy.special import expit
+from scipy.stats import binom
 
 from logitd.core.model.revise import revise
 from logitd.core.options import ReviseOptions
@@ -101,20 +102,28 @@ def timed(random):
     return drawn(random, X, np.where(time < 4_000, 4, 2) * X[:, 0] + X[:, 1], time=time // 7)
 
 
+def true_rates(labels, risk):
+    events, others = (np.bincount(labels, each, 3) for each in (risk, 1 - risk))
+    rows = np.maximum(events + others, 1e-9)
+    return {
+        "among_positive": others[2] / rows[2],
+        "among_negative": events[0] / rows[0],
+        "missed": events[0] / events.sum(),
+        "false_alarms": others[2] / others.sum(),
+    }
+
+
 def outcomes(train, population, runs, targets):
     """The share of runs in which a target is missed, and the mean share of rows decided."""
     everyone = population(np.random.default_rng(0), 200_000)
-    wish = {"max_error": dict(zip(("among_positive", "among_negative"), targets, strict=True))}
+    if not isinstance(targets, dict):
+        targets = dict(zip(("among_positive", "among_negative"), targets, strict=True))
     misses, decided = [], []
     for seed in range(1, runs + 1):
-        labels = prediction(train(np.random.default_rng(seed), wish), everyone.X).labels
-        chances_of_error = 1 - everyone.risk[labels == 2], everyone.risk[labels == 0]
-        misses.append(
-            any(
-                len(own) and own.mean() > target
-                for own, target in zip(chances_of_error, targets, strict=True)
-            )
-        )
+        model = train(np.random.default_rng(seed), {"max_error": targets})
+        labels = prediction(model, everyone.X).labels
+        rates = true_rates(labels, everyone.risk)
+        misses.append(any(rates[name] > target for name, target in targets.items()))
         decided.append((labels != 1).mean())
     return np.mean(misses), np.mean(decided)
 
@@ -150,6 +159,39 @@ def test_true_error_rates_miss_their_targets_no_more_often_than_stated(case):
     assert decided > least_decided
     if control:
         assert outcomes(fitting(sample, **control), population, 30, (0.15, 0.1))[0] > 0.2
+
+
+@pytest.mark.parametrize(
+    "case", ["independent", "counts", "unequal groups", "few negatives kept", "survey weights"]
+)
+def test_shares_of_a_class_miss_their_targets_no_more_often_than_stated(case):
+    sample, population, least_decided, control = CASES[case]
+    targets = {"missed": 0.08, "false_alarms": 0.05}
+    missed, decided = outcomes(fitting(sample), population, 100, targets)
+    # The walk ends where the test is only just passed, so nearly all of the 10% may be spent.
+    assert missed <= binom.ppf(0.95, 100, 0.1) / 100
+    assert decided > least_decided
+    if control:
+        assert outcomes(fitting(sample, **control), population, 60, targets)[0] > 0.2
+
+
+def test_all_four_targets_hold_together():
+    """On each side, both targets are reached at about the same cut."""
+    targets = {"among_positive": 0.15, "among_negative": 0.1, "missed": 0.1, "false_alarms": 0.08}
+    missed, decided = outcomes(fitting(independent), independent, 100, targets)
+    assert (missed <= 0.1, decided > 0.45) == (True, True)
+
+
+@pytest.mark.parametrize("case", ["independent", "ties", "unequal groups", "few negatives kept"])
+def test_the_share_left_to_people_is_within_their_capacity_and_near_it(case):
+    sample, population, *_ = CASES[case]
+    everyone = population(np.random.default_rng(0), 200_000).X
+    models = (
+        fitting(sample)(np.random.default_rng(seed), {"max_undecided": 0.2}) for seed in range(40)
+    )
+    shares = np.array([(prediction(each, everyone).labels == 1).mean() for each in models])
+    assert (shares > 0.2).mean() <= 0.2
+    assert shares.mean() > 0.15
 
 
 def test_a_revision_is_certified_on_fresh_rows_alone():

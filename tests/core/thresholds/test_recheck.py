@@ -41,3 +41,30 @@ def test_a_row_with_no_outcome_counts_against_either_verdict():
     few, many = np.arange(200) < 5, np.arange(200) < 40
     assert (verdict(few), verdict(few, pending=30)) == ("holds", "unclear")
     assert (verdict(many), verdict(many, pending=200)) == ("broken", "unclear")
+
+
+def missed_verdict(missed, caught, pending_cleared=0, pending_flagged=0, **fields):
+    """Beside the events there are a thousand rightly cleared rows, which are beside the point."""
+    counts = [missed, caught, pending_cleared, pending_flagged, 1_000]
+    sign, labels = np.repeat([1.0, 1, 0, 0, -1], counts), np.repeat([0, 1, 0, 2, 0], counts)
+    off, ones = Side(certified=False, target=None, rows=0, errors=0), np.ones(len(sign))
+    certificate = CERTIFICATE.updated(positive=off, negative=off, missed=SIDE)
+    return recheck(
+        certificate, Evidence(0 * ones, sign, ones, ones), labels, **fields
+    ).missed.verdict
+
+
+@pytest.mark.parametrize("errors", range(12, 29))
+def test_missed_events_get_the_exact_test_among_the_events(errors):
+    holds, is_broken = binom.cdf(errors, 200, 0.1) <= 0.1, binom.sf(errors - 1, 200, 0.1) <= 0.1
+    expected = "holds" if holds else "broken" if is_broken else "unclear"
+    assert missed_verdict(errors, 200 - errors) == expected
+
+
+def test_rows_with_no_outcome_could_be_events_that_were_missed_or_caught():
+    assert missed_verdict(5, 195, pending_flagged=500) == "holds"
+    assert missed_verdict(5, 195, pending_cleared=30) == "unclear"
+    assert missed_verdict(40, 160, pending_cleared=500) == "broken"
+    assert missed_verdict(40, 160, pending_flagged=200) == "unclear"
+    assert missed_verdict(40, 160, has_all_labels=False) == "unclear"
+    assert missed_verdict(27, 173, checks=20) == "unclear"

@@ -73,7 +73,9 @@ def test_at_the_cap_the_longest_silent_connection_gives_way(serve, held):
         # The server has accepted each before the next comes, however busy the machine is.
         eventually(lambda: len(server.process.net_connections()) == 1 + len(silent))
         time.sleep(0.02)
-    caller = held(server.connect(b"GET /health HTTP/1.1\r\nconnection: close\r\n\r\n"))
+    caller = held(
+        server.connect(b"GET /health HTTP/1.1\r\nhost: localhost\r\nconnection: close\r\n\r\n")
+    )
     assert all_of(caller).startswith(b"HTTP/1.1 200")
     assert b"max_connections" in all_of(silent[0])
     assert not select.select(silent[1:], [], [], 0)[0]

@@ -42,6 +42,14 @@ def test_the_measures_are_rs(result):
     assert_allclose(curve, expected["curve"], rtol=1e-4)
 
 
+def test_a_clinics_measures_are_rs(result):
+    metrics, expected = result["metrics"], r("evaluation")
+    measures = expected["shares"] | {"calibration_in_the_large": expected["in_the_large"]}
+    assert len(measures) == 7
+    for name, values in measures.items():
+        assert_allclose([metrics[name], *metrics[f"{name}_ci"]], values, rtol=1e-6, atol=1e-12)
+
+
 def test_the_rival_is_compared_by_delongs_paired_test(result, scored):
     found, expected = result["comparison"], r("evaluation")
     assert_allclose(

@@ -110,13 +110,13 @@ def test_rounding_changes_no_claim(api):
     _, text = report_of(api, loans(600), thresholds=wish)
     for claim in (
         "With 99.95% confidence",
-        "not certified at 0.04%",
+        "At most 0.04% of the rows labelled negative have bad = 1” is not certified",
         "Of the 180 calibration rows",
         "Its limits.",
     ):
         assert claim in text
     assert (
-        "probability of 0.99999;"
+        "chance of bad = 1 is 0.99999 or more;"
         in report_of(api, loans(600), thresholds={"up": 0.99999, "down": 0})[1]
     )
 
