@@ -1,5 +1,5 @@
-# Any image with Python 3.11 to 3.14 and its venv module.
-ARG BASE_IMAGE=python:3.11-slim
+# Any image with Python 3.14 or 3.15 and its venv module.
+ARG BASE_IMAGE=python:3.14-slim
 
 FROM ${BASE_IMAGE} AS build
 WORKDIR /source

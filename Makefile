@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# orjson has no wheel for Python 3.15 on Linux before glibc 2.39, so 3.14 comes first.
+PYTHON ?= $(or $(shell command -v python$$(cat .python-version)),python3)
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
 
@@ -24,11 +25,12 @@ soak: .venv/dev
 	$(BIN)/python -m benchmarks.soak
 
 # Fails if a pinned dependency lacks a wheel for a Python or a platform that logitd claims.
-PLATFORMS := x86_64-manylinux_2_28 aarch64-manylinux_2_28 aarch64-apple-darwin x86_64-pc-windows-msvc
+PLATFORMS := x86_64-manylinux_GLIBC aarch64-manylinux_GLIBC aarch64-apple-darwin x86_64-pc-windows-msvc
 wheels: .venv/dev
-	for python in 3.11 3.12 3.13 3.14; do for platform in $(PLATFORMS); do \
+	for pair in 3.14:2_28 3.15:2_39; do for platform in $(PLATFORMS); do \
 		MACOSX_DEPLOYMENT_TARGET=14.0 $(BIN)/uv pip compile --quiet --python $(BIN)/python \
-			--only-binary :all: --python-version $$python --python-platform $$platform \
+			--only-binary :all: --python-version $${pair%:*} \
+			--python-platform $$(echo $$platform | sed s/GLIBC/$${pair#*:}/) \
 			--constraint constraints.txt --extra postgres --extra dask pyproject.toml \
 			>/dev/null || exit 1; \
 	done; done
@@ -55,9 +57,9 @@ $(LINKS):
 	$(INSTALL) --constraint constraints.txt --editable '.[$(@F)]'
 	@touch $@
 
-# MLServer needs older releases of FastAPI and others.
+# MLServer needs an older Python, and older releases of FastAPI and others.
 .venv-mlserver/ready:
-	$(PYTHON) -m venv .venv-mlserver
+	python3.11 -m venv .venv-mlserver
 	.venv-mlserver/bin/pip install --quiet mlserver==1.7.1 mlserver-sklearn==1.7.1 httptools \
 		opentelemetry-instrumentation-fastapi==0.67b1 opentelemetry-instrumentation-grpc==0.67b1
 	@touch $@

@@ -69,7 +69,7 @@ def _ours(table: Any) -> Callable[[Any], Any]:
 def _pipeline(table: Any) -> Any:
     words = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True)
     letters = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 5), min_df=2, sublinear_tf=True)
-    tuned = LogisticRegressionCV(Cs=[1, 3, 10, 30], cv=3, scoring="neg_log_loss")
+    tuned = LogisticRegressionCV(alphas=[1, 0.3, 0.1, 0.03], cv=3, scoring="neg_log_loss")
     return make_pipeline(make_union(words, letters), tuned).fit(table.post, table.y)
 
 

@@ -63,7 +63,7 @@ def _firth(data: Data) -> None:
 
 def _penalty(data: Data, l1_ratio: int) -> None:
     def scikit(solver: str, tolerance: float) -> object:
-        return peers.scikit(solver, tolerance, C=1 / (_STRENGTH * len(data.y)), l1_ratio=l1_ratio)
+        return peers.scikit(solver, tolerance, alpha=_STRENGTH * len(data.y), l1_ratio=l1_ratio)
 
     def skglm(tolerance: float) -> object:
         solver = solvers.ProxNewton(tol=tolerance, max_iter=100)

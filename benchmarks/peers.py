@@ -27,7 +27,7 @@ def fitted(data: Data, estimator: Any, scale: bool = False) -> Floats:
 
 def scikit(solver: str, tolerance: float, **options: Any) -> Any:
     return LogisticRegression(
-        solver=solver, tol=tolerance, max_iter=5_000, **({"C": np.inf} | options)
+        solver=solver, tol=tolerance, max_iter=5_000, **({"alpha": 0} | options)
     )
 
 

@@ -41,7 +41,7 @@ def _predict(port: int, end: float) -> tuple[list[float], int]:
             connection.request("POST", "/predict", b'{"model_id": "small", "X": [[1]]}')
             with connection.getresponse() as response:
                 failures += b"probabilities" not in response.read()
-        except (OSError, http.client.HTTPException):
+        except OSError, http.client.HTTPException:
             failures += 1
             connection.close()
         seconds.append(time.time() - due)

@@ -22,7 +22,7 @@ class Rows(BaseModel):
 
 
 def _model() -> LogisticRegression:
-    return LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-6)
+    return LogisticRegression(alpha=0, solver="newton-cholesky", tol=1e-6)
 
 
 @app.post("/fit")

@@ -4,10 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import TypeVar
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 @dataclass
@@ -57,7 +53,7 @@ def by_hand() -> Iterator[Callable[[float], None]]:
         yield outer.listener
 
 
-def each(items: Sequence[T], work: Callable[[T], R]) -> list[R]:
+def each[T, R](items: Sequence[T], work: Callable[[T], R]) -> list[R]:
     """Do equally long pieces of work in turn."""
     results = []
     for done, item in enumerate(items):

@@ -26,7 +26,7 @@ class Bags:
     texts: Array | None = None
 
     @classmethod
-    def of(cls, rows: Iterable[Sequence[str]]) -> "Bags":
+    def of(cls, rows: Iterable[Sequence[str]]) -> Bags:
         """One row at a time is held as Python objects."""
         sizes, numbered = [0], defaultdict[str, int](count().__next__)
 
@@ -39,7 +39,7 @@ class Bags:
         return cls(np.array(sizes).cumsum(), entries, list(numbered))
 
     @classmethod
-    def joined(cls, parts: Sequence["Bags"]) -> "Bags":
+    def joined(cls, parts: Sequence[Bags]) -> Bags:
         """Parts of one column, which share its names."""
         starts = np.concatenate([[0], *(each.sizes for each in parts)]).cumsum()
         values = [each.values for each in parts if each.values is not None]
@@ -57,7 +57,7 @@ class Bags:
         """Each entry's row."""
         return np.arange(len(self)).repeat(self.sizes)
 
-    def __getitem__(self, rows: Ints | slice) -> "Bags":
+    def __getitem__(self, rows: Ints | slice) -> Bags:
         sizes, begins = self.sizes[rows], self.starts[:-1][rows]
         starts = np.concatenate([[0], sizes.cumsum()])
         kept = (begins - starts[:-1]).repeat(sizes) + np.arange(starts[-1])
@@ -65,7 +65,7 @@ class Bags:
         texts = None if self.texts is None else self.texts[rows]
         return Bags(starts, self.entries[kept], self.names, values, texts)
 
-    def trimmed(self) -> "Bags":
+    def trimmed(self) -> Bags:
         """Without the names that only other rows have, if those may be many."""
         if len(self.names) <= _FEW_NAMES:
             return self

@@ -9,11 +9,11 @@ import numpy as np
 
 from logitd.core.arrays import Array, Floats, Ints, Mask
 from logitd.core.data.partitions import Partitions
-from logitd.core.data.rows import Rows, X
+from logitd.core.data.rows import Features, Rows
 from logitd.core.errors import InputError
 
 #: Gives each row of a partition a number. It travels to wherever the partition is.
-Numbering = Callable[[Rows[X]], Array]
+type Numbering[X: Features] = Callable[[Rows[X]], Array]
 # Counts are written out as copies while that keeps the table within this many rows, or within
 # this many times its size. A larger count is dealt by binomial draws, which need no copies.
 _MOST_COPIES = 1_000_000
@@ -29,7 +29,7 @@ class Fold:
     training: Callable[[Rows[Any]], Rows[Any]]
 
     @classmethod
-    def of_rows(cls, number: int, assign: Numbering[X]) -> Self:
+    def of_rows[X: Features](cls, number: int, assign: Numbering[X]) -> Self:
         return cls(
             number,
             lambda rows: rows.where(assign(rows) == number),
@@ -37,7 +37,7 @@ class Fold:
         )
 
 
-def looked_up(
+def looked_up[X: Features](
     parts: Partitions[Rows[X]], numbers: Array, size: Callable[[Rows[X]], int] = len
 ) -> Numbering[X]:
     """Hand each partition its stretch of `numbers`."""
@@ -59,21 +59,23 @@ class _Copies:
     most: int
 
     @classmethod
-    def of(cls, parts: Partitions[Rows[X]]) -> Self:
+    def of[X: Features](cls, parts: Partitions[Rows[X]]) -> Self:
         return cls(max(_MOST_GROWTH, _MOST_COPIES // max(parts.total(len), 1)))
 
-    def written_out(self, rows: Rows[X]) -> Ints:
+    def written_out[X: Features](self, rows: Rows[X]) -> Ints:
         """How many copies each row has. A count that is too large has none."""
         counts = np.ceil(rows.counts).astype(np.intp)
         return np.where(counts > self.most, 0, counts)
 
-    def signs(self, rows: Rows[X]) -> Floats:
+    def signs[X: Features](self, rows: Rows[X]) -> Floats:
         return np.repeat(rows.sign, self.written_out(rows)) if rows.has_counts else rows.sign
 
-    def count(self, rows: Rows[X]) -> int:
+    def count[X: Features](self, rows: Rows[X]) -> int:
         return len(self.signs(rows))
 
-    def fold(self, number: int, assign: Numbering[X], draw: Callable[[Ints, int], Ints]) -> Fold:
+    def fold[X: Features](
+        self, number: int, assign: Numbering[X], draw: Callable[[Ints, int], Ints]
+    ) -> Fold:
         """`assign` numbers the copies, and `draw` gives this fold's share of the large counts."""
 
         def share(rows: Rows[X], *, held_out: bool) -> Rows[X]:
@@ -88,7 +90,9 @@ class _Copies:
         return Fold(number, partial(share, held_out=True), partial(share, held_out=False))
 
 
-def dealt_folds(parts: Partitions[Rows[X]], count: int, seed: int, *, stratify: bool) -> list[Fold]:
+def dealt_folds[X: Features](
+    parts: Partitions[Rows[X]], count: int, seed: int, *, stratify: bool
+) -> list[Fold]:
     """Shuffle each class and deal it out. A partition needs only the number of rows before it."""
     copies = _Copies.of(parts)
 
@@ -131,7 +135,7 @@ def _multinomial(fold: int, folds: int, seed: int, counts: Ints, start: int) -> 
     return counts
 
 
-def drawn_share(parts: Partitions[Rows[X]], share: float, seed: int) -> Fold:
+def drawn_share[X: Features](parts: Partitions[Rows[X]], share: float, seed: int) -> Fold:
     """A plain random draw, whatever the class."""
     copies = _Copies.of(parts)
     aside = drawn(parts.total(copies.count), share, seed)

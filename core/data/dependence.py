@@ -4,7 +4,7 @@ import numpy as np
 
 from logitd.core.arrays import Array, Floats, Ints
 from logitd.core.data.partitions import InMemory, Partitions
-from logitd.core.data.rows import Rows, X
+from logitd.core.data.rows import Features, Rows
 
 
 def numbered_subjects(keys: Array | None, counts: Floats) -> Ints | None:
@@ -15,7 +15,7 @@ def numbered_subjects(keys: Array | None, counts: Floats) -> Ints | None:
     return subjects if np.bincount(subjects, counts).max(initial=0) > 1 else None
 
 
-def are_independent(rows: Rows[X] | Partitions[Rows[X]]) -> bool:
+def are_independent[X: Features](rows: Rows[X] | Partitions[Rows[X]]) -> bool:
     """They are not if a subject comes twice, or if they stand for a population by their weights."""
 
     def look(part: Rows[X]) -> tuple[bool, list[tuple[Array, Floats]]]:

@@ -6,15 +6,12 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache, partial, reduce
 from itertools import pairwise
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from logitd.core.arrays import Array
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 # Threads take turns at the GIL between NumPy's calls, so each call must be long. Partitions of this
 # size still keep their row vectors in the cache.
@@ -49,7 +46,7 @@ def _libraries() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def in_threads(work: Callable[[T], U], items: Sequence[T]) -> list[U]:
+def in_threads[T, U](work: Callable[[T], U], items: Sequence[T]) -> list[U]:
     """The results in order; of several errors, the earliest item's is raised.
 
     The caller works too, from the far end, which saves waking a thread and lets calls nest.
@@ -74,7 +71,7 @@ def in_threads(work: Callable[[T], U], items: Sequence[T]) -> list[U]:
     return [future.result() for future in futures]
 
 
-def _take_and_call(calls: dict[int, Callable[[], U]], position: int) -> U:
+def _take_and_call[U](calls: dict[int, Callable[[], U]], position: int) -> U:
     return calls.pop(position)()
 
 
@@ -89,42 +86,42 @@ def cuts(rows: int, width: int) -> list[slice]:
 def add(left: Any, right: Any) -> Any:
     """Merge two parts' results: tuples item by item, all else by `+`."""
     if isinstance(left, tuple):
-        items = map(add, left, right)
+        items = map(add, left, right, strict=True)
         return left._make(items) if hasattr(left, "_make") else tuple(items)
     return None if left is None else left + right
 
 
-def add_up(results: Iterable[U]) -> U:
+def add_up[U](results: Iterable[U]) -> U:
     return reduce(add, results)
 
 
-class Partitions(ABC, Generic[T]):
+class Partitions[T](ABC):
     #: Whether all rows can be gathered in one place.
     in_memory = False
 
     @abstractmethod
-    def total(self, work: Callable[[T], U]) -> U:
+    def total[U](self, work: Callable[[T], U]) -> U:
         """The sum of `work` over the parts, added in their order whatever the scheduling."""
 
     @abstractmethod
-    def derive(self, change: Callable[[T], U]) -> "Partitions[U]":
+    def derive[U](self, change: Callable[[T], U]) -> Partitions[U]:
         """The changed parts. They may be computed anew for each pass."""
 
-    def each(self, work: Callable[[T], U]) -> list[U]:
+    def each[U](self, work: Callable[[T], U]) -> list[U]:
         return self.total(lambda part: [work(part)])
 
     def gather(self, work: Callable[[T], Array]) -> Array:
         return np.concatenate(self.each(work))
 
 
-class InMemory(Partitions[T]):
+class InMemory[T](Partitions[T]):
     in_memory = True
 
     def __init__(self, parts: Sequence[T]) -> None:
         self._parts = parts
 
-    def total(self, work: Callable[[T], U]) -> U:
+    def total[U, T](self, work: Callable[[T], U]) -> U:
         return add_up(in_threads(work, self._parts))
 
-    def derive(self, change: Callable[[T], U]) -> Partitions[U]:
+    def derive[U, T](self, change: Callable[[T], U]) -> Partitions[U]:
         return InMemory(in_threads(change, self._parts))

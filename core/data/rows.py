@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Generic, Literal, Protocol, Self, TypeVar
+from typing import Literal, Protocol, Self
 
 import numpy as np
 
@@ -25,12 +25,10 @@ class _NoFeatures:
 
 #: For work on the outcomes, weights and keys alone.
 NO_FEATURES = _NoFeatures()
-X = TypeVar("X", bound=Features)
-Encoded = TypeVar("Encoded", bound=Features)
 
 
 @dataclass(slots=True)
-class Rows(Generic[X]):
+class Rows[X: Features]:
     x: X
     #: 1 for a positive row and -1 for a negative one. Among new rows, 0 for one with no outcome.
     sign: Floats
@@ -92,7 +90,7 @@ class Rows(Generic[X]):
         positive = self.sign > 0
         return np.array([self.weights @ ~positive, self.weights @ positive])
 
-    def take(self, rows: Ints | slice) -> "Rows[X]":
+    def take(self, rows: Ints | slice) -> Rows[X]:
         return Rows(
             self.x.take(rows),
             self.sign[rows],
@@ -105,7 +103,7 @@ class Rows(Generic[X]):
             {name: own[rows] for name, own in self.costs.items()},
         )
 
-    def with_features(self, x: Encoded) -> "Rows[Encoded]":
+    def with_features[Encoded: Features](self, x: Encoded) -> Rows[Encoded]:
         return Rows(
             x,
             self.sign,
@@ -118,19 +116,19 @@ class Rows(Generic[X]):
             self.costs,
         )
 
-    def with_weights(self, weights: Floats) -> "Rows[X]":
+    def with_weights(self, weights: Floats) -> Rows[X]:
         """Rows whose weight is zero are left out."""
         return replace(self, weights=weights).where(weights > 0)
 
-    def where(self, wanted: Mask) -> "Rows[X]":
+    def where(self, wanted: Mask) -> Rows[X]:
         return self if wanted.all() else self.take(np.flatnonzero(wanted))
 
 
-def key_names(parts: Partitions[Rows[X]]) -> set[str]:
+def key_names[X: Features](parts: Partitions[Rows[X]]) -> set[str]:
     return set(parts.each(lambda rows: list(rows.keys))[0])
 
 
-def joined_rows(parts: Sequence[Rows[X]], x: X) -> Rows[X]:
+def joined_rows[X: Features](parts: Sequence[Rows[X]], x: X) -> Rows[X]:
     """The rows of `parts` as one. `x` holds their features, joined already."""
     first = parts[0]
     offsets = [part.offset for part in parts if part.offset is not None]

@@ -7,7 +7,7 @@ import numpy as np
 from logitd.core.arrays import Array, Ints
 from logitd.core.data.dealing import Fold, dealt_folds, drawn, drawn_share, looked_up, too_few
 from logitd.core.data.partitions import Partitions
-from logitd.core.data.rows import NO_FEATURES, Rows, X, key_names
+from logitd.core.data.rows import NO_FEATURES, Features, Rows, key_names
 from logitd.core.errors import InputError
 
 INNER_FOLDS = 5
@@ -15,7 +15,9 @@ INNER_FOLDS = 5
 INNER = "inner_fold"
 
 
-def folds_of(parts: Partitions[Rows[X]], count: int, seed: int, *, stratify: bool) -> list[Fold]:
+def folds_of[X: Features](
+    parts: Partitions[Rows[X]], count: int, seed: int, *, stratify: bool
+) -> list[Fold]:
     """Folds that obey the rows' `time` and `groups`, where they have them."""
     keys = key_names(parts) if parts.in_memory else set()
     if "time" in keys:
@@ -26,7 +28,7 @@ def folds_of(parts: Partitions[Rows[X]], count: int, seed: int, *, stratify: boo
     return [Fold.of_rows(number, assign) for number in range(count)]
 
 
-def with_inner_folds(parts: Partitions[Rows[X]], seed: int) -> Partitions[Rows[X]]:
+def with_inner_folds[X: Features](parts: Partitions[Rows[X]], seed: int) -> Partitions[Rows[X]]:
     """Each row gets a fold, by its time and group. One with a count becomes a row in each."""
     try:
         if "time" in key_names(parts):
@@ -51,13 +53,13 @@ def with_inner_folds(parts: Partitions[Rows[X]], seed: int) -> Partitions[Rows[X
     return parts.derive(dealt)
 
 
-def given_folds(parts: Partitions[Rows[X]]) -> list[Fold]:
+def given_folds[X: Features](parts: Partitions[Rows[X]]) -> list[Fold]:
     """The caller's own `fold_ids`, in their sort order."""
     ids = np.unique(parts.gather(lambda rows: np.unique(rows.keys["fold_ids"])))
     return [Fold.of_rows(int(each), lambda rows: rows.keys["fold_ids"]) for each in ids]
 
 
-def calibration_split(parts: Partitions[Rows[X]], share: float, seed: int) -> Fold:
+def calibration_split[X: Features](parts: Partitions[Rows[X]], share: float, seed: int) -> Fold:
     """Rows to set aside: a plain random draw, whole groups, or the latest rows."""
     keys = key_names(parts)
     if "time" in keys:
@@ -70,11 +72,13 @@ def calibration_split(parts: Partitions[Rows[X]], share: float, seed: int) -> Fo
     )
 
 
-def _group_numbers(parts: Partitions[Rows[X]]) -> Ints:
+def _group_numbers[X: Features](parts: Partitions[Rows[X]]) -> Ints:
     return np.unique(parts.gather(lambda rows: rows.keys["groups"]), return_inverse=True)[1]
 
 
-def _deal_groups(parts: Partitions[Rows[X]], count: int, seed: int, *, stratify: bool) -> Ints:
+def _deal_groups[X: Features](
+    parts: Partitions[Rows[X]], count: int, seed: int, *, stratify: bool
+) -> Ints:
     """Deal out shuffled groups, large ones first and back and forth, to even the folds out."""
     groups = _group_numbers(parts)
     sizes = np.bincount(groups, parts.gather(lambda rows: rows.counts))
@@ -87,7 +91,7 @@ def _deal_groups(parts: Partitions[Rows[X]], count: int, seed: int, *, stratify:
     return np.asarray(np.where(lap % 2, count - 1 - seat, seat)[groups])
 
 
-def _in_time_order(parts: Partitions[Rows[X]], shares: Array) -> list[Fold]:
+def _in_time_order[X: Features](parts: Partitions[Rows[X]], shares: Array) -> list[Fold]:
     """Folds that begin at these shares of the rows. Earlier rows are only ever learned from.
 
     Rows of one time stay together, and a group goes where its first row does.

@@ -23,7 +23,7 @@ class Coded:
     levels: Sequence[Scalar]
 
     @classmethod
-    def of(cls, values: Iterable[Scalar | None]) -> "Coded":
+    def of(cls, values: Iterable[Scalar | None]) -> Coded:
         """None is a gap."""
         levels: dict[Scalar, int] = {}
         codes = [GAP if each is None else levels.setdefault(each, len(levels)) for each in values]
@@ -32,7 +32,7 @@ class Coded:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, rows: slice) -> "Coded":
+    def __getitem__(self, rows: slice) -> Coded:
         return Coded(self.codes[rows], self.levels)
 
 
@@ -63,7 +63,7 @@ class Table:
     @classmethod
     def of(
         cls, names: Sequence[str], numbers: Floats, texts: Mapping[str, Coded] | None = None
-    ) -> "Table":
+    ) -> Table:
         if not texts:
             return cls(names, numbers, np.empty((0, len(numbers)), np.intp), {})
         levels: dict[str, Any] = {name: each.levels for name, each in texts.items()}
@@ -76,12 +76,12 @@ class Table:
     def numeric_names(self) -> list[str]:
         return [name for name in self.names if name not in self.levels and name not in self.others]
 
-    def take(self, rows: Ints | slice) -> "Table":
+    def take(self, rows: Ints | slice) -> Table:
         numbers = self.numbers[rows] if isinstance(rows, slice) else take_rows(self.numbers, rows)
         codes, others = self.codes[:, rows], {name: own[rows] for name, own in self.others.items()}
         return Table(self.names, numbers, codes, self.levels, self.orders, others, self.is_derived)
 
-    def only(self, wanted: Collection[str]) -> "Table":
+    def only(self, wanted: Collection[str]) -> Table:
         if all(name in wanted for name in self.names):
             return self
         return Table(
@@ -99,7 +99,7 @@ class Table:
             return Coded(self.codes[list(self.levels).index(name)], self.levels[name])
         return self.numbers[:, self.numeric_names.index(name)]
 
-    def with_features(self, features: Mapping[str, Column], used: Collection[str]) -> "Table":
+    def with_features(self, features: Mapping[str, Column], used: Collection[str]) -> Table:
         """With `features`, whose levels are in order, last, and without the `used` columns."""
         names = [name for name in self.names if name not in used]
         columns = {name: self.column(name) for name in names if name in self.levels} | {**features}
@@ -145,10 +145,10 @@ class Dataset:
         assert not isinstance(column, Coded)
         return column
 
-    def partitioned(self) -> Partitions["Dataset"]:
+    def partitioned(self) -> Partitions[Dataset]:
         return InMemory(self.split())
 
-    def split(self) -> list["Dataset"]:
+    def split(self) -> list[Dataset]:
         return [
             Dataset(
                 self.table.take(rows),

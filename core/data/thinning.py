@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from logitd.core.arrays import Floats, Ints
-from logitd.core.data.rows import Rows, X
+from logitd.core.data.rows import Features, Rows
 
 _LEAST_ROWS = 10_000
 
@@ -31,20 +31,20 @@ class Thinning:
     def keeps_all(self) -> bool:
         return bool((self.chances == 1).all())
 
-    def kept(self, rows: Rows[X]) -> Rows[X]:
+    def kept[X: Features](self, rows: Rows[X]) -> Rows[X]:
         if self.keeps_all:
             return rows
         draws = np.random.default_rng([self.seed, rows.start]).random(len(rows))
         return rows.where(draws < self._chance(rows))
 
-    def _chance(self, rows: Rows[X]) -> Floats:
+    def _chance[X: Features](self, rows: Rows[X]) -> Floats:
         return self.chances.take(rows.sign > 0)
 
-    def for_fitting(self, sample: Rows[X]) -> Rows[X]:
+    def for_fitting[X: Features](self, sample: Rows[X]) -> Rows[X]:
         """An offset makes up for the classes' unequal chances, which keeps the likelihood valid."""
         shift = np.full(len(sample), math.log(self.chances[1] / self.chances[0]))
         offset = shift if sample.offset is None else shift + sample.offset
         return replace(sample, offset=offset) if shift[0] else sample
 
-    def standing_for_all(self, sample: Rows[X]) -> Rows[X]:
+    def standing_for_all[X: Features](self, sample: Rows[X]) -> Rows[X]:
         return replace(sample, weights=sample.repeats / self._chance(sample))

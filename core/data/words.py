@@ -43,7 +43,7 @@ class LetterGroups(NamedTuple):
     text: str
 
     @classmethod
-    def of(cls, words: Sequence[str]) -> "LetterGroups":
+    def of(cls, words: Sequence[str]) -> LetterGroups:
         text = f" {' '.join(words)} "
         letters = np.frombuffer(f"{text}    ".encode("utf-32-le"), np.uint32)
         is_space = letters == ord(" ")

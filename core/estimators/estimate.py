@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, Literal, Self, TypeVar
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -98,12 +98,8 @@ class Estimate(Progress):
         return coef
 
 
-E = TypeVar("E", bound=Progress, covariant=True)
-T = TypeVar("T")
-
-
-@dataclass(slots=True)
-class Fit(ABC, Generic[E]):
+@dataclass(slots=True, frozen=True)
+class Fit[E: Progress](ABC):
     """What a linear model and learned shapes have in common."""
 
     frame: ModelFrame
@@ -128,7 +124,7 @@ class Fit(ABC, Generic[E]):
         """For each column of the design, in the caller's units. NaN where it is aliased."""
         return self.predictor.coef
 
-    def total(self, work: Callable[[Rows[Any], Floats], T]) -> T:
+    def total[T](self, work: Callable[[Rows[Any], Floats], T]) -> T:
         """The sum of `work` over the training rows and their logits."""
         predictor = self.predictor
         return self.frame.parts.total(

@@ -13,7 +13,7 @@ from logitd.core.data.rows import Rows
 from logitd.core.errors import InputError
 from logitd.core.estimators.aliasing import with_full_rank
 from logitd.core.estimators.elastic_net import elastic_net
-from logitd.core.estimators.estimate import Estimate, Fit, Progress, T
+from logitd.core.estimators.estimate import Estimate, Fit, Progress
 from logitd.core.estimators.firth import firth, with_intercept_refitted
 from logitd.core.estimators.mle import by_named_solver, from_nearby, maximum_likelihood
 from logitd.core.estimators.shrinkage import (
@@ -47,7 +47,7 @@ class Neighbour:
     hessian: Hessian
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, frozen=True)
 class LinearFit(Fit[Estimate]):
     def parameters(self) -> float:
         own = self.estimate.optimum[self.estimate.problem.columns]
@@ -66,7 +66,7 @@ class LinearFit(Fit[Estimate]):
         unscaled[fitted] = self.estimate.scaling.unscaled(self.estimate.coef)[fitted]
         return unscaled
 
-    def total(self, work: Callable[[Rows[Any], Floats], T]) -> T:
+    def total[T](self, work: Callable[[Rows[Any], Floats], T]) -> T:
         """The rows are encoded already."""
         coef = self.estimate.coef
         return self.estimate.problem.blocks.total(lambda block: work(block, logits(block, coef)))

@@ -71,7 +71,7 @@ class Baseline(Tolerant):
     def counter(self, inputs: Inputs) -> SlotCounter:
         return SlotCounter([each.bins for each in self.distributions], inputs)
 
-    def recalibrated(self, intercept: float, slope: float, *, has_offset: bool) -> "Baseline":
+    def recalibrated(self, intercept: float, slope: float, *, has_offset: bool) -> Baseline:
         """The same rows, under a line that moves their logits. It does not scale an offset."""
         bins = self.score.bins
         assert isinstance(bins, Ranges)

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from logitd.core.arrays import Floats
-from logitd.core.data.rows import Rows, X
+from logitd.core.data.rows import Features, Rows
 from logitd.core.evaluation.ranking import EXACT, Ranking, grid_steps
 from logitd.core.inference.wald import Z_95, wald
 from logitd.core.schema import Tolerant
@@ -21,7 +21,9 @@ class AucTest(Tolerant):
     p_value: float | None = None
 
 
-def compare_aucs(rows: Rows[X], own: Floats, other: Floats, *, independent: bool) -> AucTest:
+def compare_aucs[X: Features](
+    rows: Rows[X], own: Floats, other: Floats, *, independent: bool
+) -> AucTest:
     """`own` and `other` are the logits of `rows`."""
     both = ~np.isnan(own + other)
     sign, weights = rows.sign[both], rows.repeats[both]

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from logitd.core.arrays import Floats, Mask, finite, ratio
-from logitd.core.data.rows import Rows, X
+from logitd.core.data.rows import Features, Rows
 from logitd.core.data.spelling import plain
 from logitd.core.evaluation.ranking import BINNED, EXACT, Ranking
 from logitd.core.evaluation.reliability import calibration_line
@@ -78,7 +78,7 @@ class Tally(NamedTuple):
         return Ranking.of(np.concatenate(logits), np.concatenate(signs), all_weights, EXACT)
 
 
-def tally(
+def tally[X: Features](
     rows: Rows[X], logit: Floats, rule: Rule, withheld: Mask | None = None, *, exact: bool
 ) -> Tally:
     """A NaN logit is an unscored row."""

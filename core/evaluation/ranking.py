@@ -30,7 +30,7 @@ class Ranking:
     positive: Floats
 
     @classmethod
-    def of(cls, logit: Floats, sign: Floats, weights: Floats | None, grid: float) -> "Ranking":
+    def of(cls, logit: Floats, sign: Floats, weights: Floats | None, grid: float) -> Ranking:
         steps = grid_steps(logit, grid)
         if weights is not None:
             return cls._sorted(steps * grid, weights * (sign < 0), weights * (sign > 0))
@@ -48,12 +48,12 @@ class Ranking:
         negative: Floats,
         positive: Floats,
         kind: Literal["stable"] | None = None,
-    ) -> "Ranking":
+    ) -> Ranking:
         order = np.argsort(logits, kind=kind)
         return cls._grouped(logits[order], negative[order], positive[order])
 
     @classmethod
-    def _grouped(cls, logits: Floats, negative: Floats, positive: Floats) -> "Ranking":
+    def _grouped(cls, logits: Floats, negative: Floats, positive: Floats) -> Ranking:
         first = np.ones(len(logits), bool)
         np.not_equal(logits[1:], logits[:-1], out=first[1:])
         tied = np.flatnonzero(~first)
@@ -68,7 +68,7 @@ class Ranking:
             np.add.at(total, tied - np.arange(1, len(tied) + 1), weights[tied])
         return cls(logits[first], *sums)
 
-    def __add__(self, other: "Ranking") -> "Ranking":
+    def __add__(self, other: Ranking) -> Ranking:
         return self._sorted(
             np.concatenate([self.logits, other.logits]),
             np.concatenate([self.negative, other.negative]),
@@ -76,10 +76,10 @@ class Ranking:
             kind="stable",  # Which merges two sorted runs in one sweep.
         )
 
-    def binned(self) -> "Ranking":
+    def binned(self) -> Ranking:
         return self._grouped(grid_steps(self.logits, BINNED) * BINNED, self.negative, self.positive)
 
-    def divided(self, by: float) -> "Ranking":
+    def divided(self, by: float) -> Ranking:
         return Ranking(self.logits, self.negative / by, self.positive / by)
 
     @cached_property

@@ -6,19 +6,16 @@ label that they all have, and the calibration at their own scores. They show lit
 
 import math
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
 from logitd.core.arrays import Floats, Ints, Mask, ratio
 from logitd.core.data.dependence import effective_rows
-from logitd.core.data.rows import Rows, X
+from logitd.core.data.rows import Features, Rows
 from logitd.core.evaluation.metrics import Metrics, wilson_interval
 from logitd.core.schema import Notice
 from logitd.core.threshold_options import Band
 from logitd.core.thresholds.bands import LABELS
-
-M = TypeVar("M", bound=Metrics)
 
 _UNDECIDED = LABELS.index("undecided")
 _SCORE_BANDS = 5
@@ -50,7 +47,9 @@ class Selection:
     #: The codes of the labels whose rows were left out, all or in part.
     scarce: list[int]
 
-    def supported(self, metrics: M, rows: Rows[X], labels: Ints | None) -> M:
+    def supported[M: Metrics, X: Features](
+        self, metrics: M, rows: Rows[X], labels: Ints | None
+    ) -> M:
         """`metrics` without what these rows can't show. `rows` include those with no outcome.
 
         `labels` are by position in the input, and None if they are not those that chose the rows.
@@ -79,7 +78,7 @@ class Selection:
         return Notice(code="outcomes_selected", message=message)
 
 
-def selection_of(
+def selection_of[X: Features](
     rows: Rows[X], chances: Floats, labels: Ints, band: Band | None, usual: Floats | None
 ) -> Selection | None:
     """`rows` have the sign 0 where they lack an outcome, and the arrays are by their positions.

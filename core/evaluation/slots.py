@@ -34,13 +34,13 @@ class Seen(NamedTuple):
     doubts: Sequence[tuple[str | None, Ints]]
 
     @classmethod
-    def of(cls, scored: Scored) -> "Seen":
+    def of(cls, scored: Scored) -> Seen:
         doubts = [(each.column, each.rows) for each in scored.doubts] if scored.doubts else ()
         table, codes = scored.table, scored.values.codes
         return cls(table.numbers, codes, table.codes, scored.logits, scored.withheld, doubts)
 
     @classmethod
-    def joined(cls, batches: Sequence["Seen"]) -> "Seen":
+    def joined(cls, batches: Sequence[Seen]) -> Seen:
         if len(batches) == 1:
             return batches[0]
         numbers, codes, sent_codes, logits, masks, doubts = zip(*batches, strict=True)

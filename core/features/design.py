@@ -39,7 +39,7 @@ class Design:
     def width(self) -> int:
         return int(self.factors[-1].stop) if self.factors else self.head
 
-    def take(self, rows: Ints | slice) -> "Design":
+    def take(self, rows: Ints | slice) -> Design:
         dense = self.dense[rows] if isinstance(rows, slice) else take_rows(self.dense, rows)
         return Design(dense, self.centre, self.scale, self.index[:, rows], self.factors)
 
@@ -81,7 +81,7 @@ class Design:
         result[np.arange(len(self)), self.index] = 1
         return result
 
-    def in_basis(self, basis: Floats) -> "Design":
+    def in_basis(self, basis: Floats) -> Design:
         """This matrix times `basis`, which is the identity but for some dense columns."""
         dense = (self.dense - self.centre) / self.scale
         scaled = Design(dense, 0 * self.centre, np.ones(self.head - 1), self.index, self.factors)

@@ -98,7 +98,7 @@ class Layout(Encoding):
             for kind, found in by_kind.items()
         ]
 
-    def __reduce__(self) -> tuple[type["Layout"], tuple[Inputs, Sequence[Term], bool]]:
+    def __reduce__(self) -> tuple[type[Layout], tuple[Inputs, Sequence[Term], bool]]:
         """A layout travels to workers, and its encoders are closures, which can't."""
         return Layout, (self.inputs, self.terms, self.intercept)
 

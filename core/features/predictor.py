@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -17,8 +16,6 @@ from logitd.core.features.layout import Encoding, Layout
 from logitd.core.features.scaling import Scaling
 from logitd.core.options import Outside
 from logitd.core.schema import Tolerant
-
-L = TypeVar("L", bound=Encoding, covariant=True)
 
 # The square of a logit must stay finite.
 _LARGEST_LOGIT = 1e150
@@ -52,7 +49,7 @@ class Scored:
         """Those rows' logits, and which of them are withheld."""
         return self.logits[rows], None if self.withheld is None else self.withheld[rows]
 
-    def with_doubts(self, doubts: list[Doubt], withheld: Mask | None) -> "Scored":
+    def with_doubts(self, doubts: list[Doubt], withheld: Mask | None) -> Scored:
         return replace(self, doubts=[*self.doubts, *doubts], withheld=withheld)
 
     def reasons(self, inputs: Inputs, *, scorable: bool) -> list[RowReason]:
@@ -71,14 +68,14 @@ class Scored:
         return [found[row] for row in sorted(found)]
 
 
-@dataclass
-class Predictor(Generic[L]):
+@dataclass(frozen=True)
+class Predictor[L: Encoding]:
     layout: L
     scaling: Scaling
     #: On the scaled columns, and zero where a column has no coefficient.
     coef: Floats
 
-    def compact(self: "Predictor[Layout]") -> "Predictor[Encoding]":
+    def compact(self: Predictor[Layout]) -> Predictor[Encoding]:
         head = self.layout.head
         scaling = Scaling(self.scaling.centre[:head].copy(), self.scaling.scale[:head].copy())
         return Predictor(self.layout.compact(), scaling, self.coef)

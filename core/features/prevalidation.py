@@ -198,7 +198,9 @@ class FoldedRows:
         if loss > self._blend([])[1] - len(blended) / 2 - _NATS_TO_BLEND:
             return tried[0]  # A blend of noise would only magnify what tells the folds apart.
         weights, tried = found.tolist(), blended
-        coef, scores = (add_up(map(operator.mul, weights, own)) for own in zip(*tried, strict=True))
+        coef, scores = (
+            add_up(map(operator.mul, weights, own, strict=True)) for own in zip(*tried, strict=True)
+        )
         return Ridge(coef, scores)
 
     def _blend(self, fits: list[Ridge]) -> tuple[Floats, float]:

@@ -36,7 +36,7 @@ class Scaling:
     def identity(cls, width: int) -> Self:
         return cls(np.zeros(width), np.ones(width))
 
-    def without_basis(self) -> "Scaling":
+    def without_basis(self) -> Scaling:
         return self if self.basis is None else Scaling(self.centre, self.scale)
 
     def out_of_basis(self, coef: Floats) -> Floats:

@@ -45,7 +45,7 @@ def _groups(report: Report) -> RoleColumn | None:
     return RoleColumn(column=given if isinstance(given, str) else None) if given else None
 
 
-def _report_changes(report: Report, ranges: "_RangeUpgrade") -> dict[str, Any]:
+def _report_changes(report: Report, ranges: _RangeUpgrade) -> dict[str, Any]:
     changes: dict[str, Any] = {}
     if report.statistics.rows < _ROWS_FOR_INTERVALS:
         changes["bins"] = [each.changed(errors=None) for each in report.bins]

@@ -12,8 +12,8 @@ from logitd.core.data.spelling import plain
 from logitd.core.data.table import Coded, Dataset, Table
 from logitd.core.data.weights import Weighting, check_weights
 from logitd.core.errors import InputError, listed, quoted
-from logitd.core.evaluation.metrics import Tally, tally
-from logitd.core.evaluation.selection import M, Selection, selection_of
+from logitd.core.evaluation.metrics import Metrics, Tally, tally
+from logitd.core.evaluation.selection import Selection, selection_of
 from logitd.core.features.predictor import Scored
 from logitd.core.model.scorer import Scorer
 from logitd.core.options import WeightKind
@@ -61,7 +61,7 @@ class Outcomes:
         """Whether no label's rows were left out, with or without their outcomes."""
         return not (self.selection and self.selection.scarce)
 
-    def among(self, wanted: Mask) -> "Outcomes":
+    def among(self, wanted: Mask) -> Outcomes:
         """`wanted` is by position in the input."""
         sent, known = (rows.where(wanted[rows.positions]) for rows in (self.sent, self.known))
         return Outcomes(sent, known, self.selection)
@@ -74,7 +74,7 @@ class Outcomes:
     def notices(self) -> list[Notice]:
         return [self.selection.notice()] if self.selection else []
 
-    def supported(self, metrics: M, labels: Ints | None) -> M:
+    def supported[M: Metrics](self, metrics: M, labels: Ints | None) -> M:
         return self.selection.supported(metrics, self.sent, labels) if self.selection else metrics
 
 

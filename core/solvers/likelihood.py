@@ -43,7 +43,7 @@ class RowTerms:
         )
 
     @classmethod
-    def at(cls, block: Block, coef: Floats) -> "RowTerms":
+    def at(cls, block: Block, coef: Floats) -> RowTerms:
         return cls(logits(block, coef), block.sign, block.weights)
 
     def losses(self) -> Floats:

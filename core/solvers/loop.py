@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -21,10 +20,7 @@ class Iterate:
     settled: bool
 
 
-It = TypeVar("It", bound=Iterate)
-
-
-class Run(Generic[It]):
+class Run[It: Iterate]:
     def __init__(self, rule: Iterator[It]) -> None:
         self._rule = rule
         self.last = next(rule)

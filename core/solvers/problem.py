@@ -9,7 +9,7 @@ import numpy as np
 from logitd.core import progress
 from logitd.core.arrays import Floats, Ints, without
 from logitd.core.data.partitions import Partitions
-from logitd.core.data.rows import Rows, X
+from logitd.core.data.rows import Features, Rows
 from logitd.core.features.blocks import Block
 from logitd.core.features.design import plain_design
 from logitd.core.features.scaling import Scaling
@@ -37,7 +37,7 @@ class Problem:
     has_full_rank: bool = False
 
     @classmethod
-    def of(cls, blocks: Partitions[Block], columns: Ints) -> "Problem":
+    def of(cls, blocks: Partitions[Block], columns: Ints) -> Problem:
         def measure(block: Block) -> tuple[list[tuple[int, int, int]], int, Floats, float | None]:
             shape = (block.x.width, block.x.head, block.x.head + len(block.x.factors))
             offset = None if block.offset is None else float(block.offset @ block.repeats)
@@ -46,7 +46,7 @@ class Problem:
         shapes, rows, weights, offset = blocks.total(measure)
         return cls(blocks, columns, *shapes[0], rows, weights, offset and offset / weights.sum())
 
-    def on(self, blocks: Partitions[Block]) -> "Problem":
+    def on(self, blocks: Partitions[Block]) -> Problem:
         """The same coefficients and prior, on other rows."""
         return replace(Problem.of(blocks, self.columns), prior=self.prior)
 
@@ -66,7 +66,7 @@ class Problem:
     def has_intercept(self) -> bool:
         return len(self.columns) > 0 and int(self.columns[0]) == 0
 
-    def without(self, columns: Ints) -> "Problem":
+    def without(self, columns: Ints) -> Problem:
         result = copy(self)  # Keeps the moments that are known already.
         if len(columns):
             result.columns = without(self.columns, columns)
@@ -117,7 +117,7 @@ class Problem:
         return Scaling(centre, np.where(scale > 0, scale, 1))
 
 
-def baseline_problem(parts: Partitions[Rows[X]]) -> Problem:
+def baseline_problem[X: Features](parts: Partitions[Rows[X]]) -> Problem:
     """The rows, with an intercept and nothing else."""
 
     def only_ones(rows: Rows[X]) -> Block:

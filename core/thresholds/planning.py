@@ -42,7 +42,7 @@ class Plan:
         for rate, target in self.targets.items():
             yield Labelling.of(evidence, rate, self.cuts), target
 
-    def up_to(self, limit: float) -> "Plan":
+    def up_to(self, limit: float) -> Plan:
         kept = self.cuts >= limit if self.label == "positive" else self.cuts <= limit
         return replace(self, cuts=self.cuts[kept] if kept.any() else np.array([limit]))
 

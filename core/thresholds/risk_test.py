@@ -20,7 +20,7 @@ import numpy as np
 
 from logitd.core.arrays import Floats, Ints, Mask
 from logitd.core.data.dependence import numbered_subjects
-from logitd.core.data.rows import Rows, X
+from logitd.core.data.rows import Features, Rows
 from logitd.core.data.table import CostColumns
 from logitd.core.solvers.likelihood import probability
 from logitd.core.thresholds.rates import Rate
@@ -56,12 +56,12 @@ class Balance(NamedTuple):
         draws = (self.losses + self.unseen_loss) / loss, np.maximum(self.gains / gain, _TINY)
         return np.asarray(np.where(self.gains > 0, betaincc(*draws, gain / (gain + loss)), 1))
 
-    def reversed(self) -> "Balance":
+    def reversed(self) -> Balance:
         """For the test that the rate is above its target."""
         gains, losses, gain_squares, loss_squares, unseen_gain, unseen_loss = self
         return Balance(losses, gains, loss_squares, gain_squares, unseen_loss, unseen_gain)
 
-    def expecting(self, gains: Floats, losses: Floats) -> "Balance":
+    def expecting(self, gains: Floats, losses: Floats) -> Balance:
         """With other sums, of draws of the same sizes."""
         squares = gains * self.gain_size, losses * self.loss_size
         return Balance(gains, losses, *squares, self.unseen_gain, self.unseen_loss)
@@ -83,7 +83,7 @@ class Evidence:
     costs: CostColumns = field(default_factory=dict)
 
     @classmethod
-    def of(cls, scored: Sequence[tuple[Rows[X], Floats, Mask | None]]) -> Self:
+    def of[X: Features](cls, scored: Sequence[tuple[Rows[X], Floats, Mask | None]]) -> Self:
         """From sets of rows, each with its logits and which of them are withheld."""
 
         def chances(logits: Floats, withheld: Mask | None) -> Floats:

@@ -70,7 +70,7 @@ class Rule:
     def columns(self) -> list[str]:
         return self.costs.columns if self.costs else []
 
-    def overridden(self, band: Band | None) -> "Rule":
+    def overridden(self, band: Band | None) -> Rule:
         return self if band is None else Rule(band, self.costs)
 
     def prices(self, columns: CostColumns) -> Prices | None:

@@ -12,7 +12,7 @@ from logitd.service.workers.upload import Upload
 _PIECE_BYTES = 2**20
 
 
-def digest_of(route: str, payload: Payload, upload: Upload | None) -> "asyncio.Future[str]":
+def digest_of(route: str, payload: Payload, upload: Upload | None) -> asyncio.Future[str]:
     """It is worked out in a thread, beside the work itself, which may close the upload."""
     is_in_file = upload and upload.file
     pieces = _read(os.dup(is_in_file.fileno())) if is_in_file else [bytes(payload.body)]

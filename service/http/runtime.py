@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 import numpy as np
 from starlette.requests import Request
@@ -31,7 +30,6 @@ from logitd.service.workers.memory import WATCH_SECONDS, MemoryWatch
 from logitd.service.workers.pool import Pool
 from logitd.service.workers.upload import Upload
 
-T = TypeVar("T")
 # All that a worker needs to see. The key is not among them.
 _PASSED_ON = ("content-type", "accept", "inference-header-content-length")
 _MEASURE_SECONDS = 1
@@ -81,7 +79,7 @@ class Runtime:
         query = request.scope["query_string"].decode(errors="replace")
         return Payload(passed, query, body), upload
 
-    async def run_on_body(self, request: Request, task: Callable[[Context], T]) -> T:
+    async def run_on_body[T](self, request: Request, task: Callable[[Context], T]) -> T:
         self.reports.check_room()
         return await while_connected(
             request, self.reports.submit(task, *await self.receive(request))
@@ -104,7 +102,7 @@ def runtime_of(request: Request) -> Runtime:
     return runtime
 
 
-async def while_connected(request: Request, work: "asyncio.Task[T]") -> T:
+async def while_connected[T](request: Request, work: asyncio.Task[T]) -> T:
     """The work's result. It is stopped if the caller goes first."""
 
     async def disconnected() -> None:
@@ -122,7 +120,7 @@ async def while_connected(request: Request, work: "asyncio.Task[T]") -> T:
         work.cancel()
 
 
-async def in_worker(request: Request, task: Callable[[Context], T]) -> T:
+async def in_worker[T](request: Request, task: Callable[[Context], T]) -> T:
     """For work that needs no body, such as a report."""
     return await while_connected(request, runtime_of(request).reports.submit(task))
 

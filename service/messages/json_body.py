@@ -31,7 +31,7 @@ def read_object(body: Buffer) -> dict[str, Any]:
     if len(body) >= _SMALL_BODY and (found := _MATRIX_START.search(body)):
         try:
             return _read_with_matrix(body, found.start(1))
-        except (ValueError, TypeError, struct.error):
+        except ValueError, TypeError, struct.error:
             pass  # Reading it plainly finds the row at fault.
     try:
         fields = _values(bytes(body))

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cache
 from threading import Thread
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from urllib.parse import parse_qsl
 
 import pydantic_core
@@ -22,15 +22,15 @@ from logitd.service.messages.payload import FILE_TYPES, Payload, type_parameter
 from logitd.service.messages.requests import LONGEST_DATA_NAME
 from logitd.service.refusals import refusal, worded
 
-R = TypeVar("R", bound=BaseModel)
-
 _PER_ROW_FIELDS = {"X", "data", *ROLES}
 _MOST_FORM_FIELDS = 10_000
 # Wording an error takes far longer than sending the few bytes that cause it.
 _MOST_ERRORS = 1_000
 
 
-def parse(payload: Payload, schema: type[R], max_nesting: int) -> tuple[R, Buffer | None]:
+def parse[R: BaseModel](
+    payload: Payload, schema: type[R], max_nesting: int
+) -> tuple[R, Buffer | None]:
     form = parse_qsl(payload.query) if payload.query else []
     fields: dict[str, Any] = {}
     file, file_type = None, payload.headers.get("content-type", "")
@@ -73,7 +73,7 @@ def check_nesting(
             raise InputError(f"{quoted(name)} nests deeper than {max_nesting} (max_nesting)")
 
 
-def validated(schema: type[R], fields: object) -> R:
+def validated[R: BaseModel](schema: type[R], fields: object) -> R:
     try:
         return schema.model_validate(fields)
     except ValidationError as error:

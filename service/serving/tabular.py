@@ -63,7 +63,7 @@ def _headers(identity: Identity) -> dict[str, str]:
 def as_csv(answer: Answer) -> Reply:
     try:
         content = csv_of(_table(answer), own={"label"})
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+    except pa.ArrowInvalid, pa.ArrowNotImplementedError:
         raise InputError("a kept column can't be written as CSV: ask for Arrow", "keep") from None
     counts = zip(LABELS, np.bincount(answer.prediction.labels, minlength=3), strict=True)
     labels = {"x-labels": ", ".join(f"{label}={count}" for label, count in counts)}

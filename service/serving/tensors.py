@@ -41,7 +41,7 @@ def tensor_array(
             values = np.frombuffer(content, _DTYPES[datatype])
         if values.size:
             return values.reshape(shape)
-    except (ValueError, OverflowError, struct.error):
+    except ValueError, OverflowError, struct.error:
         pass
     wanted = f"{math.prod(shape) or 'any'} values of {datatype}"
     raise InputError(f"input {quoted(name)} does not hold {wanted}", "inputs")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from distributed import Client, Future, KilledWorker
@@ -15,8 +15,6 @@ from logitd.core.data.table import Dataset
 from logitd.service.refusals import refusal
 from logitd.service.sources.parquet import Piece
 
-T = TypeVar("T")
-U = TypeVar("U")
 _PATIENCE_SECONDS = 10
 _LOOK_SECONDS = 1
 
@@ -28,7 +26,7 @@ class _Failed:
     error: Exception
 
 
-def _quietly(task: Callable[[T], U]) -> Callable[[T | _Failed], U | _Failed]:
+def _quietly[T, U](task: Callable[[T], U]) -> Callable[[T | _Failed], U | _Failed]:
     def run(given: T | _Failed) -> U | _Failed:
         if isinstance(given, _Failed):
             return given
@@ -42,16 +40,16 @@ def _quietly(task: Callable[[T], U]) -> Callable[[T | _Failed], U | _Failed]:
 
 
 @dataclass(frozen=True)
-class Distributed(Partitions[T]):
+class Distributed[T](Partitions[T]):
     client: Client
     #: Each holds one piece's parts. Dask reads a piece again if its worker is lost.
     held: list[Future[Any]]
     patience: float
 
-    def _map(self, task: Callable[[list[T]], Any]) -> list[Future[Any]]:
+    def _map[T](self, task: Callable[[list[T]], Any]) -> list[Future[Any]]:
         return list(self.client.map(_quietly(task), self.held, pure=False))
 
-    def total(self, work: Callable[[T], U]) -> U:
+    def total[U, T](self, work: Callable[[T], U]) -> U:
         sums = self._gather(self._map(lambda parts: add_up(map(work, parts))))
         for each in sums:
             if isinstance(each, _Failed):
@@ -72,7 +70,7 @@ class Distributed(Partitions[T]):
 
         return list(self.client.sync(while_there_are_workers))
 
-    def derive(self, change: Callable[[T], U]) -> Partitions[U]:
+    def derive[U, T](self, change: Callable[[T], U]) -> Partitions[U]:
         return Distributed(
             self.client, self._map(lambda parts: list(map(change, parts))), self.patience
         )

@@ -22,7 +22,7 @@ def find_files(root: Path, source: str) -> list[Path]:
         files = {file for file in files if not _is_hidden(file.relative_to(root), pattern)}
         if not all(file.resolve().is_relative_to(root) for file in files):
             raise outside
-    except (OSError, ValueError, RuntimeError):
+    except OSError, ValueError, RuntimeError:
         files = set()
     if not files:
         raise InputError(f"no Parquet file below the data root matches {quoted(source)}", "source")

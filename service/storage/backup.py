@@ -162,7 +162,7 @@ def _check_model(model_id: str, document: bytes) -> None:
     """A database's own checks don't cover what its rows hold."""
     try:
         opened(orjson.loads(document), _NO_LIMITS)
-    except (ValueError, InputError):
+    except ValueError, InputError:
         message = f"the model {model_id} is damaged, or from a later logitd"
         raise BackupError(f"{message}, so nothing was copied") from None
 

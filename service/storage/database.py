@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
 import sqlalchemy as sa
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
@@ -19,7 +19,6 @@ from logitd.service.storage.deadline import deadline, seconds_left
 from logitd.service.storage.errors import CannotOpenError, FullError, UnavailableError
 from logitd.service.storage.schema import SCHEMA_VERSION, metadata, state
 
-T = TypeVar("T")
 #: Each kind of call has threads of its own, so that stuck writes hold up no reads or heartbeats.
 Lane = Literal["read", "write", "job", "watch", "export", "counts"]
 # Together they stay within the 15 connections of SQLAlchemy's pool. Exports take turns, because
@@ -77,7 +76,7 @@ class Database:
 
                 upgrade(connection, found)
 
-    async def call(self, lane: Lane, work: Callable[..., T], *arguments: object) -> T:
+    async def call[T](self, lane: Lane, work: Callable[..., T], *arguments: object) -> T:
         """Run blocking work on the store. Its wait for a thread counts towards the deadline."""
         context = contextvars.copy_context()
         context.run(deadline.set, time.monotonic() + self._seconds)

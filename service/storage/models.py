@@ -102,7 +102,7 @@ class PackedModel(NamedTuple):
             if not with_bins:
                 fields.get("report", {}).pop("bins", None)
             return opened(fields)
-        except (ValueError, InputError):
+        except ValueError, InputError:
             message = "the stored model can't be read: it is damaged, or from a later logitd"
             raise UnreadableError(message) from None
 

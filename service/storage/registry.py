@@ -7,7 +7,6 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from typing import TypeVar
 
 from logitd.service.storage.cache import ModelCache
 from logitd.service.storage.database import Lane
@@ -38,7 +37,6 @@ _PRELOADED_SHARE = 0.9
 _PROBE_SECONDS = 1
 # A disk that had no room for a model may have some for a few bytes, so recovery must show more.
 _PROBE_BYTES, _RECOVERY_BYTES = 16, 2**18
-T = TypeVar("T")
 
 
 def _loaded(identity: Identity, document: bytes) -> StoredModel:
@@ -78,11 +76,11 @@ class Registry:
         self.check_fresh()
         return self.cache.get(reference)
 
-    async def read(self, work: Callable[..., T], *arguments: object) -> T:
+    async def read[T](self, work: Callable[..., T], *arguments: object) -> T:
         """The result of one of the store's methods."""
         return await self._call("read", work, *arguments)
 
-    async def _write(self, work: Callable[..., T], *arguments: object) -> T:
+    async def _write[T](self, work: Callable[..., T], *arguments: object) -> T:
         with self.health.judged_by("writes"):
             return await self._call("write", work, *arguments)
 

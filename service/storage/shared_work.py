@@ -2,12 +2,10 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
-from typing import Any, Generic, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
-class SharedWork(Generic[T]):
+class SharedWork[T]:
     def __init__(self) -> None:
         self._running: dict[str, asyncio.Task[T]] = {}
 

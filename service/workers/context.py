@@ -21,7 +21,7 @@ _opened = ModelCache(64 * 2**20)
 class Context:
     payload: Payload
     settings: Settings
-    _server: "Connection[Any, Any]"
+    _server: Connection[Any, Any]
     _reported: float = 0.0
 
     def packed(self, reference: str) -> PackedModel:

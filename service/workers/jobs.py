@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import orjson
 
@@ -17,7 +17,6 @@ from logitd.service.storage.health import StoreHealth
 from logitd.service.storage.job_store import UNFINISHED, JobState, JobStore
 from logitd.service.telemetry.logs import log_change
 
-T = TypeVar("T")
 _BEAT_SECONDS = 0.25
 # How long a finished job's outcome waits for a store that is down.
 _PATIENCE_SECONDS = 600
@@ -53,11 +52,11 @@ class Jobs:
     def __len__(self) -> int:
         return len(self._followers)
 
-    async def start(
+    async def start[T](
         self,
         job_id: str,
         digest: Awaitable[str] | None,
-        work: "asyncio.Task[T]",
+        work: asyncio.Task[T],
         progress: Progress,
         finish: Callable[[T], Awaitable[bytes]],
     ) -> None:
@@ -80,10 +79,10 @@ class Jobs:
             )
             self._followers[job_id].add_done_callback(lambda _: self._followers.pop(job_id, None))
 
-    async def _follow(
+    async def _follow[T](
         self,
         job_id: str,
-        work: "asyncio.Task[T]",
+        work: asyncio.Task[T],
         progress: Progress,
         finish: Callable[[T], Awaitable[bytes]],
     ) -> None:
@@ -106,8 +105,8 @@ class Jobs:
         finally:
             work.cancel()
 
-    async def _beat_until_done(
-        self, job_id: str, work: "asyncio.Task[T]", progress: Progress
+    async def _beat_until_done[T](
+        self, job_id: str, work: asyncio.Task[T], progress: Progress
     ) -> bool:
         """False if the job was cancelled."""
         while not (await asyncio.wait([work], timeout=_BEAT_SECONDS))[0]:

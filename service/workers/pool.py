@@ -4,7 +4,7 @@ import asyncio
 import signal
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 from logitd.service.messages.payload import Payload
 from logitd.service.refusals import Refusal, out_of_memory, refusal
@@ -18,7 +18,6 @@ from logitd.service.workers.memory import MemoryWatch
 from logitd.service.workers.upload import Upload
 from logitd.service.workers.worker import Worker
 
-T = TypeVar("T")
 # A worker that holds on to more than this after its task is ended.
 _IDLE_BYTES = 400 * 2**20
 
@@ -50,13 +49,13 @@ class Pool:
                 429, "busy", f"{self.load} requests are ahead of this one (max_queued): try again"
             )
 
-    def submit(
+    def submit[T](
         self,
         task: Callable[[Context], T],
         payload: Payload | None = None,
         upload: Upload | None = None,
         on_progress: Callable[[float], None] = lambda _: None,
-    ) -> "asyncio.Task[T]":
+    ) -> asyncio.Task[T]:
         """Takes `upload` over. Cancelling the result stops the work."""
         self.check_room(upload)
 
@@ -72,7 +71,7 @@ class Pool:
         running.add_done_callback(leave)
         return running
 
-    async def _run(
+    async def _run[T](
         self,
         task: Callable[[Context], T],
         payload: Payload,
@@ -95,7 +94,7 @@ class Pool:
                 KILLED_WORKERS.labels("time_limit").inc()
                 message = f"the work took over {self._settings.max_seconds:g} seconds (max_seconds)"
                 raise refusal(422, "time_limit", f"{message}: ask for less", "body") from None
-            except (EOFError, OSError):
+            except EOFError, OSError:
                 raise await self._cause_of_death(worker) from None
             finally:
                 self.running -= 1
@@ -104,7 +103,7 @@ class Pool:
             raise result
         return result  # type: ignore[no-any-return]
 
-    def _in_thread(self, work: Callable[..., T], *arguments: object) -> Awaitable[T]:
+    def _in_thread[T](self, work: Callable[..., T], *arguments: object) -> Awaitable[T]:
         return asyncio.get_running_loop().run_in_executor(self._threads, work, *arguments)
 
     async def _listen(

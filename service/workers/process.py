@@ -25,7 +25,7 @@ from logitd.service.workers.context import Context, Kind
 _MAPPING = mmap.MAP_SHARED | getattr(mmap, "MAP_POPULATE", 0)
 
 
-def _serve(server: "Connection[Any, Any]") -> None:
+def _serve(server: Connection[Any, Any]) -> None:
     settings: Settings = server.recv()
     use_threads(settings.threads)
     while True:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from threading import Thread
-from typing import TypeVar
 
 import orjson
 from pydantic import ValidationError
@@ -36,11 +35,9 @@ from logitd.service.serving.tabular import csv_of_records
 from logitd.service.storage.models import Counted, NewModel, PackedModel
 from logitd.service.workers.context import Context
 
-R = TypeVar("R", bound=TrainingFields)
-
 
 @contextmanager
-def _opened(
+def _opened[R: TrainingFields](
     context: Context, schema: type[R]
 ) -> Iterator[tuple[R, TrainingData, Future[DataRecord]]]:
     settings = context.settings

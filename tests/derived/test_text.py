@@ -63,7 +63,7 @@ def test_each_fold_is_a_ridge_regression(monkeypatch):
     descent = prevalidation._Descent(rows, prevalidation.WideDesign(X), 8)
     descent.run(np.full((8, 5), 100, np.float32))
     for fold in range(5):
-        expected = LogisticRegression(C=0.01).fit(X[rows.fold != fold], y[rows.fold != fold])
+        expected = LogisticRegression(alpha=100).fit(X[rows.fold != fold], y[rows.fold != fold])
         assert_allclose(descent.coef[:, fold], expected.coef_[0], atol=2e-3)
 
 

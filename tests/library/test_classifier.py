@@ -123,7 +123,7 @@ def test_its_results_are_the_services(api, options, kind):
 
 def test_it_works_in_a_pipeline_and_a_search():
     pipeline = make_pipeline(StandardScaler(), logitd.Classifier())
-    peer = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12)
+    peer = LogisticRegression(alpha=0, solver="newton-cholesky", tol=1e-12)
     assert_allclose(
         *(cross_val_score(each, X, Y, scoring="neg_log_loss") for each in (pipeline, peer))
     )

@@ -71,7 +71,7 @@ class Binned:
     #: Rows that are few enough keep their cells from one pass to the next.
     known_cells: dict[tuple[Axis, ...], Ints] | None = None
 
-    def take(self, rows: Ints | slice) -> "Binned":
+    def take(self, rows: Ints | slice) -> Binned:
         return Binned(self.codes[:, rows])
 
     def cells(self, tables: Sequence[tuple[Axis, ...]]) -> list[Ints]:

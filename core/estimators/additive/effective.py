@@ -14,7 +14,7 @@ import numpy as np
 from logitd.core.arrays import Array, Floats, Ints
 from logitd.core.data.dependence import numbered_subjects
 from logitd.core.data.partitions import Partitions
-from logitd.core.data.rows import Rows, X
+from logitd.core.data.rows import Features, Rows
 from logitd.core.estimators.additive.columns import Axis, Binning
 
 
@@ -30,14 +30,14 @@ class ClassScales:
     divisors: Floats
 
     @classmethod
-    def of(cls, parts: Partitions[Rows[X]]) -> Self:
+    def of[X: Features](cls, parts: Partitions[Rows[X]]) -> Self:
         def sums(rows: Rows[X]) -> Floats:
             return np.array([np.bincount(rows.sign > 0, rows.repeats**k, 2) for k in (1, 2)])
 
         weights, squares = parts.total(sums)
         return cls(squares / weights)
 
-    def applied(self, rows: Rows[X]) -> Rows[X]:
+    def applied[X: Features](self, rows: Rows[X]) -> Rows[X]:
         shift = np.full(len(rows), math.log(self.divisors[0] / self.divisors[1]))
         return replace(
             rows,
@@ -45,7 +45,7 @@ class ClassScales:
             offset=shift if rows.offset is None else rows.offset + shift,
         )
 
-    def undone(self, rows: Rows[X]) -> Floats:
+    def undone[X: Features](self, rows: Rows[X]) -> Floats:
         """The weights that the rows had."""
         return rows.repeats * self.divisors.take(rows.sign > 0)
 

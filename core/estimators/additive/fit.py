@@ -38,7 +38,7 @@ _SAMPLED_CELLS = 10_000_000
 _NO_POINTS = 0.0175
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, frozen=True)
 class AdditiveFit(Fit[Progress]):
     degrees_of_freedom: float
     last_gradient_norm: float

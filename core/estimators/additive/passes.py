@@ -35,7 +35,7 @@ class Tables:
     effects: list[Floats]
 
     @classmethod
-    def of(cls, smooths: list[Smooth], coef: Floats) -> "Tables":
+    def of(cls, smooths: list[Smooth], coef: Floats) -> Tables:
         spans = zip(smooths, spans_of(smooths), strict=True)
         return cls([each.axes for each in smooths], [each.table(coef[at]) for each, at in spans])
 

@@ -47,7 +47,9 @@ class Preconditioner:
         first = np.argsort(-weight, kind="stable")[: _HEAD * effort]
         self.head = np.sort(first[weight[first] > _HEAD_FROM])
         #: For each smooth: its place in the head, and the table of each of its coefficients there.
-        self.head_tables = dict(zip(smooths, map(self._head_of, smooths, self._spans), strict=True))
+        self.head_tables = dict(
+            zip(smooths, map(self._head_of, smooths, self._spans, strict=True), strict=True)
+        )
         # Random functions from each smooth's tail show how much of it the head explains away.
         probes = np.sqrt(prior) * random.choice([-1, 1], (_PROBES, len(prior)))
         probes[:, self.head] = 0
@@ -110,7 +112,7 @@ class Preconditioner:
         other._block, other._solved = self._block + extra, None
         return other
 
-    def _solved_for(self, ridge: Floats) -> "_Solved":
+    def _solved_for(self, ridge: Floats) -> _Solved:
         if self._solved is None or self._solved.ridge is not ridge:
             block = self._block + np.diag(ridge[self.head])
             inverse = factorise(block, np.arange(len(block))).inverse

@@ -37,10 +37,10 @@ class LevelBasis:
         return len(self.row), len(self.row)
 
     @property
-    def T(self) -> "LevelBasis":
+    def T(self) -> LevelBasis:
         return LevelBasis(self.diagonal, self.row, self.column)
 
-    def __pow__(self, power: Literal[2]) -> "LevelBasis":
+    def __pow__(self, power: Literal[2]) -> LevelBasis:
         crossed = self.diagonal + 2 * self.column * self.row
         return LevelBasis(self.diagonal * crossed, self.column**2, self.row**2)
 

@@ -80,7 +80,7 @@ class _Lookup(NamedTuple):
     rows: Floats
 
     @classmethod
-    def of(cls, member: Levels) -> "_Lookup":
+    def of(cls, member: Levels) -> _Lookup:
         loose = member.loose_codes()
         codes = np.array([*loose.values(), ABSENT], np.int32)
         rows = with_absent(member.rows).clip(*member.rows_range)

@@ -27,7 +27,7 @@ class Values:
     #: One row for each category, holding indices into the model's levels, or UNKNOWN.
     codes: Ints
 
-    def take(self, rows: slice) -> "Values":
+    def take(self, rows: slice) -> Values:
         return Values(self.numbers[rows], self.unfilled[rows], self.codes[:, rows])
 
 
@@ -86,7 +86,7 @@ class Inputs:
         if any(flags):
             self.between = np.where(flags, [greatest_alike(low), least_alike(high)], 0)[:, None]
 
-    def compact(self) -> "Inputs":
+    def compact(self) -> Inputs:
         """Ordinary rows need only a number's arrays here, so the rest of it can wait as bytes."""
         result = copy(self)
         result.all, result.numbers = (), _PackedNumbers(self.numbers)

@@ -29,7 +29,7 @@ class Term(Strict, ABC):
 
     @classmethod
     @abstractmethod
-    def learn(cls, frame: ModelFrame, earlier: Sequence["Term"]) -> Iterator[Self]:
+    def learn(cls, frame: ModelFrame, earlier: Sequence[Term]) -> Iterator[Self]:
         """The terms of this kind that the training rows and the options call for."""
 
     @property

@@ -4,7 +4,7 @@ import asyncio
 import re
 import uuid
 from collections.abc import Awaitable, Callable
-from typing import Annotated, Generic, NamedTuple, TypeVar
+from typing import Annotated, NamedTuple
 
 from fastapi import Header, Request, Response
 
@@ -22,7 +22,6 @@ from logitd.service.workers.context import Context
 from logitd.service.workers.jobs import Progress
 from logitd.service.workers.pool import Pool
 
-T = TypeVar("T")
 Prefer = Annotated[
     str, Header(description="`respond-async` runs it as a job; with `wait=N`, after N seconds")
 ]
@@ -33,11 +32,11 @@ AS_JOB = reply("With `Prefer: respond-async`: the job to follow", JobStarted)
 _WAIT = re.compile(r'\bwait[ \t]*=[ \t]*"?(\d{1,4})\b', re.IGNORECASE)
 
 
-class _Work(NamedTuple, Generic[T]):
-    running: "asyncio.Task[T]"
+class _Work[T](NamedTuple):
+    running: asyncio.Task[T]
     progress: Progress
     #: Of the request, if it has a retry key.
-    digest: "asyncio.Future[str] | None"
+    digest: asyncio.Future[str] | None
 
 
 def _header(request: Request, name: str) -> str:
@@ -56,7 +55,7 @@ def _named_job(request: Request) -> str:
     return given
 
 
-async def _started(
+async def _started[T](
     request: Request, pool: Pool, task: Callable[[Context], T], key: str
 ) -> _Work[T]:
     pool.check_room()
@@ -66,7 +65,7 @@ async def _started(
     return _Work(pool.submit(task, payload, upload, progress), progress, digest)
 
 
-async def _ends_within(request: Request, work: "asyncio.Task[T]", seconds: int) -> bool:
+async def _ends_within[T](request: Request, work: asyncio.Task[T], seconds: int) -> bool:
     try:
         await while_connected(request, asyncio.create_task(asyncio.wait([work], timeout=seconds)))
     except BaseException:
@@ -75,7 +74,7 @@ async def _ends_within(request: Request, work: "asyncio.Task[T]", seconds: int) 
     return work.done()
 
 
-async def _answer(
+async def _answer[T](
     request: Request, work: _Work[T], finish: Callable[[T], Awaitable[bytes]]
 ) -> Response:
     """With `wait=N` in Prefer (RFC 7240), work that ends within N seconds is answered at once."""

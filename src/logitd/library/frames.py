@@ -139,7 +139,7 @@ def as_column(values: Any) -> pa.Array:
         if str(dtype) in ("None", "object") and pa.types.is_timestamp(column.type):
             return _in_own_zones(values, column)
         return column
-    except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
+    except pa.ArrowInvalid, pa.ArrowTypeError, OverflowError:
         # Values of several types, which the readers judge as they would a file's text.
         return pa.array([level_of(each) for each in values], pa.string())
 

@@ -25,7 +25,7 @@ class Result(dict[str, Any]):
             raise AttributeError(name)
         return self[name]
 
-    def __reduce__(self) -> tuple[type["Result"], tuple[dict[str, Any]]]:
+    def __reduce__(self) -> tuple[type[Result], tuple[dict[str, Any]]]:
         """A copy leaves the connection behind."""
         return type(self), (dict(self),)
 

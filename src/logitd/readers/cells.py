@@ -66,7 +66,7 @@ class Cells:
     codes: Ints
 
     @classmethod
-    def of(cls, name: str, values: pa.ChunkedArray) -> "Cells":
+    def of(cls, name: str, values: pa.ChunkedArray) -> Cells:
         try:
             encoded = pc.dictionary_encode(values).combine_chunks()
         except pa.ArrowNotImplementedError:
@@ -83,15 +83,15 @@ class Cells:
     def counts(self) -> Ints:
         return np.bincount(self.codes - GAP, minlength=len(self.distinct) + 1)[1:]
 
-    def without(self, rows: Mask) -> "Cells":
+    def without(self, rows: Mask) -> Cells:
         return Cells(self.name, self.distinct, np.where(rows, GAP, self.codes))
 
-    def without_gap_words(self) -> "Cells":
+    def without_gap_words(self) -> Cells:
         if not is_text(self.distinct.type):
             return self
         return self.without(self.by_value(self.matching(GAP_WORDS) | ~self.filled))
 
-    def reworded(self, texts: pa.Array) -> "Cells":
+    def reworded(self, texts: pa.Array) -> Cells:
         """With other text for each distinct value."""
         return Cells(self.name, texts, self.codes)
 

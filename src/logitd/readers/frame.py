@@ -38,7 +38,7 @@ class RawColumn:
     def as_sent(self) -> pa.ChunkedArray:
         return self.values if self.original is None else self.original()
 
-    def take(self, rows: Ints) -> "RawColumn":
+    def take(self, rows: Ints) -> RawColumn:
         numbers = None if self.numbers is None else self.numbers[rows]
         errors = None if self.errors is None else self.errors[rows]
         return replace(self, values=self.values.take(rows), numbers=numbers, errors=errors)
@@ -73,7 +73,7 @@ class Frame:
     #: In a sheet: tells whether its last row sums up the others.
     ends_with_totals: Callable[[], bool] | None = None
 
-    def for_training(self) -> "Frame":
+    def for_training(self) -> Frame:
         """Without the rows that are no observations. To score, each must keep its place."""
         kept, notices = np.ones(self.rows, bool), list(self.notices)
         if self.empty_rows is not None:
@@ -94,7 +94,7 @@ class Frame:
             self, rows=len(rows), load=lambda at: self.load(at).take(rows), notices=notices
         )
 
-    def beside(self, other: "Frame") -> "Frame":
+    def beside(self, other: Frame) -> Frame:
         """With `other`'s columns after its own."""
         own = len(self.names)
 
@@ -116,7 +116,7 @@ class Frame:
             return self.cells([position])
         try:
             return list(self.load(position).as_sent().to_pylist())
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             message = f"column {quoted(self.names[position])} has a value that JSON can't hold"
             raise InputError(f"{message}: ask for Arrow", "keep") from None
 

@@ -117,7 +117,7 @@ def from_values(name: str, values: Sequence[Any], *, typed: bool) -> RawColumn:
         if kinds <= allowed:
             try:
                 return RawColumn(pa.chunked_array([values], arrow_type), "text" if typed else None)
-            except (OverflowError, pa.ArrowInvalid):
+            except OverflowError, pa.ArrowInvalid:
                 break  # Integers too long for a number to hold.
     texts = [None if value is None or value != value else spelled(value) for value in values]
     numbers = [value if _is_finite_number(value) else math.nan for value in values]

@@ -155,7 +155,7 @@ def _texts_of(name: str, values: pa.ChunkedArray, limits: Limits) -> list[str]:
             raise TooLargeError(f"{message} (max_body_bytes)", "file")
     try:
         return list(values.cast(pa.large_string()).fill_null("").to_pylist())
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+    except pa.ArrowInvalid, pa.ArrowNotImplementedError:
         raise unusable(name, values.type) from None
 
 

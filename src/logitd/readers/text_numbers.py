@@ -39,7 +39,7 @@ class TextNumbers:
             return cls(bare, typed, units)
         return cls(text, typed, None)
 
-    def with_truths(self) -> "TextNumbers":
+    def with_truths(self) -> TextNumbers:
         """True is 1, and false is 0."""
         if not self.cells.words.any():
             return self

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +15,7 @@ from logitd.core.schema import Notice
 from logitd.readers.frame import RawColumn
 from logitd.readers.text_numbers import TextNumbers
 
-Typed: TypeAlias = pa.ChunkedArray | Floats | Coded
+type Typed = pa.ChunkedArray | Floats | Coded
 _FULLY_WORDED_FAULTS = 5
 
 

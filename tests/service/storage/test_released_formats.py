@@ -163,7 +163,7 @@ def holds(found, stored):
     if isinstance(stored, dict):
         return all(holds(found[key], value) for key, value in stored.items())
     if isinstance(stored, list):
-        return len(found) == len(stored) and all(map(holds, found, stored))
+        return len(found) == len(stored) and all(map(holds, found, stored, strict=True))
     return found == stored
 
 
