@@ -120,8 +120,8 @@ class InMemory[T](Partitions[T]):
     def __init__(self, parts: Sequence[T]) -> None:
         self._parts = parts
 
-    def total[U, T](self, work: Callable[[T], U]) -> U:
+    def total[U](self, work: Callable[[T], U]) -> U:
         return add_up(in_threads(work, self._parts))
 
-    def derive[U, T](self, change: Callable[[T], U]) -> Partitions[U]:
+    def derive[U](self, change: Callable[[T], U]) -> Partitions[U]:
         return InMemory(in_threads(change, self._parts))

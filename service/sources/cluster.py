@@ -46,10 +46,10 @@ class Distributed[T](Partitions[T]):
     held: list[Future[Any]]
     patience: float
 
-    def _map[T](self, task: Callable[[list[T]], Any]) -> list[Future[Any]]:
+    def _map(self, task: Callable[[list[T]], Any]) -> list[Future[Any]]:
         return list(self.client.map(_quietly(task), self.held, pure=False))
 
-    def total[U, T](self, work: Callable[[T], U]) -> U:
+    def total[U](self, work: Callable[[T], U]) -> U:
         sums = self._gather(self._map(lambda parts: add_up(map(work, parts))))
         for each in sums:
             if isinstance(each, _Failed):
@@ -70,7 +70,7 @@ class Distributed[T](Partitions[T]):
 
         return list(self.client.sync(while_there_are_workers))
 
-    def derive[U, T](self, change: Callable[[T], U]) -> Partitions[U]:
+    def derive[U](self, change: Callable[[T], U]) -> Partitions[U]:
         return Distributed(
             self.client, self._map(lambda parts: list(map(change, parts))), self.patience
         )

@@ -14,7 +14,7 @@ class Streamed[T](Partitions[T]):
     pieces: list[Piece]
     read: Callable[[Piece], Iterable[T]]
 
-    def total[U, T](self, work: Callable[[T], U]) -> U:
+    def total[U](self, work: Callable[[T], U]) -> U:
         def of_piece(piece: Piece) -> U:
             return add_up(map(work, self.read(piece)))
 
@@ -22,5 +22,5 @@ class Streamed[T](Partitions[T]):
         rounds = (self.pieces[i : i + 64] for i in range(0, len(self.pieces), 64))
         return add_up(result for pieces in rounds for result in in_threads(of_piece, pieces))
 
-    def derive[U, T](self, change: Callable[[T], U]) -> Partitions[U]:
+    def derive[U](self, change: Callable[[T], U]) -> Partitions[U]:
         return Streamed(self.pieces, lambda piece: map(change, self.read(piece)))
