@@ -17,6 +17,7 @@ GROUPS = (
     "certificates",
     "training",
     "serving",
+    "ledger",
     "fleet",
     "features",
     "sources",

@@ -40,8 +40,10 @@ class Target:
 
 
 def prepare(target: Target) -> None:
-    """Stores the models `small` and `large`, whose export is 10 MB."""
+    """Stores the models `small`; `kept`, which has a ledger; and `large`, of 10 MB."""
     target.post("/fit", SMALL_FIT | {"name": "small"}).raise_for_status()
+    target.post("/fit", SMALL_FIT | {"name": "kept"}).raise_for_status()
+    target.client.put("/names/kept/ledger", json={"id": "case"}).raise_for_status()
     document = target.client.get("/models/small/export").json()
     document["report"]["options"] = {"note": "a" * 10**7}
     target.post("/models?name=large", document).raise_for_status()

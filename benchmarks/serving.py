@@ -21,6 +21,12 @@ from benchmarks.data import Data, arrow_stream, categorical, correlated
 from benchmarks.harness import agree, duration, header, row, verdict
 from logitd.readers.formats import ARROW
 
+_UNIQUE = """math.randomseed(os.time())
+function request()
+  local id = string.format("%08x%08x", math.random(2^31), math.random(2^31))
+  return wrk.format(nil, nil, nil, (wrk.body:gsub("UNIQUE", id)))
+end"""
+
 
 def _json(value: object) -> bytes:
     return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)
@@ -32,18 +38,33 @@ class Load:
     path: str
     body: bytes
     headers: dict[str, str] = field(default_factory=lambda: {"content-type": "application/json"})
+    connections: int = 8
 
     def per_second(self) -> float:
-        """The server has the first core, and the load comes from the last."""
+        """The server has the first core, and the load comes from the last.
+
+        The word UNIQUE in the body becomes a new random id in each request.
+        """
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "body").write_bytes(self.body)
             lines = ['wrk.method = "POST"', f'wrk.body = io.open("{folder}/body", "rb"):read("*a")']
             lines += [f'wrk.headers["{name}"] = "{value}"' for name, value in self.headers.items()]
+            lines += [_UNIQUE] * (b"UNIQUE" in self.body)
             Path(folder, "post.lua").write_text("\n".join(lines))
             pinned = ["taskset", "-c", str((os.cpu_count() or 1) - 1)]
             url = f"http://127.0.0.1:{self.server.port}{self.path}"
             said = subprocess.check_output(
-                [*pinned, "wrk", "-t1", "-c8", "-d2s", "-s", f"{folder}/post.lua", url], text=True
+                [
+                    *pinned,
+                    "wrk",
+                    "-t1",
+                    f"-c{self.connections}",
+                    "-d2s",
+                    "-s",
+                    f"{folder}/post.lua",
+                    url,
+                ],
+                text=True,
             )
         assert "Non-2xx" not in said, said
         return float(re.findall(r"Requests/sec:\s*([\d.]+)", said)[0])

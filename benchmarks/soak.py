@@ -1,4 +1,6 @@
-"""Steady fits and predictions, with one fault after another: python -m benchmarks.soak [SECONDS]
+"""Steady fits, predictions and outcomes, with one fault after another.
+
+python -m benchmarks.soak [SECONDS]
 
 It starts its own PostgreSQL and server. Nobody reads the server's log, which is one more fault.
 """
@@ -63,6 +65,32 @@ def _fit(target: Target, end: float) -> tuple[list[str], list[str]]:
     return models, jobs
 
 
+def _decide(target: Target, end: float) -> tuple[set[str], set[str]]:
+    """The cases whose decisions were acknowledged, and those whose outcomes were."""
+    decided, told = set[str](), set[str]()
+    for case in itertools.takewhile(lambda _: time.time() < end, map(str, itertools.count())):
+        with suppress(httpx.TransportError):
+            if target.post(
+                "/predict", {"model_id": "kept", "data": [{"case": case, "x1": 1}]}
+            ).is_success:
+                decided.add(case)
+                if target.post(
+                    "/names/kept/outcomes", {"data": [{"case": case}], "y": [1]}
+                ).is_success:
+                    told.add(case)
+        time.sleep(0.1)
+    return decided, told
+
+
+def _lost_from_ledger(target: Target, decided: set[str], told: set[str]) -> int:
+    outcomes, path = dict[str, object](), "/names/kept/decisions?limit=1000"
+    while path:
+        page = target.client.get(path).raise_for_status().json()
+        outcomes |= {each["id"]: each["outcome"] for each in page["decisions"]}
+        path = page["next"]
+    return len(decided - outcomes.keys()) + sum(outcomes.get(case) is None for case in told)
+
+
 def _harm(target: Target, end: float) -> Counter[str]:
     """Each round has every fault once, in a new order."""
     draw, done = random.Random(0), Counter[str]()
@@ -107,6 +135,7 @@ def _soak(target: Target, seconds: float) -> bool:
     with ProcessPoolExecutor(1, get_context("spawn")) as process, ThreadPoolExecutor() as threads:
         predicted = process.submit(_predict, target.server.port, end)
         fitted = threads.submit(_fit, target, end)
+        kept = threads.submit(_decide, target, end)
         peak = threads.submit(_peak_memory, target.server, end)
         done = _harm(target, end)
     (times, failures), (models, paths) = predicted.result(), fitted.result()
@@ -121,6 +150,8 @@ def _soak(target: Target, seconds: float) -> bool:
     print(f"jobs: {len(jobs):,}; failed, by status: {dict(job_errors)}")
     print(f"500s: {statuses[500] + job_errors[500]}")
     print(f"lost models: {lost} of {len(models):,}")
+    lost += (unkept := _lost_from_ledger(target, *kept.result()))
+    print(f"lost decisions and outcomes: {unkept} of {sum(map(len, kept.result())):,}")
     print(f"peak memory: {peak.result() / _MIB:.0f} MiB of {_MEMORY_LIMIT / _MIB:.0f}")
     print(f"one-row /predict: p99 {p99 * 1e3:.1f} ms, worst {max(times) * 1e3:.0f} ms", end="; ")
     print(f"{failures} of {len(times):,} failed")

@@ -1,40 +1,48 @@
-"""A model in service: from a fit, through drift and a broken certificate, to a revised model.
+"""A model in service: its ledger sends cases to people, sees a downturn, and renews the model.
 
 With the service running:  python examples/in_service.py [URL]
 """
 
 import sys
-from typing import Any
+import warnings
 
-import httpx
 from make_loans import simulate
 
-WISH = {"max_error": {"among_negative": 0.1}, "confidence": 0.95}
+import logitd
+
+NAME, WISH = "in-service", {"max_error": {"among_negative": 0.1}}
 
 
 def main(url: str = "http://127.0.0.1:8000") -> None:
-    client = httpx.Client(base_url=url, timeout=60)
+    warnings.simplefilter("ignore", logitd.DataWarning)
+    client = logitd.Client(url)
+    ledger = client.ledger(NAME)
 
-    def post(path: str, **fields: object) -> Any:
-        return client.post(path, json=fields).raise_for_status().json()
+    def serve(month: int, *, is_downturn: bool = False) -> None:
+        loans = simulate(12_000, seed=month, is_downturn=is_downturn)
+        defaulted, ids = loans.pop("default"), [f"{month}-{row}" for row in range(12_000)]
+        answers = client.predict(NAME, loans | {"loan": ids})
+        # People look at the undecided and the audited cases. The simulation stands in for them.
+        answered = zip(answers["label"], answers["audited"], strict=True)
+        seen = [
+            row for row, (label, audited) in enumerate(answered) if audited or label == "undecided"
+        ]
+        ledger.outcomes(
+            {"loan": [ids[row] for row in seen], "default": [defaulted[row] for row in seen]}
+        )
+        status = ledger.status()
+        side, accepted = status.certificate_check["negative"], answers["label"].count("negative")
+        print(f"version {status.version} {side['verdict']}: {accepted / len(ids):.0%} accepted")
+        print(f"  {side['reason']}")
 
-    def check(seed: int) -> None:
-        outcomes = simulate(50_000, seed, is_downturn=True)
-        result = post("/models/in-service/evaluate", data=outcomes, target="default")
-        side = result["certificate_check"]["negative"]
-        print(f"version {result['version']} {side['verdict']}: {side['reason']}")
-
-    fields = {"target": "default", "thresholds": WISH}
-    post("/fit", data=simulate(8_000, seed=1), shapes="auto", name="in-service", **fields)
-
-    # A downturn shows in the applications at once, long before any loan has defaulted.
-    post("/predict", model_id="in-service", data=simulate(300, seed=2, is_downturn=True))
-    print("moved:", *client.get("/models/in-service/drift").json()["moved"])
-    check(seed=3)
-
-    recent = simulate(8_000, seed=6, is_downturn=True)
-    post("/models/in-service/revise", data=recent, recalibrate="intercept", **fields)
-    check(seed=5)
+    client.fit(simulate(4_000, seed=0), target="default", shapes="auto", name=NAME, thresholds=WISH)
+    ledger.put(id="loan", negative={"audit": 0.2})
+    serve(1)
+    serve(2, is_downturn=True)
+    serve(3, is_downturn=True)  # The broken side now sends all its rows to people.
+    client.revise(NAME, recorded={"days": 90}, recalibrate="intercept", thresholds=WISH)
+    serve(4, is_downturn=True)
+    ledger.delete()
 
 
 if __name__ == "__main__":

@@ -11,7 +11,9 @@ from logitd.core.schema import Strict
 from logitd.service.storage.errors import (
     FullError,
     KeyReusedError,
+    NoCaseError,
     NoJobError,
+    NoLedgerError,
     NoModelError,
     PinnedError,
     StorageError,
@@ -26,6 +28,8 @@ _MOST_CHOICES, _LONGEST_CHOICE = 100, 200
 _UNION_MEMBERS = ("<", "list[", "dict[", "function-", "constrained-", "literal[", "json-")
 _STORAGE: dict[type[StorageError], tuple[int, str, list[str]]] = {
     NoModelError: (404, "not_found", ["model_id"]),
+    NoLedgerError: (404, "not_found", ["name"]),
+    NoCaseError: (404, "not_found", ["id"]),
     NoJobError: (404, "not_found", ["job_id"]),
     KeyReusedError: (422, "key_reused", ["header", "idempotency-key"]),
     PinnedError: (409, "pinned", ["model_id"]),

@@ -58,10 +58,11 @@ def test_the_moderation_and_fraud_scripts(api):
 
 def test_the_script_of_a_model_in_service(api):
     output = run("in_service.py", api)
-    assert re.findall(r"(?m)^moved: .*|^version \d \w+", output) == [
-        "moved: income",
-        "version 1 broken",
-        "version 2 holds",
+    assert re.findall(r"(?m)^version (\d) (broken)?\w*: (0%)?", output) == [
+        ("1", "", ""),
+        ("1", "broken", ""),
+        ("1", "broken", "0%"),
+        ("2", "", ""),
     ]
 
 
@@ -69,6 +70,7 @@ def test_the_script_of_a_model_in_service(api):
     "page",
     [
         "docs/in-service.md",
+        "docs/ledger.md",
         "docs/exports.md",
         "README.md",
         "docs/api.md",

@@ -21,6 +21,7 @@ from logitd.core.data.weights import WeightCheck, Weighting, check_weights
 from logitd.core.errors import InputError, listed
 from logitd.core.options import MOST_LABELS, FitOptions, Labels
 from logitd.core.schema import Notice, Scalar, Strict
+from logitd.core.threshold_options import capacity_in
 
 _KNOWN_PAIRS = [
     ("no", "yes"),
@@ -87,6 +88,14 @@ def _as_number(value: str) -> float:
         return math.nan
 
 
+class Pending(NamedTuple):
+    """The rows that have no outcome, where thresholds have to allow for them."""
+
+    parts: Partitions[Rows[Table]]
+    #: As in a Dataset.
+    is_drawn: bool
+
+
 @dataclass(frozen=True)
 class TrainingRows:
     """The rows that can be learned from, and an account of the others."""
@@ -97,6 +106,9 @@ class TrainingRows:
     input_rows: int
     notices: list[Notice]
     left_out: list[LeftOut]
+    pending: Pending | None = None
+    #: The labels of the rows that were left out for being of neither class.
+    other_labels: Sequence[Scalar] = ()
 
     @cached_property
     def class_rows(self) -> Ints:
@@ -126,7 +138,7 @@ def training_rows(data: TrainingData, options: FitOptions) -> TrainingRows:
         classes, others = _classes_of_trials(found.weights, options, notices), 0
     else:
         classes, others = _choose_classes(found.classes, options, notices)
-    if 2 * max(found.gaps.values(), default=0) > found.rows:
+    if 2 * max(found.gaps.values(), default=0) > found.rows and not data.is_drawn:
         raise InputError(
             f"{notices[0].message}: over half of all. Send only complete rows", "missing"
         )
@@ -134,8 +146,25 @@ def training_rows(data: TrainingData, options: FitOptions) -> TrainingRows:
         message = f"{others:,} rows of other classes were left out"
         notices.append(Notice(code="other_classes", message=message))
     parts = data.parts.derive(lambda part: _with_offset(rows_with_class(part, classes, weighting)))
+
+    def unknown(part: Dataset) -> Rows[Table]:
+        rows = rows_with_class(part, classes, weighting, with_unknown=True)
+        return rows.where(rows.sign == 0)
+
+    pending = None
+    if data.is_drawn or (found.gaps["target"] and capacity_in(options.thresholds) is not None):
+        pending = Pending(data.parts.derive(unknown), data.is_drawn)
+    known = classes.sign_by_key()
+    labels = [value for _, value in found.classes if others and class_key(value) not in known]
     return TrainingRows(
-        parts, classes, weighting.kind, found.rows, data.notices + notices, data.left_out
+        parts,
+        classes,
+        weighting.kind,
+        found.rows,
+        data.notices + notices,
+        data.left_out,
+        pending,
+        labels[:MOST_LABELS],
     )
 
 

@@ -7,11 +7,22 @@ from logitd.core.schema import Tolerant
 LONGEST_DESCRIPTION = 2_000
 
 
+class Decisions(Tolerant):
+    """A stretch of a ledger."""
+
+    ledger: str
+    after: int
+    last: int
+
+
 class DataRecord(Tolerant):
     name: str | None = Field(
         description="The file's name, the `source`, or the caller's `data_name`"
     )
     sha256: str = Field(description="Of the file's bytes, or of the rows that JSON held")
+    decisions: Decisions | None = Field(
+        None, description="Where the rows were a ledger's", exclude_if=lambda each: not each
+    )
 
 
 class ModelRecord(Tolerant):

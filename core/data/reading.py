@@ -29,6 +29,9 @@ class Reading(Strict):
     dates: dict[str, str] = Field({}, description="By column: the order of day, month and year")
     widths: dict[str, int] = Field({}, description="By column: that of a sparse matrix")
 
+    other_labels: list[Scalar] = Field([], description="Those of neither class, which are left out")
+    matrix: list[str] = Field([], description="The columns of a matrix of which only some are kept")
+
     @property
     def group_column(self) -> str | None:
         return self.groups.column if self.groups else None
@@ -49,3 +52,7 @@ class TrainingData:
     reading: Reading = field(default_factory=Reading)
     #: The levels of the caller's own `fold_ids`.
     fold_names: Sequence[Scalar] | None = None
+    #: The columns' names, if the rows came as a matrix.
+    matrix: list[str] = field(default_factory=list)
+    #: As in a Dataset.
+    is_drawn: bool = False

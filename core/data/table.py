@@ -139,6 +139,10 @@ class Dataset:
     weight_kind: Literal["sampling"] | None = None
     notices: Sequence[Notice] = ()
     costs: CostColumns = field(default_factory=dict)
+    #: Whether the rows were drawn with known chances, and those with no outcome are among them.
+    is_drawn: bool = False
+    #: Whether the model's thresholds are known to have been chosen on these rows.
+    was_certified_on: bool = False
 
     def numbers(self, role: str) -> Floats | None:
         column = self.roles.get(role)

@@ -97,7 +97,7 @@ def cross_validate(data: TrainingData, options: CvOptions, limits: Limits) -> Cr
         number, fold = numbered
         with blamed_on(f"fold {number}"):
             thresholded = fit_with_thresholds(
-                training.parts.derive(fold.training), options, limits, neighbour
+                training.parts.derive(fold.training), options, limits, neighbour, training.pending
             )
             neighbour = neighbour_of(thresholded.fit)
             return _scored_fold(training.parts, fold, thresholded, options, independent=independent)

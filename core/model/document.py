@@ -7,6 +7,7 @@ from pydantic import Field
 
 from logitd.core.arrays import Floats
 from logitd.core.data.outcome import Classes
+from logitd.core.data.provenance import DataRecord
 from logitd.core.errors import InputError
 from logitd.core.evaluation.selection import usual_shares
 from logitd.core.limits import Limits
@@ -64,6 +65,11 @@ class Model(Tolerant):
     def noting(self, **fields: object) -> Self:
         """With these fields of its report set."""
         return self.updated(report=self.report.updated(**fields))
+
+    def having_learned(self, data: DataRecord | None) -> Self:
+        if not (data and data.decisions):
+            return self
+        return self.noting(learned_decisions=[*self.report.learned_decisions, data.decisions])
 
     def check(self, limits: Limits) -> None:
         """Refuse a document from outside that would not score as its report says."""

@@ -1,12 +1,12 @@
 """New rows that have been scored, and what their outcomes can show."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from logitd.core.arrays import Floats, Ints, Mask
-from logitd.core.data.outcome import rows_with_class
+from logitd.core.data.outcome import Classes, rows_with_class
 from logitd.core.data.rows import Rows
 from logitd.core.data.spelling import plain
 from logitd.core.data.table import Coded, Dataset, Table
@@ -19,6 +19,7 @@ from logitd.core.model.scorer import Scorer
 from logitd.core.options import WeightKind
 from logitd.core.schema import Notice
 from logitd.core.solvers.likelihood import probability
+from logitd.core.thresholds.risk_test import Evidence
 from logitd.core.thresholds.rule import Rule
 
 
@@ -30,6 +31,8 @@ class Outcomes:
     known: Rows[Table]
     #: None where the known rows are a fair sample.
     selection: Selection | None
+    #: As in a Dataset.
+    is_drawn: bool = False
 
     @classmethod
     def of(
@@ -45,13 +48,15 @@ class Outcomes:
         sent, chances = _rows_of(model, data, weight_kind), probability(scored.logits)
         labels = rule.labels(chances, scored.withheld, data.costs)
         known = sent.where(sent.sign != 0)
-        return cls(
-            sent, known, selection_of(sent, chances, labels, rule.band, usual) if known else None
-        )
+        usual = None if data.is_drawn else usual  # No label's rows can have been left out.
+        selection = selection_of(sent, chances, labels, rule.band, usual) if known else None
+        return cls(sent, known, selection, data.is_drawn)
 
     @property
     def testable(self) -> Rows[Table]:
         """The known rows, and those that a test of an error rate may not pass over."""
+        if self.is_drawn:
+            return self.sent
         if self.selection is None:
             return self.known
         return self.sent.where((self.sent.sign != 0) | self.selection.pending[self.sent.positions])
@@ -64,7 +69,11 @@ class Outcomes:
     def among(self, wanted: Mask) -> Outcomes:
         """`wanted` is by position in the input."""
         sent, known = (rows.where(wanted[rows.positions]) for rows in (self.sent, self.known))
-        return Outcomes(sent, known, self.selection)
+        return replace(self, sent=sent, known=known)
+
+    def evidence(self, rows: Rows[Table], scored: Scored) -> Evidence:
+        """Of some of its rows. `scored` is of all the input's."""
+        return replace(Evidence.of([(rows, *scored.at(rows.positions))]), is_drawn=self.is_drawn)
 
     def tally(self, scored: Scored, rule: Rule) -> Tally:
         """`scored` is of all the input's rows."""
@@ -81,7 +90,10 @@ class Outcomes:
 def _rows_of(model: Scorer, data: Dataset, weight_kind: WeightKind | None) -> Rows[Table]:
     classes, y = model.classes, data.roles["y"]
     weighting = Weighting.of(data.roles, check_weights(data), weight_kind or data.weight_kind)
-    for row in np.flatnonzero(classes.signs(y) == 0)[: weighting.kind != "trials"]:
+    is_unknown = classes.signs(y) == 0
+    if others := model.reading.other_labels:
+        is_unknown &= Classes(positive=others, negative=others).signs(y) == 0
+    for row in np.flatnonzero(is_unknown)[: weighting.kind != "trials"]:
         value = y.levels[y.codes[row]] if isinstance(y, Coded) else plain(float(y[row]))
         known = listed(classes.labels)
         raise InputError(f"row {row} has the label {quoted(value)}; the model's are {known}", "y")

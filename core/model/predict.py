@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from logitd.core.arrays import Floats, Ints
+from logitd.core.arrays import Floats, Ints, Mask
 from logitd.core.data.dependence import are_independent
 from logitd.core.data.table import Dataset
 from logitd.core.errors import InputError
@@ -20,6 +20,7 @@ from logitd.core.model.scorer import Scorer
 from logitd.core.options import Explain, Outside, PredictOptions
 from logitd.core.schema import Notice
 from logitd.core.solvers.likelihood import probability
+from logitd.core.thresholds.bands import LABELS
 
 
 @dataclass(slots=True)
@@ -36,6 +37,17 @@ class Prediction:
     reasons: Reasons | None = None
     #: About the metrics.
     notices: Sequence[Notice] = ()
+    #: Where a ledger keeps the rows: those that it drew for a second look.
+    audited: Mask | None = None
+
+    def withhold(self, rows: Mask, reason: str) -> None:
+        """They have a label so far."""
+        if rows.any():
+            self.labels[rows] = LABELS.index("undecided")
+            found = (
+                RowReason(row=row, column=None, reason=reason) for row in rows.nonzero()[0].tolist()
+            )
+            self.withheld = sorted([*self.withheld, *found], key=lambda each: each.row)
 
 
 def score(model: Scorer, data: Dataset, outside: Outside | None) -> Scored:

@@ -7,7 +7,7 @@ from pydantic import Field
 from logitd.core.arrays import finite, with_nulls
 from logitd.core.data.fingerprint import fingerprint
 from logitd.core.data.outcome import TrainingRows
-from logitd.core.data.provenance import DataRecord, Provenance
+from logitd.core.data.provenance import DataRecord, Decisions, Provenance
 from logitd.core.data.reading import LeftOut
 from logitd.core.estimators.estimate import EstimatorName
 from logitd.core.evaluation.baseline import Baseline, BaselineSource, baseline_of
@@ -25,7 +25,7 @@ from logitd.core.thresholds.bands import band_notices
 from logitd.core.thresholds.calibration import Thresholded
 from logitd.core.thresholds.certificate import Certificate
 
-_NOT_KEPT = "not among the `max_columns` that add the most"
+_NOT_KEPT = "it adds too little, or only in a thin bin; `max_columns` and `min_share` decide that"
 
 
 class Convergence(Tolerant):
@@ -70,6 +70,9 @@ class Report(Findings):
     )
     learned_rows: list[str] = Field(
         [], description="The fingerprint of the fit's rows, and of each such revision's"
+    )
+    learned_decisions: list[Decisions] = Field(
+        [], description="The same, where they were a ledger's"
     )
     certified_rows: str | None = Field(None, description="That of a revision's, if it certified")
 

@@ -22,12 +22,11 @@ from logitd.core.model.recalibration import Line, fit_line, recalibrated
 from logitd.core.options import ReviseOptions
 from logitd.core.schema import Notice
 from logitd.core.solvers.likelihood import probability
-from logitd.core.threshold_options import Band, ByCosts, ByError, capacity_in
+from logitd.core.threshold_options import Band, ByCosts, ByError, Costs, capacity_in
 from logitd.core.thresholds.bands import band_notices
 from logitd.core.thresholds.calibration import refuse_uncertifiable
 from logitd.core.thresholds.capacity import within_capacity
 from logitd.core.thresholds.certificate import Certificate, certify
-from logitd.core.thresholds.risk_test import Evidence
 from logitd.core.thresholds.rule import Rule
 
 # The rest of the rows only choose two parameters, and the order of the tests.
@@ -48,6 +47,7 @@ _OUTDATED = {
     "not_promoted",
     "target_is_loose",
     "over_capacity",
+    "since_change",
 }
 
 _DROPPED = Notice(
@@ -73,6 +73,8 @@ def revise(
     parent: Model, data: Dataset | None, options: ReviseOptions, source: DataRecord | None = None
 ) -> Model:
     """`data` are fresh rows, and `source` is their record."""
+    if options.recalibrate and options.thresholds is None:
+        options = options.updated(thresholds=_same_capacity(parent))
     wish, model, notices = options.thresholds, parent, list[Notice]()
     if new := _new_rows(parent, data, options, source):
         notices += [*new.data.notices, *new.outcomes.notices()]
@@ -96,7 +98,7 @@ def revise(
         elif parent.report.certificate:
             notices.append(_DROPPED)
     model = Model.of(model.scoring.changed(thresholds=rule.band, costs=rule.costs), model.report)
-    if wish is not None or options.recalibrate:
+    if wish is not None:
         model = model.noting(max_undecided=capacity_in(wish))
     if new and (options.recalibrate or isinstance(wish, ByError)):
         model = _answering_for(model, new.outcomes, options.seed)
@@ -108,6 +110,15 @@ def revise(
         kept = [each for each in model.report.warnings if each.code != "not_promoted"]
         return model.noting(warnings=kept)
     return model.noting(certificate=certificate, warnings=_warnings(model, certificate, notices))
+
+
+def _same_capacity(parent: Model) -> ByCosts | None:
+    """The parent's own band would leave another share of recalibrated scores to people."""
+    if (capacity := parent.report.max_undecided) is None:
+        return None
+    costs = parent.scoring.costs
+    own = costs and Costs(**costs.model_dump(exclude={"least_saving"}))
+    return ByCosts(costs=own, max_undecided=capacity)
 
 
 def _rule_for(
@@ -122,7 +133,7 @@ def _rule_for(
         )
         raise InputError(message, "data")
     rows, scored = new.outcomes.sent, score(model.scoring.scorer, new.data, None)
-    rule, found = within_capacity(wish, Evidence.of([(rows, *scored.at(rows.positions))]))
+    rule, found = within_capacity(wish, new.outcomes.evidence(rows, scored))
     notices += found
     return rule
 
@@ -164,7 +175,7 @@ def _new_rows(
 
 def _having_learned(model: Model, new: _NewRows) -> Model:
     files = [new.source.sha256] if new.source else []
-    return model.noting(
+    return model.having_learned(new.source).noting(
         recalibrated_on=model.report.recalibrated_on + files,
         learned_rows=[*model.report.learned_rows, new.fingerprint],
     )
@@ -188,9 +199,7 @@ def _certified(
     model: Model, new: _NewRows, planning: Rows[Table], testing: Rows[Table], wish: ByError
 ) -> tuple[Band, Certificate]:
     scored = score(model.scoring.scorer, new.data, None)
-    plan, evidence = (
-        Evidence.of([(rows, *scored.at(rows.positions))]) for rows in (planning, testing)
-    )
+    plan, evidence = (new.outcomes.evidence(rows, scored) for rows in (planning, testing))
     if not (is_scored := ~np.isnan(plan.probabilities)).any():
         raise InputError(
             "the model labels too few of these rows to certify on: /evaluate says why",

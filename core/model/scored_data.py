@@ -25,7 +25,6 @@ from logitd.core.model.predict import score
 from logitd.core.options import LabellingOptions
 from logitd.core.solvers.likelihood import probability
 from logitd.core.thresholds.recheck import CertificateCheck, recheck
-from logitd.core.thresholds.risk_test import Evidence
 
 
 class ScoredData:
@@ -87,7 +86,7 @@ class ScoredData:
             obstacle = "the certificate is for rows in groups: give `groups` to test it"
         return recheck(
             certificate,
-            Evidence.of([(rows, *self.scored.at(rows.positions))]),
+            outcomes.evidence(rows, self.scored),
             self.labels[rows.positions],
             obstacle,
             has_all_labels=outcomes.has_all_labels,
@@ -101,7 +100,9 @@ class ScoredData:
         return subjects is None and self._kind != "sampling" and not self.data.lacks_subjects
 
     def has_seen(self, source: DataRecord | None) -> bool:
-        return self.outcomes is not None and self.model.report.has_seen(self._fingerprint, source)
+        if self.outcomes is None or self.data.was_certified_on:
+            return self.data.was_certified_on
+        return self.model.report.has_seen(self._fingerprint, source)
 
     @cached_property
     def _fingerprint(self) -> str:

@@ -89,6 +89,11 @@ class Scorer:
         known = set(map(folded, features))
         return [*features, *(name for name in self.rule.columns if folded(name) not in known)]
 
+    @property
+    def matrices(self) -> list[list[str]]:
+        """The columns that a matrix with no names may have."""
+        return [self.columns, self.reading.matrix] if self.reading.matrix else [self.columns]
+
     def variances(self, values: Values) -> Floats | None:
         """Of each row's logit."""
         if (known := self.uncertainty) is None:

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from logitd.core import progress
-from logitd.core.arrays import Floats, Ints, finite
+from logitd.core.arrays import Floats, Ints, Mask, finite
 from logitd.core.data.provenance import DataRecord
 from logitd.core.data.spelling import spelled
 from logitd.core.data.table import Coded
@@ -23,6 +23,8 @@ from logitd.core.thresholds.recheck import CertificateCheck
 
 # A reply holds a shift for each group and column.
 _MOST_GROUPS, _MOST_SHIFTS = 200, 50_000
+# A group below both is no yardstick for the others: one row alone has all of some label.
+_FEW_ROWS, _SMALL_SHARE = 30, 0.02
 
 
 class GroupResult(Tolerant):
@@ -46,8 +48,11 @@ def by_group(
     """For each combination of the columns' levels that some row has, in their order."""
     groups, values = _combinations(by, _MOST_SHIFTS // len(own.data.table.names))
     counts = np.bincount(3 * groups + own.labels, own.weights, 3 * len(values)).reshape(-1, 3)
-    shares = counts / counts.sum(axis=1, keepdims=True)
-    ratios, ends = shares / np.fmax.reduce(shares), _ratio_intervals(counts.astype(float))
+    shares, rows = counts / counts.sum(axis=1, keepdims=True), np.bincount(groups)
+    may_lead = rows >= min(_FEW_ROWS, _SMALL_SHARE * rows.sum(), rows.max())
+    ratios = shares / np.fmax.reduce(shares[may_lead])
+    low, high = _ratio_intervals(counts.astype(float), may_lead)
+    ends = np.stack([np.fmin(low, ratios), np.fmax(high, ratios)], axis=-1)
     has_ratios = not own.outcomes or own.outcomes.has_all_labels
     has_intervals = has_ratios and own.are_independent()
 
@@ -92,7 +97,7 @@ def _combinations(by: Mapping[str, Coded], most: int) -> tuple[Ints, list[list[s
     ]
 
 
-def _ratio_intervals(counts: Floats) -> Floats:
+def _ratio_intervals(counts: Floats, may_lead: Mask) -> tuple[Floats, Floats]:
     """By group and label, both ends. A pair's is on the log scale, with a half added to each count.
 
     Which group has the highest share is itself uncertain. So the ratio is the least of those with
@@ -102,10 +107,10 @@ def _ratio_intervals(counts: Floats) -> Floats:
     logs, variances = np.log((counts + 0.5) / (rows + 0.5)), 1 / (counts + 0.5) - 1 / (rows + 0.5)
     gaps, errors = logs[:, None] - logs, np.sqrt(variances[:, None] + variances)
     errors[np.diag_indices(len(counts))] = 0
-    errors[:, rows[:, 0] == 0] = np.nan
+    errors[:, (rows[:, 0] == 0) | ~may_lead] = np.nan
     z = normal_quantile(1 - 0.05 / max(len(counts) - 1, 1))
     low, high = (np.exp(np.fmin.reduce(gaps + way * errors, axis=1)) for way in (-Z_95, z))
-    return np.stack([low * (counts > 0), high], axis=-1)
+    return low, high
 
 
 def group_notices(groups: Mapping[str, GroupResult]) -> Iterator[Notice]:

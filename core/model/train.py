@@ -19,7 +19,7 @@ def train(data: TrainingData, options: FitOptions, limits: Limits) -> Model:
     training = training_rows(data, options)
     solved = 0.1 if options.ci == "profile" else 0.9
     with progress.stage(0, solved):
-        thresholded = fit_with_thresholds(training.parts, options, limits)
+        thresholded = fit_with_thresholds(training.parts, options, limits, None, training.pending)
     fit = thresholded.fit
     layout, problem = fit.layout, fit.estimate.problem
     with progress.stage(solved, 1):
@@ -30,7 +30,12 @@ def train(data: TrainingData, options: FitOptions, limits: Limits) -> Model:
     scoring = Scoring(
         inputs=layout.inputs.all,
         columns=layout.inputs.columns if layout.inputs.deriving else None,
-        reading=data.reading.changed(offset=offset, sampling_weights=weights),
+        reading=data.reading.changed(
+            offset=offset,
+            sampling_weights=weights,
+            other_labels=list(training.other_labels),
+            matrix=data.matrix if len(data.matrix) > len(layout.inputs.columns) else [],
+        ),
         terms=layout.terms,
         fitted=fitted_terms(fit.predictor, found.means),
         intercept=fit.predictor.coef[0] if layout.intercept else None,

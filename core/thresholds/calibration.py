@@ -1,14 +1,15 @@
 """A fit together with its thresholds. /fit and every fold of /cv go through here."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from logitd.core import progress
 from logitd.core.arrays import Floats, Mask
-from logitd.core.data.dealing import Fold
+from logitd.core.data.dealing import Fold, drawn_share
+from logitd.core.data.outcome import Pending
 from logitd.core.data.partitions import Partitions
 from logitd.core.data.rows import Rows, key_names
 from logitd.core.data.splits import INNER_FOLDS, calibration_split, folds_of
@@ -50,21 +51,12 @@ def fit_with_thresholds(
     options: FitOptions,
     limits: Limits,
     neighbour: Neighbour | None = None,
+    pending: Pending | None = None,
 ) -> Thresholded:
+    """`pending` rows use up a capacity, and count as wrong wherever a certificate labels them."""
     wish = options.thresholds
     if isinstance(wish, ByCosts) and wish.max_undecided is not None:
-        with progress.stage(0, 0.2):
-            served = fit(parts, options, limits, neighbour)
-        with progress.stage(0.2, 1):
-            new = _out_of_fold(parts, served, options, limits)
-        # The served model scores its own rows' words and levels far more boldly than new ones.
-        own = (
-            None
-            if served.frame.inputs.deriving
-            else _evidence([(parts, served.predictor)], options)
-        )
-        rule, notices = within_capacity(wish, new, own)
-        return Thresholded(served, rule, capacity_notices=notices)
+        return _staffed(wish, parts, options, limits, neighbour, pending)
     if not isinstance(wish, ByError):
         return Thresholded(fit(parts, options, limits, neighbour), Rule.of(wish))
     refuse_uncertifiable(parts)
@@ -75,12 +67,39 @@ def fit_with_thresholds(
         # This model is the one served: a refit on all rows would void the certificate.
         served = fit(training, options, limits, neighbour)
     with progress.stage(0.2, 1):
-        planning = _out_of_fold(training, served, options, limits)
+        planning = _evidence(_out_of_fold(training, served, options, limits), options)
     seen = _evidence([(served.frame.parts, served.predictor)], options).probabilities
-    evidence = _evidence([(calibration, served.predictor)], options)
+    tested = [calibration]
+    if pending:
+        tested.append(
+            pending.parts.derive(drawn_share(pending.parts, share, options.seed).held_out)
+        )
+    evidence = _evidence([(each, served.predictor) for each in tested], options)
+    evidence = replace(evidence, is_drawn=pending is not None)
     band, certificate = certify(planning, evidence, wish, (np.nanmin(seen), np.nanmax(seen)))
     set_aside = parts.total(Rows.input_rows) - training.total(Rows.input_rows)
     return Thresholded(served, Rule(band), certificate, set_aside)
+
+
+def _staffed(
+    wish: ByCosts,
+    parts: Partitions[Rows[Table]],
+    options: FitOptions,
+    limits: Limits,
+    neighbour: Neighbour | None,
+    pending: Pending | None,
+) -> Thresholded:
+    with progress.stage(0, 0.2):
+        served = fit(parts, options, limits, neighbour)
+    others = [(pending.parts, served.predictor)] if pending else []
+    with progress.stage(0.2, 1):
+        new = _evidence([*_out_of_fold(parts, served, options, limits), *others], options)
+    own = None
+    # The served model scores its own rows' words and levels far more boldly than new ones.
+    if not served.frame.inputs.deriving:
+        own = _evidence([(parts, served.predictor), *others], options)
+    rule, notices = within_capacity(wish, new, own)
+    return Thresholded(served, rule, capacity_notices=notices)
 
 
 def refuse_uncertifiable(parts: Partitions[Rows[Table]]) -> None:
@@ -118,7 +137,7 @@ def _evidence(
 
 def _out_of_fold(
     training: Partitions[Rows[Table]], served: AnyFit, options: FitOptions, limits: Limits
-) -> Evidence:
+) -> list[tuple[Partitions[Rows[Table]], Predictor[Encoding]]]:
     if isinstance(options.penalty, ElasticNet):
         penalty = options.penalty.updated(strength=served.estimate.strength)
         options = options.updated(penalty=penalty)
@@ -130,8 +149,8 @@ def _out_of_fold(
 
     try:
         folds = folds_of(training, INNER_FOLDS, options.seed, stratify=True)
-        return _evidence(progress.each(folds, held_out), options)
+        return progress.each(folds, held_out)
     except InputError:
         # Too few rows for folds. A certificate's tests are only ordered by these scores, so any
         # from the training rows keep its guarantee.
-        return _evidence([(training, served.predictor)], options)
+        return [(training, served.predictor)]

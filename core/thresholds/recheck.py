@@ -16,6 +16,8 @@ from logitd.core.thresholds.rates import RATES, Rate
 from logitd.core.thresholds.risk_test import Evidence, Labelling
 
 Verdict = Literal["holds", "unclear", "broken"]
+#: With a larger share of the rows pending, those of a class that are known may be of one label.
+MOST_PENDING = 0.1
 _FINDINGS = {
     "holds": "which shows a rate within",
     "broken": "which shows a rate above",
@@ -37,6 +39,9 @@ class SideCheck(Tolerant):
 
 class CertificateCheck(Tolerant):
     confidence: float
+    holds_for: Literal["one look", "any number of looks"] = Field(
+        "one look", description="An evaluation's verdict is for one look, and a ledger's for any"
+    )
     positive: SideCheck | None = Field(None, description="Null for a rate that was not certified")
     negative: SideCheck | None = None
     missed: SideCheck | None = None
@@ -111,11 +116,14 @@ def _side(labelling: Labelling, target: float, verdict: Verdict, obstacle: str |
     )
     if pending:
         seen += f", and {pending:,.0f} more have no outcome"
+    is_skewed = rate.is_of_class and pending > MOST_PENDING * evidence.counts.sum()
     return SideCheck(
         target=target,
         rows=plain(float(rows)),
         errors=plain(float(errors)),
-        error_rate=ratio(labelling.errors(weights)[0], labelling.base(weights)[0]),
+        error_rate=None
+        if is_skewed
+        else ratio(labelling.errors(weights)[0], labelling.base(weights)[0]),
         pending=plain(float(pending)),
         verdict=verdict,
         reason=f"{seen}, but {obstacle}" if obstacle else f"{seen}, {_FINDINGS[verdict]} {target}",

@@ -37,8 +37,8 @@ class Balance(NamedTuple):
     gain_squares: Floats
     loss_squares: Floats
     #: The size of a gain, and of a loss, that could have been missed.
-    unseen_gain: float
-    unseen_loss: float
+    unseen_gain: Floats | float
+    unseen_loss: Floats | float
 
     @property
     def gain_size(self) -> Floats:
@@ -81,6 +81,8 @@ class Evidence:
     #: Numbered from 0. None where no subject comes twice.
     subjects: Ints | None = None
     costs: CostColumns = field(default_factory=dict)
+    #: Whether each weight is one over a known chance of being drawn.
+    is_drawn: bool = False
 
     @classmethod
     def of[X: Features](cls, scored: Sequence[tuple[Rows[X], Floats, Mask | None]]) -> Self:
@@ -169,13 +171,19 @@ class Labelling:
 
         (gained, gain_squares), (lost, loss_squares) = sums(1), sums(-1)
         may_gain = self._counts_before if self.rate.is_of_class else ~self.is_wrong
+        heaviest = self._heaviest()
+        heaviest_gain = (
+            evidence.weights.max(initial=0) * evidence.is_drawn
+            if self.rate.is_of_class
+            else heaviest
+        )
         return Balance(
             gained,
             lost,
             gain_squares,
             loss_squares,
-            unseen_gain=target * self._usual_draw(may_gain),
-            unseen_loss=(1 - target) * self._usual_draw(self.is_wrong),
+            unseen_gain=target * np.maximum(self._usual_draw(may_gain), heaviest_gain),
+            unseen_loss=(1 - target) * np.maximum(self._usual_draw(self.is_wrong), heaviest),
         )
 
     def _subject_gains(self, first: Floats, changes: Floats) -> tuple[Floats, Floats, Floats]:
@@ -190,6 +198,16 @@ class Labelling:
         after[order] = running - earlier_subjects[subjects[order]]
         after += start[subjects]
         return start, after - changes, after
+
+    def _heaviest(self) -> Floats:
+        """At each cut, the largest weight that a row which was not drawn could have had.
+
+        Where few of a label's rows are audited, seeing no error among them shows little.
+        """
+        largest = np.zeros(self.cuts + 1)
+        if self.evidence.is_drawn:
+            np.maximum.at(largest, self.first_cut, self.evidence.weights)
+        return np.maximum.accumulate(largest)[:-1]
 
     def _usual_draw(self, wanted: Mask) -> float:
         """The weight that a draw has in such rows, on average over those rows, labelled or not."""

@@ -11,6 +11,7 @@ from logitd.service.telemetry.logs import caller
 # These hold no data, and probes and browsers must reach them with no key.
 _OPEN = {
     "/",
+    "/review",
     "/docs",
     "/openapi.json",
     "/health",

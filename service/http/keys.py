@@ -9,8 +9,12 @@ from typing import NamedTuple
 from logitd.service.settings import Settings
 from logitd.service.telemetry.logs import log
 
-#: The paths that each role may call, with all that lies under them.
-ROLES = {"admin": ("",), "predict": ("/predict", "/v2"), "review": ("/reviews", "/outcomes")}
+#: The paths that each role may call.
+ROLES = {
+    "admin": re.compile(r"(?s).*"),
+    "predict": re.compile(r"(?s)/(predict|v2)(/.*)?"),
+    "review": re.compile(r"(?s)/names/[^/]+/(reviews|outcomes)(/.*)?"),
+}
 _LINE = re.compile(rf"([A-Za-z0-9_.@-]{{1,64}})\s+({'|'.join(ROLES)})\s+([!-~]{{16,}})")
 _COMMENT = re.compile(r"(^|\s)#.*")
 _READ_SECONDS = 1
@@ -21,7 +25,7 @@ class Holder(NamedTuple):
     role: str
 
     def may_call(self, path: str) -> bool:
-        return any(path == each or path.startswith(f"{each}/") for each in ROLES[self.role])
+        return ROLES[self.role].fullmatch(path) is not None
 
 
 def _hashed(key: bytes) -> bytes:

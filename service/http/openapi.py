@@ -20,7 +20,7 @@ _REQUEST_ID = {
     "schema": {"type": "string"},
 }
 _described: list[type[BaseModel]] = []
-_NOT_IN_FORMS = {"X", "data", "feature_names", "source"}
+_NOT_IN_FORMS = {"X", "data", "feature_names", "source", "recorded"}
 
 
 def reference(model: type[BaseModel]) -> dict[str, str]:

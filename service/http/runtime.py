@@ -6,9 +6,12 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 
 import numpy as np
+from pydantic import BaseModel
 from starlette.requests import Request
 
 from logitd.service.http import uploads
+from logitd.service.ledger.keeper import JUDGE_SECONDS, TIDY_SECONDS, Ledgers
+from logitd.service.messages.parsing import parse
 from logitd.service.messages.payload import Payload
 from logitd.service.refusals import Refusal
 from logitd.service.serving.drift_watch import EXPIRE_SECONDS, SAVE_SECONDS, DriftWatch
@@ -23,7 +26,7 @@ from logitd.service.telemetry import metrics
 from logitd.service.telemetry.logs import flush_log, log
 from logitd.service.telemetry.watching import repeat
 from logitd.service.workers import tasks
-from logitd.service.workers.context import Context
+from logitd.service.workers.context import Context, Services
 from logitd.service.workers.drift_gauges import DriftGauges
 from logitd.service.workers.jobs import Jobs
 from logitd.service.workers.memory import WATCH_SECONDS, MemoryWatch
@@ -33,6 +36,8 @@ from logitd.service.workers.upload import Upload
 # All that a worker needs to see. The key is not among them.
 _PASSED_ON = ("content-type", "accept", "inference-header-content-length")
 _MEASURE_SECONDS = 1
+# One row of a wide table takes this much as Parquet, which describes each column at length.
+_FEW_ROWS_BYTES = 2**18
 _NICENESS = {"training": 15, "reports": 15, "scoring": 5, "few_rows": 0}
 # Past this, the server answers while it loads, so that no probe takes it for dead.
 _START_SECONDS = 5
@@ -45,6 +50,7 @@ class Runtime:
     jobs: Jobs
     memory: MemoryWatch
     drift: DriftWatch
+    ledgers: Ledgers
     #: No kind of work waits behind another: fits, reports, large predictions and small ones.
     training: Pool
     reports: Pool
@@ -84,6 +90,19 @@ class Runtime:
         return await while_connected(
             request, self.reports.submit(task, *await self.receive(request))
         )
+
+    async def fields[R: BaseModel](self, request: Request, schema: type[R]) -> R:
+        """Of a request that holds no rows. One with no body has the defaults."""
+        payload, upload = await self.receive(request)
+        if upload:
+            upload.release()
+        payload.body = payload.body or (b"" if upload and upload.file else b"{}")
+        return parse(payload, schema, self.settings.max_nesting)[0]
+
+    def pool_for(self, payload: Payload, upload: Upload | None) -> Pool:
+        """For rows that a caller waits on."""
+        size = upload.size if upload else len(payload.body)
+        return self.few_rows if size <= _FEW_ROWS_BYTES else self.scoring
 
     async def measure(self) -> None:
         for name, pool in self.pools.items():
@@ -135,11 +154,12 @@ async def running(settings: Settings) -> AsyncIterator[Runtime]:
     registry = Registry(
         Store(database), min(settings.cache_bytes, memory.limit // 4), settings.max_stale_seconds
     )
-    pools = {name: Pool(settings, memory, registry.find, nice) for name, nice in _NICENESS.items()}
+    services = Services(registry, ledgers := Ledgers(registry))
+    pools = {name: Pool(settings, memory, services, nice) for name, nice in _NICENESS.items()}
     jobs = Jobs(JobStore(database), registry.health)
     drift = DriftWatch(CountStore(database))
     gauges = DriftGauges(CountStore(database), pools["reports"])
-    runtime = Runtime(settings, registry, jobs, memory, drift, gauges=gauges, **pools)
+    runtime = Runtime(settings, registry, jobs, memory, drift, ledgers, gauges=gauges, **pools)
     watches = [
         asyncio.create_task(watch)
         for watch in (
@@ -149,6 +169,8 @@ async def running(settings: Settings) -> AsyncIterator[Runtime]:
             repeat(runtime.measure, _MEASURE_SECONDS),
             repeat(drift.save, SAVE_SECONDS),
             repeat(drift.expire, EXPIRE_SECONDS),
+            repeat(ledgers.judge, JUDGE_SECONDS),
+            repeat(ledgers.tidy, TIDY_SECONDS),
         )
     ]
     try:

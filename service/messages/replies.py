@@ -57,6 +57,7 @@ class PredictReply(Strict):
     intervals: list[tuple[float, float] | None] | None = None
     reasons: list[list[Reason] | None] | None = None
     kept: dict[str, list[Any]] | None = None
+    audited: list[int] | None = Field(None, description="With a ledger: the rows that were drawn")
 
 
 class LiveDrift(Drift, ModelRecord):

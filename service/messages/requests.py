@@ -75,7 +75,13 @@ class DataFields(TableOptions):
     ) = Field(None, description="A list of records, or an object of columns")
 
 
+class FromLedger(Strict):
+    days: Annotated[Number, Field(gt=0, le=36_500)] = Field(90, description="The window's length")
+    name: Name | None = Field(None, description="Whose ledger. By default, the model's own name's")
+
+
 class RecordedData(DataFields):
+    recorded: FromLedger | None = Field(None, description="A ledger's decisions, in place of rows")
     data_name: Annotated[StrictStr, Field(max_length=LONGEST_DATA_NAME)] | None = Field(
         None, description="What to call the rows. By default, the uploaded file's name"
     )
@@ -83,6 +89,9 @@ class RecordedData(DataFields):
 
 class TrainingFields(RecordedData, TrainingOptions):
     source: StrictStr | None = Field(None, description="Parquet below the server's data root")
+
+    def finds_its_outcome(self) -> bool:
+        return self.recorded is not None
 
 
 class Saving(Strict):
@@ -134,6 +143,7 @@ class PredictRequest(DataFields, ScoringOptions):
     keep: Annotated[Names, Field(max_length=100)] | None = Field(
         None, description="Columns to hand back as they came, such as an id"
     )
+    record: StrictBool = Field(True, description="false keeps it out of the ledger and of drift")
 
 
 class Pin(Strict):

@@ -3,7 +3,7 @@
 from logitd.core.errors import InputError
 from logitd.core.limits import Limits
 from logitd.readers.files import file_frame
-from logitd.readers.frame import Buffer, Frame
+from logitd.readers.frame import Buffer, Frame, Wanted
 from logitd.readers.lists import json_frame, matrix_frame
 from logitd.service.messages.requests import DataFields
 
@@ -20,7 +20,7 @@ def check_form(request: DataFields, file: Buffer | None, source: str | None = No
 
 
 def frame_of(
-    request: DataFields, file: Buffer | None, limits: Limits, wanted: list[str] | None = None
+    request: DataFields, file: Buffer | None, limits: Limits, wanted: Wanted = ()
 ) -> Frame:
     """`wanted` are a model's inputs, for the columns of an `X` that has no names."""
     if request.X is not None:

@@ -26,6 +26,8 @@ export const count = (rows) => Math.round(rows).toLocaleString("en");
 export const counted = (number, noun) => `${count(number)} ${noun}${Math.round(number) === 1 ? "" : "s"}`;
 export const nameOf = (model) => (model.name ? `${model.name}@${model.version}` : model.model_id.slice(0, 12));
 
+export const exactPercent = (share) => `${Number((100 * share).toPrecision(12))}%`;
+
 // Only none reads as 0%, and only all as 100%.
 export function percent(share) {
   if (!Number.isFinite(share)) return "–";

@@ -4,6 +4,7 @@ import { Refusal } from "./api.js";
 import "./band.js";
 import { $ } from "./dom.js";
 import "./drift.js";
+import "./ledger.js";
 import { resumeJob, unfinishedJob } from "./jobs.js";
 import "./models.js";
 import "./new-rows.js";

@@ -8,6 +8,7 @@ export const state = {
   nextModels: null, // The path of the list's next page.
   shown: null, // A model, or a cross-validation with its `job_id`.
   versions: null, // Those of its name.
+  ledger: null, // The status of its name's ledger, or false if there is none.
   tab: "report",
   trial: null, // Thresholds that the sliders were moved to.
   work: null, // The status line's `text`; and while work runs, `isBusy`, `progress` and `cancel`.

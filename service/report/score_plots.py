@@ -35,7 +35,9 @@ class ScorePlots:
     def all(self) -> dict[str, Plot]:
         return {
             "scores": Plot(
-                "Scores by class", "Rows in the grey band go to a person.", self._scores
+                "Scores by class",
+                "Rows in the grey band go to a person." * bool(self.band),
+                self._scores,
             ),
             "confusion": Plot(
                 "Confusion table", "True class against the label given.", self._confusion

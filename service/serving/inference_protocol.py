@@ -26,7 +26,7 @@ from logitd.service.serving.tensors import is_number_matrix, offset_name, row_fi
 from logitd.service.settings import Settings
 
 HEADER_LENGTH = "inference-header-content-length"
-_OUTPUTS = {"probability": "FP64", "label": "BYTES", "reason": "BYTES"}
+_OUTPUTS = {"probability": "FP64", "label": "BYTES", "reason": "BYTES", "audited": "BOOL"}
 _USUAL_OUTPUTS = ("probability", "label")
 
 
@@ -48,6 +48,7 @@ class TensorParameters(_Open):
     binary_data: StrictBool | None = None
     binary_data_output: StrictBool = False
     outside: Outside | None = Field(None, description="In the request's own, as in /predict")
+    record: StrictBool = Field(True, description="Likewise")
 
 
 class Tensor(_Open):
@@ -59,7 +60,7 @@ class Tensor(_Open):
 
 
 class WantedOutput(_Open):
-    name: Literal["probability", "label", "reason"]
+    name: Literal["probability", "label", "reason", "audited"]
     parameters: TensorParameters | None = None
 
 
@@ -69,7 +70,7 @@ class InferRequest(_Open):
     inputs: list[Tensor] = Field(
         min_length=1, fail_fast=True, description="One matrix, or a tensor for each column"
     )
-    outputs: list[WantedOutput] | None = Field(None, max_length=3)
+    outputs: list[WantedOutput] | None = Field(None, max_length=4)
 
 
 class InferReply(_Open):
@@ -93,11 +94,14 @@ class ModelMetadata(_Open):
     outputs: list[TensorMetadata]
 
 
-def metadata(name: str, versions: list[int], model: Scorer) -> ModelMetadata:
+def metadata(name: str, versions: list[int], model: Scorer, case: str | None) -> ModelMetadata:
+    """`case` is the column of the ids, if the model's name has a ledger."""
     known = model.layout.inputs
     inputs = {each: "BYTES" if each in known.kinds else "FP64" for each in model.columns}
     if model.reading.offset:
         inputs[offset_name(model)] = "FP64"
+    for column in filter(None, (case, case and model.reading.group_column)):
+        inputs.setdefault(column, "BYTES")
     tensors = (
         [TensorMetadata(name=k, datatype=v, shape=[-1]) for k, v in each.items()]
         for each in (inputs, _OUTPUTS)
@@ -112,7 +116,7 @@ class _TensorTask(ScoringTask):
     arrays: dict[str, Array]
 
     def request_for(self, model: Scorer) -> PredictRequest:
-        given = {"model_id": self.request.model_id, "outside": self.request.outside}
+        given = {name: getattr(self.request, name) for name in ("model_id", "outside", "record")}
         return validated(PredictRequest, given | row_fields(self.arrays, model))
 
     def rows(self) -> float:
@@ -136,8 +140,10 @@ def read_task(payload: Payload, settings: Settings, reference: str) -> ScoringTa
         end += size or 0
     if len(arrays) < len(request.inputs):
         raise InputError("two inputs have one name", "inputs")
-    outside = request.parameters.outside if request.parameters else None
-    options = validated(PredictRequest, {"model_id": reference, "outside": outside})
+    given = (
+        request.parameters.model_dump(include={"outside", "record"}) if request.parameters else {}
+    )
+    options = validated(PredictRequest, {"model_id": reference, **given})
     return _TensorTask(options, None, partial(_write, request), arrays)
 
 
@@ -149,7 +155,8 @@ def _write(infer: InferRequest, answer: Answer) -> Reply:
         for each in infer.outputs or []
     }
     outputs, blobs = [], []
-    for name, binary in (asked or dict.fromkeys(_USUAL_OUTPUTS)).items():
+    usual = [*_USUAL_OUTPUTS, *["audited"] * (prediction.audited is not None)]
+    for name, binary in (asked or dict.fromkeys(usual)).items():
         output: dict[str, Any] = {
             "name": name,
             "datatype": _OUTPUTS[name],
@@ -181,6 +188,12 @@ def _output(name: str, prediction: Prediction) -> list[Any]:
         return with_nulls(prediction.probabilities)
     if name == "label":
         return list(LABEL_NAMES[prediction.labels].tolist())
+    if name == "audited":
+        return (
+            [False] * len(prediction.labels)
+            if prediction.audited is None
+            else list(prediction.audited.tolist())
+        )
     why = {each.row: each.text() for each in prediction.unscored + prediction.withheld}
     return [why.get(row, "") for row in range(len(prediction.labels))]
 
@@ -190,4 +203,6 @@ def _binary_output(name: str, prediction: Prediction) -> bytes:
         return prediction.probabilities.astype("<f8").tobytes()
     if name == "label":
         return b"".join(_PACKED_LABELS[prediction.labels].tolist())
+    if name == "audited":
+        return bytes(_output(name, prediction))
     return b"".join(map(_packed, _output(name, prediction)))

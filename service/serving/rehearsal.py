@@ -32,7 +32,7 @@ def rehearse() -> None:
             Payload({"content-type": form, "accept": accept}, query, body), settings
         )
         task.is_quick(stored)
-        return scoring.answer(task, stored, settings)[0].content
+        return scoring.reply_to(task, scoring.answer(task, stored, settings)).content
 
     as_text = _ROWS | {"amount": list("123456")}
     for form in ("text/csv", ARROW):

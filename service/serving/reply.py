@@ -3,10 +3,15 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from logitd.core.model.predict import Prediction, heading_of
 from logitd.readers.frame import Frame
 from logitd.service.messages.requests import PredictRequest
+from logitd.service.storage.ledger.deciding import Entries, Ruling
 from logitd.service.storage.models import StoredModel
+
+BROKEN = "the ledger found the certificate broken for this row's label"
 
 
 @dataclass(slots=True)
@@ -28,6 +33,20 @@ class Answer:
     stored: StoredModel
     frame: Frame
     prediction: Prediction
+    #: What a ledger must store before the reply is written, and which rows those are, unless all.
+    entries: Entries | None = None
+    entered: list[int] | None = None
+
+    def settle(self, rulings: list[Ruling] | None) -> None:
+        """By what the ledger has stored, which for a repeated row is its first answer."""
+        if rulings is None:
+            return
+        prediction = self.prediction
+        rows = slice(None) if self.entered is None else self.entered
+        labels, audited = prediction.labels.copy(), np.zeros(len(prediction.labels), bool)
+        labels[rows], audited[rows] = zip(*rulings, strict=True) if rulings else ((), ())
+        prediction.withhold(labels != prediction.labels, BROKEN)
+        prediction.audited = audited
 
     def heading(self) -> dict[str, Any]:
         stored = self.stored

@@ -7,7 +7,6 @@ import numpy as np
 import orjson
 import pydantic_core
 
-from logitd.core.evaluation.slots import Seen
 from logitd.core.model.predict import predict
 from logitd.core.model.reasons import Reasons
 from logitd.core.model.scorer import Scorer
@@ -16,18 +15,22 @@ from logitd.readers.assembly import scoring_data
 from logitd.readers.columnar import arrow_rows_if_plain
 from logitd.readers.formats import ARROW
 from logitd.readers.frame import Buffer
+from logitd.service.ledger.cases import entries_of
 from logitd.service.messages.parsing import parse
 from logitd.service.messages.payload import Payload, preferred
 from logitd.service.messages.requests import PredictRequest
 from logitd.service.messages.tables import check_form, frame_of
 from logitd.service.serving import tabular
-from logitd.service.serving.reply import Answer, Reply
+from logitd.service.serving.reply import BROKEN, Answer, Reply
 from logitd.service.settings import Settings
+from logitd.service.storage.ledger.book import Book
 from logitd.service.storage.models import StoredModel
 
 LABEL_NAMES = np.array(LABELS, object)
 # What the server takes on itself: a few milliseconds of work.
 _QUICK_CELLS = 100_000
+# Recording a row takes as long as scoring so many cells.
+_RECORDING_CELLS = 250
 _REASONS_AT_ONCE = 200
 
 
@@ -53,12 +56,13 @@ class ScoringTask:
         """Whether each cell is a Python object, which takes longer to read."""
         return self.request.data is not None
 
-    def is_quick(self, stored: StoredModel) -> bool:
+    def is_quick(self, stored: StoredModel, *, is_recorded: bool = False) -> bool:
         request, layout = self.request, stored.scorer.layout
         if request.keep and self.file is not None:
             return False  # An Arrow dictionary can repeat one long text for every row.
         cells = layout.row_cells + 1
         cells *= 1 + 10 * bool(request.explain) + 5 * self.has_loose_cells()
+        cells += _RECORDING_CELLS * is_recorded
         return self.rows() * cells + bool(request.interval) * layout.width**2 <= _QUICK_CELLS
 
 
@@ -66,16 +70,35 @@ class ScoringTask:
 TaskReader = Callable[[Payload, Settings], ScoringTask]
 
 
-def answer(task: ScoringTask, stored: StoredModel, settings: Settings) -> tuple[Reply, Seen]:
+def answer(
+    task: ScoringTask, stored: StoredModel, settings: Settings, book: Book | None = None
+) -> Answer:
+    """`book` is the ledger of the model's name, if that has one."""
     model, limits = stored.scorer, settings.limits
     request = task.request_for(model)
-    frame = frame_of(request, task.file, limits, model.columns)
+    frame = frame_of(request, task.file, limits, model.matrices)
     data = scoring_data(frame, model, request, limits)
-    prediction = predict(model, data, request, stored.usual_shares)
-    reply = task.write(Answer(request, stored, frame, prediction))
-    reply.name, reply.version = stored.identity.name, stored.identity.version
-    reply.counts = np.bincount(prediction.labels, minlength=3).tolist()
-    return reply, prediction.seen
+    found = Answer(request, stored, frame, predict(model, data, request, stored.usual_shares))
+    if book and _decides(request, stored, book):
+        found.entries, found.entered = entries_of(
+            book, stored, request, frame, data, found.prediction
+        )
+    elif book and (closed := book.terms.closed_labels(stored.certificate_key)):
+        found.prediction.withhold(np.isin(found.prediction.labels, list(closed)), BROKEN)
+    return found
+
+
+def _decides(request: PredictRequest, stored: StoredModel, book: Book) -> bool:
+    is_served = request.model_id == book.name or stored.identity.model_id == book.served
+    is_as_stored = request.thresholds is None and request.outside in (None, stored.scorer.outside)
+    return request.record and is_served and is_as_stored
+
+
+def reply_to(task: ScoringTask, found: Answer) -> Reply:
+    reply, identity = task.write(found), found.stored.identity
+    reply.name, reply.version = identity.name, identity.version
+    reply.counts = np.bincount(found.prediction.labels, minlength=3).tolist()
+    return reply
 
 
 def read_task(payload: Payload, settings: Settings) -> ScoringTask:
@@ -92,6 +115,8 @@ def _as_json(answer: Answer) -> Reply:
     reply["probabilities"] = prediction.probabilities
     reply["labels"] = LABEL_NAMES.take(prediction.labels).tolist()
     reply["unscored"], reply["withheld"] = prediction.unscored, prediction.withheld
+    if prediction.audited is not None:
+        reply["audited"] = prediction.audited.nonzero()[0].tolist()
     if (intervals := prediction.intervals) is not None:
         known = np.isfinite(intervals.sum(axis=1))
         reply["intervals"] = (

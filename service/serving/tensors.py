@@ -97,6 +97,12 @@ def row_fields(arrays: dict[str, Array], model: Scorer) -> dict[str, Any]:
             message = f"X has {first.shape[1]} columns; the model's {len(model.columns)} are"
             raise InputError(f"{message} {listed(model.columns)}", "inputs")
         arrays = dict(zip(model.columns, first.T, strict=True))
+    elif arrays.keys().isdisjoint(model.columns):
+        # A matrix, with a tensor of ids or offsets beside it.
+        matrices = [name for name, own in arrays.items() if own.shape[1:] == (len(model.columns),)]
+        for name in matrices[:1]:
+            others = {key: own for key, own in arrays.items() if key != name}
+            arrays = dict(zip(model.columns, arrays[name].T, strict=True)) | others
     columns = {
         name: array.tolist()
         if name in vectors and array.ndim == 2 and array.dtype != object

@@ -1,4 +1,7 @@
-"""A store's models and names, copied to one SQLite file and back. Jobs and counts are not."""
+"""A store's models, names and ledgers, copied to one SQLite file and back.
+
+Jobs and the counts for drift are not.
+"""
 
 import sqlite3
 import tempfile
@@ -25,6 +28,7 @@ from logitd.service.storage.errors import BackupError
 from logitd.service.storage.migrations import upgrade
 from logitd.service.storage.schema import (
     COUNT_TABLES,
+    LEDGER_TABLES,
     SCHEMA_VERSION,
     changes,
     metadata,
@@ -36,7 +40,8 @@ from logitd.service.storage.schema import (
 from logitd.service.storage.store import lock_store
 
 # No caller waits for these commands, and a large store takes a while.
-_SECONDS = 600
+_SECONDS = 3_600
+_PAGE = 5_000
 _ONE_SNAPSHOT = {
     "sqlite": "BEGIN",
     "postgresql": "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY",
@@ -64,7 +69,7 @@ def back_up(address: str, file: Path) -> int:
 
 
 def restore(address: str, file: Path, *, keep_schema: bool = False) -> int:
-    """Replace the store's models and names, in one transaction. Gives the number of models.
+    """Replace the store's models, names and ledgers at once. Gives the number of models.
 
     With `keep_schema` the store gets the backup's schema, for the release that made it.
     """
@@ -102,7 +107,7 @@ def _empty(store: sa.Connection, schema: int) -> None:
         metadata.drop_all(store)
         upgrade(store, 0, schema)
     else:
-        for table in (changes, models, names, pins):
+        for table in (changes, models, names, pins, *LEDGER_TABLES):
             store.execute(table.delete())
     store.execute(state.update().values(revision=(revision := new_history())))
     store.execute(changes.insert().values(revision=revision))
@@ -155,7 +160,18 @@ def _copy(source: sa.Connection, target: sa.Connection) -> int:
             if table.name == models.name:
                 _check_model(row["model_id"], row["document"])
             target.execute(table.insert(), dict(row))
+    for table in LEDGER_TABLES if sa.inspect(file).has_table(LEDGER_TABLES[0].name) else ():
+        _copy_in_pages(table, source, target)
     return int(target.execute(sa.select(sa.func.count()).select_from(models)).scalar_one())
+
+
+def _copy_in_pages(table: sa.Table, source: sa.Connection, target: sa.Connection) -> None:
+    (key,), last = table.primary_key, -1
+    while rows := source.execute(
+        sa.select(table).where(key > last).order_by(key).limit(_PAGE)
+    ).all():
+        target.execute(table.insert(), [row._asdict() for row in rows])
+        last = getattr(rows[-1], key.name)
 
 
 def _check_model(model_id: str, document: bytes) -> None:

@@ -20,10 +20,19 @@ from logitd.service.storage.errors import CannotOpenError, FullError, Unavailabl
 from logitd.service.storage.schema import SCHEMA_VERSION, metadata, state
 
 #: Each kind of call has threads of its own, so that stuck writes hold up no reads or heartbeats.
-Lane = Literal["read", "write", "job", "watch", "export", "counts"]
+Lane = Literal["read", "write", "job", "watch", "export", "counts", "ledger"]
 # Together they stay within the 15 connections of SQLAlchemy's pool. Exports take turns, because
 # reading a document takes several times its size.
-_THREADS: dict[Lane, int] = {"read": 4, "write": 3, "job": 2, "watch": 2, "export": 1, "counts": 1}
+# So do a ledger's writers, which would otherwise sleep on SQLite's lock.
+_THREADS: dict[Lane, int] = {
+    "read": 4,
+    "write": 3,
+    "job": 2,
+    "watch": 2,
+    "export": 1,
+    "counts": 1,
+    "ledger": 1,
+}
 _TOO_SLOW = "no answer within store_seconds"
 
 
@@ -108,6 +117,18 @@ class Database:
             is_full = cause in ("SQLITE_FULL", "DiskFull")
             raise unavailable("its disk is full" if is_full else cause) from None
 
+    def empty_log(self) -> bool:
+        """SQLite's write-ahead log still holds what was erased. False if a reader held it up."""
+        if not self._path:
+            return True
+        with self.transaction() as connection:
+            # A backup may read for minutes, and writers must not wait for that.
+            connection.exec_driver_sql("PRAGMA busy_timeout = 50")
+            try:
+                return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+            finally:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout = {round(1000 * self._seconds)}")
+
     def close(self) -> None:
         for threads in self._lanes.values():
             threads.shutdown(wait=False, cancel_futures=True)
@@ -181,3 +202,4 @@ def _file_engine(path: Path, seconds: float) -> sa.Engine:
 def _make_durable(connection: sqlite3.Connection, _: object) -> None:
     connection.execute("PRAGMA journal_mode = WAL")
     connection.execute("PRAGMA synchronous = FULL")
+    connection.execute("PRAGMA secure_delete = ON")

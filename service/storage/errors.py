@@ -25,6 +25,14 @@ class NoModelError(StorageError):
     pass
 
 
+class NoLedgerError(StorageError):
+    pass
+
+
+class NoCaseError(StorageError):
+    pass
+
+
 class NoJobError(StorageError):
     pass
 

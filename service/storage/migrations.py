@@ -1,6 +1,7 @@
 """Bring a store of an earlier schema up to date. A step that has been released never changes."""
 
 import zlib
+from typing import Any
 
 import sqlalchemy as sa
 from alembic.migration import MigrationContext
@@ -97,6 +98,7 @@ def _to_schema_3(op: Operations) -> None:
         sa.Column("day", sa.Integer, nullable=False),
     )
     _compress_counts(op)
+    _add_ledgers(op)
     connection, key = op.get_bind(), sa.column("position", sa.Integer)
     old, new = (
         sa.table("logitd_models", sa.column("description", kind)) for kind in (sa.Text, AnyText)
@@ -139,6 +141,54 @@ def _compress_counts(op: Operations) -> None:
                 connection.execute(table.insert().values(rows))
     op.drop_table("logitd_watches")
     op.drop_table("logitd_daily_counts")
+
+
+def _add_ledgers(op: Operations) -> None:
+    def columns(kind: Any, names: str, *, nullable: bool = False) -> list[sa.Column[Any]]:
+        return [sa.Column(name, kind, nullable=nullable) for name in names.split()]
+
+    op.create_table(
+        "logitd_ledgers",
+        sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
+        sa.Column("name", sa.Text, unique=True),
+        *columns(sa.LargeBinary, "secret terms"),
+        *columns(sa.BigInteger, "latest latest_at decisions outcomes waiting checked"),
+        sa.Column("block", sa.BigInteger),
+    )
+    op.create_table(
+        "logitd_decisions",
+        sa.Column("position", _SERIAL, primary_key=True, autoincrement=False),
+        *columns(sa.Integer, "ledger version"),
+        *columns(sa.SmallInteger, "replaced label checked_by"),
+        *columns(sa.BigInteger, "made_at lent_until"),
+        *columns(sa.Double, "probability chance", nullable=True),
+        *columns(sa.BigInteger, "block subject queued_at outcome_at", nullable=True),
+        sa.Column("sign", sa.SmallInteger),
+        sa.Column("outcome", sa.LargeBinary),
+        sa.Column("outcome_by", sa.Text),
+        *columns(sa.LargeBinary, "case_id cells"),
+    )
+    op.create_index("logitd_cases", "logitd_decisions", ["ledger", "case_id", "replaced"])
+    is_queued = sa.text("queued_at IS NOT NULL")
+    op.create_index(
+        "logitd_queue",
+        "logitd_decisions",
+        ["ledger", "queued_at", "position"],
+        sqlite_where=is_queued,
+        postgresql_where=is_queued,
+    )
+    op.create_table(
+        "logitd_blocks",
+        sa.Column("position", _SERIAL, primary_key=True, autoincrement=False),
+        sa.Column("certificate", sa.Text, nullable=False),
+        *columns(sa.BigInteger, "began_at ended_at"),
+        *columns(sa.Double, "negative_audit positive_audit"),
+        *(
+            sa.Column(f"{label}_{state}", sa.BigInteger, nullable=False)
+            for label in ("negative", "undecided", "positive")
+            for state in ("non_events", "events", "pending", "unseen")
+        ),
+    )
 
 
 #: By the schema that each starts from. An empty database has schema 0.

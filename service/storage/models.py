@@ -3,6 +3,7 @@
 The server holds no parsed document: only what scores, as arrays, and the rest as bytes.
 """
 
+import hashlib
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -116,6 +117,19 @@ class Counted(NamedTuple):
     counts: Floats
 
 
+def _certificate_key(model: Model) -> str | None:
+    """It is stored with counts, so it is made of nothing that a later release could add to."""
+    certificate, band = model.report.certificate, model.scoring.thresholds
+    if not (certificate and band and certificate.targets):
+        return None
+    entries = [
+        (rate.name, certificate.entries[rate].rows, own)
+        for rate, own in certificate.targets.items()
+    ]
+    facts = [entries, certificate.confidence, band.up, band.down, model.scoring.intercept]
+    return hashlib.sha256(orjson.dumps(facts)).hexdigest()[:16]
+
+
 @dataclass(slots=True)
 class StoredModel:
     identity: Identity
@@ -125,6 +139,10 @@ class StoredModel:
     constants: dict[str, Any]
     #: None if the model has no baseline.
     counter: SlotCounter | None
+    #: The outcome's column in training.
+    target: str | None
+    #: What revisions that keep its certificate share with it. None if it certifies nothing.
+    certificate_key: str | None
     #: These three are compressed JSON.
     document: bytes
     summary: bytes
@@ -143,6 +161,8 @@ class StoredModel:
             model.usual_shares,
             packed.identity.record().model_dump() | model.constants(),
             baseline.counter(model.scoring.layout.inputs) if baseline else None,
+            target if isinstance(target := model.report.options.get("target"), str) else None,
+            _certificate_key(model),
             packed.document,
             compressed(model.summary.model_dump_json().encode()),
             compressed(baseline.model_dump_json().encode()) if baseline else b"",

@@ -58,6 +58,8 @@ class Registry:
         # A model can be deleted between being saved and being opened.
         self._deleted: deque[str] = deque(maxlen=KEPT_CHANGES)
         self._max_stale_seconds = max_stale_seconds
+        #: Each is told the store's revision, whenever that has been read.
+        self.followers: list[Callable[[int, Lane], Awaitable[None]]] = []
 
     def stale_seconds(self) -> int:
         """How long this replica has known nothing of the others' changes. 0 if it is up to date."""
@@ -184,6 +186,8 @@ class Registry:
             for name in self._apply(changes or []) | ({also} if also else set()):
                 with suppress(NoModelError, UnreadableError):
                     await self._load(name)
+            for follow in self.followers:
+                await follow(latest, lane)
 
     def _apply(self, changes: list[Change]) -> set[str]:
         """Gives the names in use whose meaning may have changed."""

@@ -10,6 +10,14 @@ DOCUMENT_BYTES = "document_bytes"
 metadata = sa.MetaData()
 _serial = sa.BigInteger().with_variant(sa.Integer, "sqlite")
 _ESCAPED = "\x01"
+#: What a ledger keeps count of, so that no status reads its decisions.
+TOTALS = ("decisions", "outcomes", "waiting", "checked")
+#: A block's counts, by label and by what is known of the class.
+CELLS = [
+    f"{label}_{state}"
+    for label in ("negative", "undecided", "positive")
+    for state in ("non_events", "events", "pending", "unseen")
+]
 
 
 class AnyText(sa.TypeDecorator[str]):
@@ -121,3 +129,67 @@ writers = sa.Table(
     sa.Column("batch", sa.BigInteger, nullable=False),
     sa.Column("day", sa.Integer, nullable=False),
 )
+
+#: A decision's position is its ledger's id, shifted by this, plus its number in that ledger.
+POSITION_BITS = 40
+#: A name's ledger. Whoever changes its decisions locks this row first. Times are in milliseconds.
+ledgers = sa.Table(
+    "logitd_ledgers",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
+    # Null once it has been stopped, until its last decision is erased.
+    sa.Column("name", sa.Text, unique=True),
+    sa.Column("secret", sa.LargeBinary, nullable=False),
+    sa.Column("terms", sa.LargeBinary, nullable=False),
+    # The latest decision's position and time, and the block that is being filled.
+    sa.Column("latest", sa.BigInteger, nullable=False),
+    sa.Column("latest_at", sa.BigInteger, nullable=False),
+    sa.Column("block", sa.BigInteger),
+    *(sa.Column(each, sa.BigInteger, nullable=False) for each in TOTALS),
+)
+decisions = sa.Table(
+    "logitd_decisions",
+    metadata,
+    sa.Column("position", _serial, primary_key=True, autoincrement=False),
+    sa.Column("ledger", sa.Integer, nullable=False),
+    sa.Column("case_id", sa.LargeBinary, nullable=False),
+    sa.Column("replaced", sa.SmallInteger, nullable=False),
+    sa.Column("version", sa.Integer, nullable=False),
+    sa.Column("made_at", sa.BigInteger, nullable=False),
+    sa.Column("probability", sa.Double),
+    sa.Column("label", sa.SmallInteger, nullable=False),
+    sa.Column("chance", sa.Double),
+    sa.Column("checked_by", sa.SmallInteger, nullable=False),
+    sa.Column("block", sa.BigInteger),
+    sa.Column("subject", sa.BigInteger),
+    sa.Column("queued_at", sa.BigInteger),
+    sa.Column("lent_until", sa.BigInteger, nullable=False),
+    sa.Column("cells", sa.LargeBinary, nullable=False),
+    sa.Column("sign", sa.SmallInteger),
+    sa.Column("outcome", sa.LargeBinary),
+    sa.Column("outcome_at", sa.BigInteger),
+    sa.Column("outcome_by", sa.Text),
+    sa.Index("logitd_cases", "ledger", "case_id", "replaced"),
+    sa.Index(
+        "logitd_queue",
+        "ledger",
+        "queued_at",
+        "position",
+        sqlite_where=sa.text("queued_at IS NOT NULL"),
+        postgresql_where=sa.text("queued_at IS NOT NULL"),
+    ),
+)
+#: The counts of some checked decisions that follow each other, known by the first one's position.
+blocks = sa.Table(
+    "logitd_blocks",
+    metadata,
+    sa.Column("position", _serial, primary_key=True, autoincrement=False),
+    sa.Column("certificate", sa.Text, nullable=False),
+    sa.Column("began_at", sa.BigInteger, nullable=False),
+    sa.Column("ended_at", sa.BigInteger, nullable=False),
+    # The share that is audited; or -1, where every outcome arrives by itself.
+    sa.Column("negative_audit", sa.Double, nullable=False),
+    sa.Column("positive_audit", sa.Double, nullable=False),
+    *(sa.Column(each, sa.BigInteger, nullable=False) for each in CELLS),
+)
+LEDGER_TABLES = (ledgers, decisions, blocks)

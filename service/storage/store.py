@@ -135,7 +135,7 @@ class Store:
 
     def delete(self, reference: str) -> Identity:
         with self._transaction() as connection:
-            revision = _next_revision(connection)
+            revision = next_revision(connection)
             found = _resolve(connection, reference)
             if found.name and _pinned(connection, found.name) == found.version:
                 message = f"{found.name}@{found.version} is pinned: first pin another, or null"
@@ -150,7 +150,7 @@ class Store:
     def pin(self, name: str, version: int | None, by: str | None) -> None:
         """The version is promoted too. None unpins, and promotes nothing."""
         with self._transaction() as connection:
-            revision, own = _next_revision(connection), _versions(connection, name)
+            revision, own = next_revision(connection), versions_of(connection, name)
             if version not in (None, *own):
                 raise not_found(f"{name}@{version}")
             if version is not None:
@@ -168,7 +168,7 @@ class Store:
 
     def versions(self, name: str) -> Versions:
         with self._transaction() as connection:
-            own, served = _versions(connection, name), _served(connection, name)
+            own, served = versions_of(connection, name), _served(connection, name)
             history = (
                 sa.select(pins.c.version, pins.c.at, pins.c.by)
                 .where(pins.c.name == name)
@@ -227,7 +227,7 @@ def lock_store(connection: sa.Connection) -> None:
     connection.execute(state.update().values(revision=state.c.revision))
 
 
-def _next_revision(connection: sa.Connection) -> int:
+def next_revision(connection: sa.Connection) -> int:
     """It takes the lock too. RETURNING would save a query, but needs SQLite 3.35."""
     connection.execute(state.update().values(revision=state.c.revision + 1))
     revision = revision_of(connection)
@@ -237,7 +237,7 @@ def _next_revision(connection: sa.Connection) -> int:
 
 def _next_version(connection: sa.Connection, name: str) -> int:
     """A version's number is never used again, even after it is deleted."""
-    connection.execute(changes.insert().values(revision=_next_revision(connection), name=name))
+    connection.execute(changes.insert().values(revision=next_revision(connection), name=name))
     last = connection.scalar(sa.select(names.c.last_version).where(names.c.name == name))
     if last is None:
         connection.execute(names.insert().values(name=name, last_version=1))
@@ -246,7 +246,7 @@ def _next_version(connection: sa.Connection, name: str) -> int:
     return int(last + 1)
 
 
-def _versions(connection: sa.Connection, name: str) -> list[int]:
+def versions_of(connection: sa.Connection, name: str) -> list[int]:
     query = sa.select(models.c.version).where(models.c.name == name).order_by(models.c.version)
     if not re.fullmatch(NAME_PATTERN, name) or not (found := list(connection.scalars(query))):
         raise not_found(name)

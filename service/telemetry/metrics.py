@@ -4,10 +4,12 @@ import os
 from collections.abc import Iterable
 from functools import lru_cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
 import prometheus_client as prometheus
 import psutil
 from prometheus_client import multiprocess
+from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.samples import Sample
 
 from logitd.core.thresholds.bands import LABELS
@@ -75,6 +77,22 @@ def count_labels(name: str | None, version: int | None, counts: list[int]) -> No
     for series, count in zip(_label_series(name, version), counts, strict=True):
         if count:
             series.inc(count)
+
+
+class _Families(NamedTuple):
+    families: Iterable[GaugeMetricFamily]
+
+    def collect(self) -> Iterable[GaugeMetricFamily]:
+        return self.families
+
+
+def gauge(name: str, meaning: str, value: float | None = None) -> GaugeMetricFamily:
+    """For values that come from the store, and that no process counts."""
+    return GaugeMetricFamily(f"logitd_{name}", meaning, value)
+
+
+def text_of(*families: GaugeMetricFamily) -> bytes:
+    return prometheus.generate_latest(_Families(families))
 
 
 class Snapshot:

@@ -5,13 +5,12 @@ A model's lines are kept as text, and are worked out again only when its counts 
 
 import asyncio
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-import prometheus_client as prometheus
 from prometheus_client.core import GaugeMetricFamily
 
 from logitd.core.evaluation.drift import shifts_of
@@ -21,6 +20,7 @@ from logitd.service.serving.drift_watch import DEFAULT_DAYS
 from logitd.service.storage.count_store import CountStore, InUse, Recorded, today
 from logitd.service.storage.errors import StorageError
 from logitd.service.storage.shared_work import SharedWork
+from logitd.service.telemetry.metrics import gauge, text_of
 from logitd.service.workers.pool import Pool
 
 _MODEL = ["name", "version", "model_id"]
@@ -49,19 +49,8 @@ class _Reading(NamedTuple):
     lines: dict[str, bytes]
 
 
-class _Families(NamedTuple):
-    families: Iterable[GaugeMetricFamily]
-
-    def collect(self) -> Iterable[GaugeMetricFamily]:
-        return self.families
-
-
-def _text(*families: GaugeMetricFamily) -> bytes:
-    return prometheus.generate_latest(_Families(families))
-
-
 def _gauge(name: str, meaning: str, value: float | None = None) -> GaugeMetricFamily:
-    return GaugeMetricFamily(f"logitd_drift_{name}", meaning, value)
+    return gauge(f"drift_{name}", meaning, value)
 
 
 def _reading(model: InUse, recorded: Recorded, since: int) -> _Reading:
@@ -84,7 +73,7 @@ def _reading(model: InUse, recorded: Recorded, since: int) -> _Reading:
     for name, own, value in samples:
         gauges[name].add_sample(gauges[name].name, own, float(value))
     # The first two lines describe the gauge, and are written once for all models.
-    lines = {name: _text(gauge).split(b"\n", 2)[2] for name, gauge in gauges.items()}
+    lines = {name: text_of(own).split(b"\n", 2)[2] for name, own in gauges.items()}
     return _Reading((model.saves, since), bool(moved.any()), lines)
 
 
@@ -138,7 +127,7 @@ class DriftGauges:
         """The last known readings, so that no alarm clears because the store is down."""
         is_up = store_is_up and time.monotonic() < self._current_until
         pieces = [
-            _text(
+            text_of(
                 _gauge("up", "1 if the drift series are current", is_up),
                 _gauge("omitted", "Models in use that have no series", self._omitted),
             )
@@ -149,5 +138,5 @@ class DriftGauges:
         ]
         for gauges, readings in ((_OF_MODELS, every), (_OF_COLUMNS, detailed)):
             for name, meaning in gauges.items():
-                pieces += [_text(_gauge(name, meaning)), *(each.lines[name] for each in readings)]
+                pieces += [text_of(_gauge(name, meaning)), *(each.lines[name] for each in readings)]
         return b"".join(pieces)

@@ -10,10 +10,9 @@ from logitd.service.messages.payload import Payload
 from logitd.service.refusals import Refusal, out_of_memory, refusal
 from logitd.service.settings import Settings
 from logitd.service.storage.errors import StorageError
-from logitd.service.storage.models import PackedModel, StoredModel
 from logitd.service.telemetry.logs import log, request_id
 from logitd.service.telemetry.metrics import KILLED_WORKERS
-from logitd.service.workers.context import Context, Kind
+from logitd.service.workers.context import Context, Kind, Services
 from logitd.service.workers.memory import MemoryWatch
 from logitd.service.workers.upload import Upload
 from logitd.service.workers.worker import Worker
@@ -27,12 +26,12 @@ class Pool:
         self,
         settings: Settings,
         memory: MemoryWatch,
-        find_model: Callable[[str], Awaitable[StoredModel]],
+        services: Services,
         niceness: int,
     ) -> None:
         """The higher the `niceness`, the more its workers give way to other processes."""
         self._niceness = niceness
-        self._settings, self._memory, self._find_model = settings, memory, find_model
+        self._settings, self._memory, self._services = settings, memory, services
         self._turns = asyncio.Semaphore(settings.max_running)
         # Pipes block, so each running task has a thread that waits on its worker.
         self._threads = ThreadPoolExecutor(2 * settings.max_running, "pool")
@@ -113,9 +112,9 @@ class Pool:
             kind, content = await self._in_thread(worker.connection.recv)
             if kind == "progress":
                 on_progress(content)
-            elif kind == "model":
+            elif kind == "call":
                 try:
-                    answer: PackedModel | StorageError = (await self._find_model(content)).packed
+                    answer = await content[0](self._services, *content[1])
                 except StorageError as error:
                     answer = error
                 await self._in_thread(worker.connection.send, answer)

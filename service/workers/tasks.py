@@ -30,10 +30,12 @@ from logitd.service.messages.tables import check_form, frame_of
 from logitd.service.refusals import refusal, worded
 from logitd.service.serving.rehearsal import rehearse
 from logitd.service.serving.reply import Reply
-from logitd.service.serving.scoring import TaskReader, answer
+from logitd.service.serving.scoring import TaskReader, answer, reply_to
 from logitd.service.serving.tabular import csv_of_records
 from logitd.service.storage.models import Counted, NewModel, PackedModel
 from logitd.service.workers.context import Context
+from logitd.service.workers.ledger_tasks import recorded_in
+from logitd.service.workers.recorded import training_on_ledger
 
 
 @contextmanager
@@ -42,6 +44,9 @@ def _opened[R: TrainingFields](
 ) -> Iterator[tuple[R, TrainingData, Future[DataRecord]]]:
     settings = context.settings
     request, file = parse(context.payload, schema, settings.max_nesting)
+    if request.recorded is not None:
+        yield training_on_ledger(context, request, file)
+        return
     check_form(request, file, request.source)
     if request.source is not None:
         from logitd.service.sources.opening import open_source
@@ -68,6 +73,7 @@ def fit(context: Context) -> NewModel:
         model = train(data, request, context.settings.limits).noting(
             description=request.description, options=options_of(request), data=record.result()
         )
+        model = model.having_learned(record.result())
         return NewModel.of(model, request.name, save=request.save, promote=request.promote)
 
 
@@ -143,9 +149,12 @@ def job_report(_: Context, result: bytes, ended: float, plot: str | None) -> byt
 
 def predict(context: Context, read_task: TaskReader) -> tuple[Reply, Counted | None]:
     task = read_task(context.payload, context.settings)
-    stored = context.stored(task.request.model_id)
-    reply, seen = answer(task, stored, context.settings)
-    return reply, stored.counted([seen])
+    stored, book = context.stored(task.request.model_id)
+    found = answer(task, stored, context.settings, book)
+    if book and found.entries:
+        found.settle(recorded_in(context, book, found.entries))
+    seen = stored.counted([found.prediction.seen]) if found.request.record else None
+    return reply_to(task, found), seen
 
 
 def warm_up(_: Context) -> None:

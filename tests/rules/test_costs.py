@@ -158,3 +158,17 @@ def test_a_revision_sets_a_capacity_on_rows_that_need_no_outcomes(api, model):
     assert "needs rows" in api.refused(path, thresholds=wish)
     both = wish | {"max_error": {"missed": 0.1}}
     assert "or with max_error" in api.refused(path, thresholds=both)
+
+
+def test_a_capacity_counts_rows_with_no_outcome_and_outlasts_a_recalibration(api):
+    def share(model, table):
+        labels = api.ok("/predict", csv(table), model_id=model["model_id"])["labels"]
+        return labels.count("undecided") / len(table)
+
+    wish, declined = {"max_undecided": 0.1}, OLD.assign(fraud=OLD.fraud.mask(OLD.x > 0.6))
+    fitted = api.ok("/fit", csv(declined), target="fraud", features=["x"], thresholds=wish)
+    assert 0.07 < share(fitted, NEW) < 0.11
+    calm = NEW.assign(x=NEW.x / 3 + 1.2)
+    path = f"/models/{fitted['model_id']}/revise"
+    revised = api.ok(path, csv(calm), target="fraud", recalibrate="intercept")
+    assert (revised["max_undecided"], 0.08 < share(revised, calm) < 0.1) == (0.1, True)

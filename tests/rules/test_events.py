@@ -164,3 +164,31 @@ def test_the_other_labels_are_negative_unless_a_listed_one_may_be_misspelt(api):
     assert own.score(GRADED[["x"]], GRADED.stage) == pytest.approx(
         fitted["metrics"]["binary_accuracy"]
     )
+
+
+def test_labels_that_the_fit_left_out_are_left_out_of_an_evaluation_too(api):
+    fitted = api.ok("/fit", csv(GRADED), target="stage", positive=[3, 4], negative=0)
+    path = f"/models/{fitted['model_id']}/evaluate"
+    assert api.ok(path, csv(GRADED), target="stage")["metrics"]["auc"] == fitted["metrics"]["auc"]
+    assert "label 9" in api.refused(path, csv(GRADED.assign(stage=9)), target="stage")
+
+
+def test_one_odd_row_is_no_yardstick(api, fitted):
+    rows = NEW[:4_000].copy()
+    rows.loc[rows.x.idxmin(), "sex"] = "x"
+    groups = api.ok(f"/models/{fitted['model_id']}/evaluate", csv(rows), by="sex")["groups"]
+    assert min(groups[each]["label_ratios"]["negative"] for each in "fm") > 0.9
+    for group in groups.values():
+        for label, (low, high) in group["label_ratios_ci"].items():
+            assert low <= group["label_ratios"][label] <= high
+
+
+def test_no_share_missed_is_given_where_only_cleared_rows_have_outcomes(api, fitted):
+    rows = NEW.assign(fraud=NEW.fraud.mask(NEW.x > 0.5))
+    found = api.ok(f"/models/{fitted['model_id']}/evaluate", csv(rows), target="fraud")
+    side = found["certificate_check"]["missed"]
+    assert (side["verdict"], side["error_rate"], found["metrics"]["missed"]) == (
+        "unclear",
+        None,
+        None,
+    )

@@ -122,3 +122,21 @@ def test_named_dates_and_pairs_stay_and_count_toward_the_columns():
 )
 def test_an_order_that_does_not_fit_is_refused(api, fields, words):
     assert words in api.refused("/fit", csv(OLD), target="bad", **fields)
+
+
+def test_a_flag_too_rare_for_a_bin_takes_no_columns_place():
+    rows = OLD.assign(flag=(OLD.bad & (OLD.index % 15 == 0)) | (OLD.index % 500 == 0))
+    kept = logitd.Classifier(shapes=SHORT, order=ORDER).fit(rows, "bad").summary().features
+    assert (len(kept), "flag" in kept) == (4, False)
+
+
+def test_a_matrix_may_be_sent_whole_or_with_the_chosen_columns(api):
+    X = OLD[["noise0", "debt", "noise1", "late"]].to_numpy()
+    with logitd.Client(api.url) as client:
+        model = client.fit(X, OLD.bad.to_numpy(), shapes={"max_columns": 2})
+        found = [client.predict(model, each).probability for each in (X, X[:, 1::2])]
+        assert (
+            found[0].tolist()
+            == found[1].tolist()
+            == client.download(model).decide(X).probability.tolist()
+        )

@@ -32,6 +32,14 @@ def direction_of(column: BinnedColumn, codes: Floats, sample: Rows[Binned]) -> i
     return min((1, -1), key=misfit)
 
 
+def is_one_bin(column: BinnedColumn, least_share: float) -> bool:
+    """Whether all its rows but too few for a bin are alike, as with a rare flag."""
+    has_own_bins = column.has_given_edges or (
+        column.ordered and column.shares[column.ordered :].any()
+    )
+    return not has_own_bins and bool(1 - column.shares.max() < least_share)
+
+
 def least_useful(
     mains: list[Smooth], is_fixed: list[bool], sample: Rows[Binned], variances: Floats, most: int
 ) -> list[Smooth]:

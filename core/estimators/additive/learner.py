@@ -9,7 +9,7 @@ from logitd.core.arrays import Floats
 from logitd.core.data.partitions import InMemory
 from logitd.core.data.thinning import Thinning
 from logitd.core.errors import InputError, listed
-from logitd.core.estimators.additive.choosing import direction_of, least_useful
+from logitd.core.estimators.additive.choosing import direction_of, is_one_bin, least_useful
 from logitd.core.estimators.additive.columns import BinnedColumn, Binning
 from logitd.core.estimators.additive.effective import Clustering
 from logitd.core.estimators.additive.merging import merge_to
@@ -102,11 +102,21 @@ class Learner:
             raise InputError(f"{message}: raise `max_columns`", "shapes")
         fixed = asked | inputs.sources.keys()
         most = shapes.max_columns - len(inputs.used) + len(inputs.sources)
+        lumps = [
+            own
+            for column, own in self._kept()
+            if column.bins.column not in fixed and is_one_bin(column, shapes.least_share)
+        ]
+        self._drop(lumps[: len(self.mains) - 1])
         while True:
             is_fixed = [column.bins.column in fixed for column, _ in self._kept()]
             variances = self._on_sample(RowTerms.variance)
             if not (dropped := least_useful(self.mains, is_fixed, self._sample, variances, most)):
                 return
+            self._drop(dropped)
+
+    def _drop(self, dropped: list[Smooth]) -> None:
+        if dropped:
             self.mains = [each for each in self.mains if each not in dropped]
             self.smooths = [self.smooths[0], *self.mains]
             self._start()

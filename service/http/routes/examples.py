@@ -32,6 +32,11 @@ REVISE: dict[str, Any] = {
     "other thresholds": {"thresholds": {"up": 0.8, "down": 0.2}},
     "recalibration, for the model `example`": _NEW | {"recalibrate": "intercept"},
 }
+LEDGER: dict[str, Any] = {
+    "audits": {"id": "case", "negative": {"audit": 0.05}},
+    "outcomes that arrive": {"id": "case", "negative": {"after_days": 60, "no_news": "right"}},
+}
+OUTCOMES: dict[str, Any] = {"table": {"data": [{"case": "a-1", "passed": 1}], "target": "passed"}}
 COLUMNS: dict[str, Any] = {"table": {"data": _COLUMNS}}
 INFER: dict[str, Any] = {
     "matrix": {"inputs": [{"name": "X", "datatype": "FP64", "shape": [2, 1], "data": [0.5, 5.5]}]}

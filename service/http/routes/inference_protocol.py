@@ -65,7 +65,11 @@ async def model_metadata(request: Request, model_id: Reference) -> Response:
     stored, versions = await registry.find(model_id), []
     if name := stored.identity.name:
         versions = (await registry.read(registry.store.versions, name)).versions
-    return json(inference_protocol.metadata(model_id.partition("@")[0], versions, stored.scorer))
+    book = runtime_of(request).ledgers.books.get(name or "")
+    case = book.terms.settings.id if book else None
+    return json(
+        inference_protocol.metadata(model_id.partition("@")[0], versions, stored.scorer, case)
+    )
 
 
 @router.get("/models/{model_id}/ready")

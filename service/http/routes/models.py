@@ -11,7 +11,6 @@ from logitd.service.http.openapi import body, refusals, reply
 from logitd.service.http.routes.long_work import IdempotencyKey, take_in_model
 from logitd.service.http.routes.responses import json
 from logitd.service.http.runtime import runtime_of
-from logitd.service.messages.parsing import parse
 from logitd.service.messages.replies import FitReply, ModelList
 from logitd.service.messages.requests import Name, Pin
 from logitd.service.storage.identity import Versions
@@ -71,10 +70,7 @@ async def get_name(request: Request, name: ModelName) -> Response:
 async def pin_version(request: Request, name: ModelName) -> Response:
     """Choose the version that the bare name means."""
     runtime = runtime_of(request)
-    payload, upload = await runtime.receive(request)
-    if upload:
-        upload.release()
-    await runtime.registry.pin(name, parse(payload, Pin, runtime.settings.max_nesting)[0].version)
+    await runtime.registry.pin(name, (await runtime.fields(request, Pin)).version)
     return await get_name(request, name)
 
 

@@ -8,6 +8,7 @@ from fastapi.responses import FileResponse
 
 from logitd.service.http.openapi import refusals, reply
 from logitd.service.http.runtime import runtime_of
+from logitd.service.ledger.gauges import ledger_gauges
 from logitd.service.messages.replies import Health
 from logitd.service.refusals import refusal
 from logitd.service.storage.errors import UnavailableError
@@ -15,6 +16,8 @@ from logitd.service.telemetry import metrics
 
 router = APIRouter(tags=["Operations"], responses=refusals())
 _SCRAPE_SECONDS = 3
+# A ledger's status may be this old.
+_LEDGER_SECONDS = 1
 _PAGE = Path(__file__).parents[2] / "page"
 _PAGE_FILES = {each.name for each in _PAGE.iterdir()}
 _PAGE_HEADERS = {
@@ -61,16 +64,23 @@ async def prometheus_metrics(request: Request) -> Response:
             if is_up:
                 await runtime.drift.save_if_quick()
                 await runtime.gauges.refresh()
+                await runtime.ledgers.judge(_LEDGER_SECONDS)
     except (UnavailableError, TimeoutError) as error:
         # Readings that are slow to work out stay current for a while, unless the store is silent.
         is_up = isinstance(error, TimeoutError) and not registry.stale_seconds()
     content = await asyncio.to_thread(snapshot.text) + runtime.gauges.text(store_is_up=is_up)
+    content += ledger_gauges([status for status, _ in runtime.ledgers.statuses.values()])
     return Response(content, media_type="text/plain; version=0.0.4")
 
 
 @router.get("/", include_in_schema=False)
 async def page() -> Response:
     return FileResponse(_PAGE / "index.html", headers=_PAGE_HEADERS)
+
+
+@router.get("/review", include_in_schema=False)
+async def review_page() -> Response:
+    return FileResponse(_PAGE / "review.html", headers=_PAGE_HEADERS)
 
 
 @router.get("/page/{file}", include_in_schema=False)

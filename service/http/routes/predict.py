@@ -18,8 +18,6 @@ from logitd.service.telemetry import metrics
 from logitd.service.workers import tasks
 
 router = APIRouter(tags=["Predicting"], responses=refusals())
-# One row of a wide table takes this much as Parquet, which describes each column at length.
-_FEW_ROWS_BYTES = 2**18
 # So much text takes a few milliseconds.
 _QUICK_DERIVING_BYTES = 2**15
 _QUICK_TYPES = {
@@ -45,11 +43,15 @@ async def _answer_if_quick(
         stored = await runtime.registry.find(reference)
         task = read_task(replace(payload), runtime.settings)
     has_long_cells = stored.scorer.layout.inputs.deriving and len(body) > _QUICK_DERIVING_BYTES
-    if has_long_cells or not task.is_quick(stored):
+    book = runtime.ledgers.books.get(stored.identity.name or "")
+    if has_long_cells or not task.is_quick(stored, is_recorded=book is not None):
         return None
-    result, seen = scoring.answer(task, stored, runtime.settings)
-    runtime.drift.see(stored, seen)
-    return result
+    found = scoring.answer(task, stored, runtime.settings, book)
+    if book and found.entries:
+        found.settle(await runtime.ledgers.record(book, found.entries))
+    if found.request.record:
+        runtime.drift.see(stored, found.prediction.seen)
+    return scoring.reply_to(task, found)
 
 
 async def score(request: Request, read_task: scoring.TaskReader) -> Response:
@@ -60,8 +62,7 @@ async def score(request: Request, read_task: scoring.TaskReader) -> Response:
             result = await _answer_if_quick(runtime, payload, read_task)
         if result is None:
             task = partial(tasks.predict, read_task=read_task)
-            is_small = (upload.size if upload else len(payload.body)) <= _FEW_ROWS_BYTES
-            pool = runtime.few_rows if is_small else runtime.scoring
+            pool = runtime.pool_for(payload, upload)
             # The pool releases the upload from here on.
             work, upload = pool.submit(task, payload, upload), None
             result, counted = await while_connected(request, work)

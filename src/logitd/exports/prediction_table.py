@@ -30,6 +30,8 @@ def _results(prediction: Prediction) -> dict[str, pa.Array]:
         "probability": pa.array(prediction.probabilities, from_pandas=True),
         "label": pa.array(LABELS).take(prediction.labels),
     }
+    if prediction.audited is not None:
+        columns["audited"] = pa.array(prediction.audited)
     if prediction.intervals is not None:
         columns["low"], columns["high"] = (
             pa.array(end, from_pandas=True) for end in prediction.intervals.T

@@ -119,7 +119,7 @@ class Classifier:
             fields.pop("weight_kind", None)  # It is set once, and not every fit has weights.
         with engine(self.threads):
             options = TrainingOptions.model_validate(plain_values(fields))
-            frame = arrow_frame(table, options.feature_names, None)
+            frame = arrow_frame(table, options.feature_names, ())
             document, notices = _trained(training_data(frame, options, _LIMITS), options)
         kept = options.model_dump(mode="json", exclude_unset=True, serialize_as_any=True)
         self._document = document.noting(options=kept, description=self.description)
@@ -217,7 +217,7 @@ class Classifier:
         )
         model._document, model._columns, model._is_by_name = (
             document,
-            document.scoring.scorer.columns,
+            document.scoring.scorer.matrices[-1],
             True,
         )
         model.classes_ = np.sort([0, 1] if classes.are_merged else np.array(classes.labels))
@@ -280,7 +280,7 @@ class Classifier:
             table = table.rename_columns(self._columns)
         table, fields = with_role_columns(table, fields)
         options = ScoringOptions.model_validate(plain_values(fields))
-        frame = arrow_frame(table, self._columns, None)
+        frame = arrow_frame(table, self._columns, ())
         data = scoring_data(frame, scoring, options, _LIMITS)
         return frame, options, predict(scoring, data, options, self._document.usual_shares)
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Any, Self
-from urllib.parse import quote
 
 import httpx
 import orjson
@@ -15,9 +14,10 @@ import pyarrow as pa
 from logitd.exports.scorecard import Scorecard
 from logitd.library.bodies import Body, body_of, json_body
 from logitd.library.classifier import Classifier
-from logitd.library.connection import Connection
+from logitd.library.connection import Connection, step
 from logitd.library.errors import NotFoundError, warn
 from logitd.library.frames import Data, like, scorecard_frame
+from logitd.library.ledger import Ledger
 from logitd.library.results import Model, Result
 from logitd.readers.formats import ARROW
 
@@ -33,12 +33,7 @@ def _reference(model: Reference) -> str:
 
 
 def _path(model: Reference, action: str = "") -> str:
-    return f"models/{_step(_reference(model))}/{action}".rstrip("/")
-
-
-def _step(text: str) -> str:
-    """One step of a path, which dots alone would not be."""
-    return quote(text, safe="@").replace(".", "%2E")
+    return f"models/{step(_reference(model))}/{action}".rstrip("/")
 
 
 class Client:
@@ -78,7 +73,7 @@ class Client:
         self.close()
 
     def fit(self, data: Data | None = None, y: Any = None, **fields: Any) -> Model:
-        """Train a model. With `source`, give no `data`. Ctrl-C cancels it."""
+        """Train a model. With `source` or `recorded`, give no `data`. Ctrl-C cancels it."""
         return self._made("fit", body_of(data, fields | {"y": y}, trains=True))
 
     def predict(self, model: Reference, data: Data, **fields: Any) -> Data:
@@ -106,7 +101,7 @@ class Client:
     def evaluate(
         self,
         model: Reference,
-        data: Data,
+        data: Data | None = None,
         y: Any = None,
         against: Reference | None = None,
         **fields: Any,
@@ -123,6 +118,10 @@ class Client:
         result = Result(self._get(_path(model, "drift"), days=days).json())
         warn(result["warnings"])
         return result
+
+    def ledger(self, name: str) -> Ledger:
+        """The name's decisions and their outcomes. Its `put` starts keeping them."""
+        return Ledger(self._connection, name)
 
     def model(self, model: Reference) -> Model:
         return self._model(self._get(_path(model)).json())
@@ -144,12 +143,12 @@ class Client:
             self._send("DELETE", path)
 
     def versions(self, name: str) -> Result:
-        return Result(self._get(f"names/{_step(name)}").json())
+        return Result(self._get(f"names/{step(name)}").json())
 
     def pin(self, name: str, version: int | None) -> Result:
         """None follows the latest version that was promoted."""
         return Result(
-            self._send("PUT", f"names/{_step(name)}", json_body({"version": version})).json()
+            self._send("PUT", f"names/{step(name)}", json_body({"version": version})).json()
         )
 
     def effects(self, model: Reference) -> Result:
@@ -161,7 +160,7 @@ class Client:
 
     def plot(self, model: Reference, name: str) -> str:
         """One of the report's plots, as SVG."""
-        return self._get(_path(model, f"plots/{_step(name)}.svg")).text
+        return self._get(_path(model, f"plots/{step(name)}.svg")).text
 
     def sql(self, model: Reference, dialect: str, table: str) -> str:
         return self._get(_path(model, "export"), format="sql", dialect=dialect, table=table).text
@@ -190,10 +189,10 @@ class Client:
         )
 
     def job(self, job_id: str) -> Result:
-        return Result(self._get(f"jobs/{_step(job_id)}").json())
+        return Result(self._get(f"jobs/{step(job_id)}").json())
 
     def cancel(self, job_id: str) -> Result:
-        return Result(self._send("DELETE", f"jobs/{_step(job_id)}").json())
+        return Result(self._send("DELETE", f"jobs/{step(job_id)}").json())
 
     def health(self) -> Result:
         return Result(self._get("health").json())

@@ -7,6 +7,7 @@ import time
 from contextlib import suppress
 from itertools import count
 from typing import Any
+from urllib.parse import quote
 
 import httpx
 
@@ -19,6 +20,11 @@ _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.25, 8
 _QUIET_TRIES = 3
 # A job is asked after at a twentieth of its age, within these bounds.
 _POLL_SECONDS = 0.005, 0.5
+
+
+def step(text: str) -> str:
+    """One step of a path, which dots alone would not be."""
+    return quote(text, safe="@").replace(".", "%2E")
 
 
 class Connection:

@@ -51,6 +51,7 @@ def training_data(frame: Frame, options: TrainingOptions, limits: Limits) -> Tra
         raise InputError(message, "thresholds")
     folds = data.roles.get("fold_ids")
     found = described(data.partitioned(), reader, options)
+    found.matrix = list(data.table.names) if frame.is_matrix else []
     found.fold_names = folds.levels if isinstance(folds, Coded) else None
     return found
 

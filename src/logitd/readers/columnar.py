@@ -17,7 +17,7 @@ from logitd.core.errors import InputError, TooLargeError, quoted
 from logitd.core.limits import Limits
 from logitd.readers.cells import is_number, is_text
 from logitd.readers.formats import format_of
-from logitd.readers.frame import Buffer, Frame, RawColumn
+from logitd.readers.frame import Buffer, Frame, RawColumn, Wanted
 from logitd.readers.lists import matrix_frame
 
 # A compressed buffer begins with its length, and the magic number of an LZ4, a Zstandard or a
@@ -185,7 +185,7 @@ def _matrix_width(schema: pa.Schema) -> int:
     return int(first.type.list_size) if is_number(first.type.value_type) else 0
 
 
-def arrow_frame(table: pa.Table, given: list[str] | None, wanted: list[str] | None) -> Frame:
+def arrow_frame(table: pa.Table, given: list[str] | None, wanted: Wanted) -> Frame:
     """`given` and `wanted` name a matrix's columns, as for `matrix_frame`."""
     with damage_named("the Arrow data", "file"):
         if not (width := _matrix_width(table.schema)):

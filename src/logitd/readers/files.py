@@ -3,16 +3,14 @@
 from logitd.core.limits import Limits
 from logitd.readers.columnar import arrow_frame, read_arrow, read_parquet
 from logitd.readers.formats import format_of
-from logitd.readers.frame import Buffer, Frame
+from logitd.readers.frame import Buffer, Frame, Wanted
 from logitd.readers.options import TableOptions
 
 _TEXT_FIELDS = {"separator", "encoding"}
 _SHEET_FIELDS = {"header", "header_row", "skip_rows"}
 
 
-def file_frame(
-    file: Buffer, options: TableOptions, limits: Limits, wanted: list[str] | None = None
-) -> Frame:
+def file_frame(file: Buffer, options: TableOptions, limits: Limits, wanted: Wanted = ()) -> Frame:
     """`wanted` are the columns that a model needs."""
     form = format_of(file)
     if form == "parquet":
@@ -23,7 +21,7 @@ def file_frame(
         return arrow_frame(read_arrow(file, limits), options.feature_names, wanted)
     if wanted and options.target is None:
         # A sheet's header is the row that has the target. Any other known name does as well.
-        options = options.updated(target=wanted[0])
+        options = options.updated(target=wanted[0][0])
     if form == "workbook":
         from logitd.readers.workbook import read_workbook
 

@@ -17,6 +17,8 @@ from logitd.core.schema import Notice
 
 #: A file's bytes.
 Buffer = bytes | mmap.mmap
+#: The columns that a model needs, and then any other layout that a matrix for it may have.
+type Wanted = Sequence[list[str]]
 
 
 @dataclass(slots=True)

@@ -17,7 +17,7 @@ from logitd.core.data.spelling import folded, level_of, spelled
 from logitd.core.data.table import Coded
 from logitd.core.errors import InputError, listed, quoted
 from logitd.readers.cells import Cells
-from logitd.readers.frame import Frame, RawColumn
+from logitd.readers.frame import Frame, RawColumn, Wanted
 
 JsonTable = list[dict[str, Any]] | dict[str, list[Any]]
 _NUMBERS = {int, float, NoneType}
@@ -28,7 +28,7 @@ class NestedError(InputError):
     pass
 
 
-def matrix_frame(matrix: Floats, given: list[str] | None, wanted: list[str] | None = None) -> Frame:
+def matrix_frame(matrix: Floats, given: list[str] | None, wanted: Wanted = ()) -> Frame:
     """Its columns have the `given` names, or else those of a model's `wanted` inputs."""
     names = _matrix_names(matrix.shape[1], given, wanted)
 
@@ -42,13 +42,13 @@ def matrix_frame(matrix: Floats, given: list[str] | None, wanted: list[str] | No
     return Frame(names, len(matrix), load, typed_numbers=typed_numbers, is_matrix=True)
 
 
-def _matrix_names(width: int, given: list[str] | None, wanted: list[str] | None) -> list[str]:
+def _matrix_names(width: int, given: list[str] | None, wanted: Wanted) -> list[str]:
     if given is None:
-        if wanted is not None and len(wanted) != width:
-            raise InputError(
-                f"X has {width} columns; the model's {len(wanted)} are {listed(wanted)}", "X"
-            )
-        return wanted or [f"x{i + 1}" for i in range(width)]
+        fitting = [names for names in wanted if len(names) == width]
+        if wanted and not fitting:
+            message = f"X has {width} columns; the model's {len(wanted[0])} are {listed(wanted[0])}"
+            raise InputError(message, "X")
+        return fitting[0] if fitting else [f"x{i + 1}" for i in range(width)]
     if len(given) != width:
         message = f"X has {width} columns, and feature_names has {len(given)}"
         raise InputError(message, "feature_names")

@@ -91,9 +91,13 @@ class TrainingOptions(TableOptions, FitOptions):
             return super().roles() | {"cluster": self.covariance.cluster}
         return super().roles()
 
+    def finds_its_outcome(self) -> bool:
+        """Whether the rows come from somewhere that knows which column that is."""
+        return False
+
     @model_validator(mode="after")
     def _has_outcome(self) -> Self:
-        if self.y is None and self.target is None:
+        if self.y is None and self.target is None and not self.finds_its_outcome():
             raise ValueError("give the labels in `y`, or their column's name in `target`")
         if self.features is not None and self.exclude:
             raise ValueError("give `features` or `exclude`, not both")

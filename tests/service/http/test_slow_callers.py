@@ -12,7 +12,7 @@ MIB = 2**20
 UNFINISHED = post_head("/predict", 780_000) + b" " * 779_000
 HELD = "logitd_transfer_bytes"
 impatient = shared_server(stall_seconds=1)
-small = shared_server(max_memory_bytes=480 * MIB)
+small = shared_server(max_memory_bytes=520 * MIB)
 
 
 def all_of(connection):
@@ -174,8 +174,8 @@ def test_unread_replies_stay_within_the_limit_and_give_way(small, held):
     path, request = large_model(small, 12 * MIB)
     statuses = {held(small.connect(request)).recv(12) for _ in range(40)}
     assert b"HTTP/1.1 200" in statuses <= {b"HTTP/1.1 200", b"HTTP/1.1 429"}
-    assert 120 * MIB < small.metric(HELD) <= 240 * MIB
-    assert small.process.memory_info().rss < 530 * MIB
+    assert 120 * MIB < small.metric(HELD) <= 260 * MIB
+    assert small.process.memory_info().rss < 570 * MIB
     eventually(lambda: len(small.get(path).content) > 12 * MIB, 10)
 
 

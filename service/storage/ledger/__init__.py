@@ -1,0 +1,1 @@
+"""Ledgers in the database. Every call blocks, and is one short transaction."""
