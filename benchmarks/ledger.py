@@ -121,8 +121,8 @@ def _population(rows: int, seed: int) -> pd.DataFrame:
     return table.assign(risk=risk, y=random.random(rows) < risk, case=table.index)
 
 
-def _renewal(runs: int = 40, target: float = 0.05) -> None:
-    """A certificate from 1,000 rows serves 20,000 with a 2% audit, and is then renewed."""
+def _renewal(target: float, audit: float, runs: int = 40) -> None:
+    """A certificate from 1,000 rows serves 20,000 with an audit, and is then renewed."""
     everyone, wish = _population(200_000, 0), {"max_error": {"among_negative": target}}
     risks, shares, misses = np.sort(everyone.risk), [], 0
     best = np.mean(risks.cumsum() <= target * np.arange(1, len(risks) + 1))
@@ -132,27 +132,28 @@ def _renewal(runs: int = 40, target: float = 0.05) -> None:
             first = client.fit(
                 rows[:1_000], target="y", exclude=["risk", "case"], name=name, thresholds=wish
             )
-            client.ledger(name).put(id="case")
+            client.ledger(name).put(id="case", negative={"audit": audit})
             answers = client.predict(name, live := rows[1_000:])
             client.ledger(name).outcomes(live[answers.audited | (answers.label == "undecided")])
-            renewed = client.revise(name, recorded={}, thresholds=wish)
-            labels = (client.download(each).decide(everyone).label for each in (first, renewed))
+            client.revise(name, recorded={}, thresholds=wish)
+            labels = (client.download(each).decide(everyone).label for each in (first, name))
             before, after = (each == "negative" for each in labels)
             shares.append((before.mean(), after.mean()))
             misses += everyone.risk[after].mean() > target
     start, end = np.mean(shares, axis=0)
     verdict(
-        f"Decided after one renewal, from {start:.1%}",
+        f"Decided at a {target:.0%} target and a {audit:.0%} audit, from {start:.1%}",
         f"{end:.1%}",
         f"the best possible: {best:.1%}",
         end / best,
     )
-    row("Renewals that missed their 5% target", f"{misses} of {runs}", "allowed: 10%", "")
+    row("The served version then misses its target", f"{misses} of {runs}", "allowed: 10%", "")
 
 
 def run() -> None:
     header()
     _one_row()
     _batches()
-    _renewal()
+    for target, audit in ((0.1, 0.02), (0.05, 0.02), (0.05, 0.1)):
+        _renewal(target, audit)
     _many()

@@ -18,7 +18,7 @@ from logitd.core.model.predict import Prediction
 from logitd.core.model.scorer import Scorer
 from logitd.readers import dates, roles
 from logitd.readers.frame import Frame
-from logitd.readers.lists import json_frame, levels_of
+from logitd.readers.lists import json_frame, levels_of, refuse_nested
 from logitd.service.messages.ledger import OutcomesRequest
 from logitd.service.messages.requests import PredictRequest
 from logitd.service.storage.ledger.book import DAY, Book
@@ -36,6 +36,9 @@ def case_key(text: str) -> bytes:
 
 def _texts(frame: Frame, position: int) -> list[str | None]:
     """A column's cells as text, so that 7 and "7" are one."""
+    if frame.cells:
+        refuse_nested(frame.names[position], cells := frame.cells([position]))
+        return list(map(level_of, cells))
     column = levels_of(frame, {"": position})[""]
     levels: list[Any] = [*column.levels, None]
     return [levels[code] for code in column.codes.tolist()]
@@ -95,7 +98,10 @@ def entries_of(
         subjects = list(_hashes(book, own, b"subject"))
     chances = [each if each == each else None for each in prediction.probabilities.tolist()]
     draws = [each / 2**63 for each in _hashes(book, cases, b"audit")]
-    values, labels = _values(stored, frame, data, extra), prediction.labels.tolist()
+    values, labels = (
+        _values(stored, frame, data, extra, has_unscored=bool(prediction.unscored)),
+        prediction.labels.tolist(),
+    )
     rows = list(zip(cases, values, chances, labels, draws, subjects, strict=True))
     kept = [at for at, each in enumerate(ids) if each] if None in ids else None
     assert stored.identity.version is not None
@@ -137,24 +143,36 @@ def _as_sent(frame: Frame, name: str, *loc: str) -> list[Any]:
 
 
 def _values(
-    stored: StoredModel, frame: Frame, data: Dataset, extra: dict[str, list[Any]]
+    stored: StoredModel,
+    frame: Frame,
+    data: Dataset,
+    extra: dict[str, list[Any]],
+    *,
+    has_unscored: bool,
 ) -> list[bytes]:
     """Each row as JSON. Numbers are as they were read, so that every form gives the same."""
     table = data.table
-    numbers = dict(zip(table.numeric_names, table.numbers.T.tolist(), strict=True))
-    for name in stored.scorer.reading.units.keys() & numbers.keys():
-        numbers[name] = _with_unit(numbers[name], stored.scorer.reading.units[name])
-    if data.doubts or np.isinf(table.numbers).any():
-        _keep_unread_cells(numbers, frame, data)
-    columns = numbers
-    if len(numbers) < len(table.names):
-        columns = {name: numbers.get(name, []) for name in table.names}
-        for (name, levels), codes in zip(table.levels.items(), table.codes.tolist(), strict=True):
-            columns[name] = list(map([*levels, None].__getitem__, codes))
-        columns |= {name: _as_sent(frame, name) for name in table.others}
-    columns |= {name: own for name, own in extra.items() if name not in columns}
-    names = list(columns)
-    records = (dict(zip(names, row, strict=False)) for row in zip(*columns.values(), strict=True))
+    names = table.numeric_names if table.levels or table.others else list(table.names)
+    others: dict[str, list[Any]] = {}
+    for name in stored.scorer.reading.units.keys() & names:
+        others[name] = _with_unit(
+            table.numbers[:, names.index(name)].tolist(), stored.scorer.reading.units[name]
+        )
+    for at, (name, levels) in enumerate(table.levels.items()):
+        others[name] = list(map([*levels, None].__getitem__, table.codes[at].tolist()))
+    others |= {name: _as_sent(frame, name) for name in table.others}
+    others |= {name: own for name, own in extra.items() if name not in table.names}
+    records = [dict(zip(names, row, strict=False)) for row in table.numbers.tolist()]
+    if len(names) < len(table.names):
+        in_order = dict.fromkeys(table.names)
+        records = [in_order | each for each in records]
+    for name, cells in others.items():
+        for record, cell in zip(records, cells, strict=True):
+            record[name] = cell
+    for name, rows in _unread_cells(data, names) if data.doubts or has_unscored else ():
+        sent = _as_sent(frame, name)
+        for row in rows:
+            records[row][name] = sent[row]
     return list(map(_json, records))
 
 
@@ -171,17 +189,14 @@ def _with_unit(numbers: list[float], unit: str) -> list[Any]:
     return [form.format(plain(each), unit) if np.isfinite(each) else None for each in numbers]
 
 
-def _keep_unread_cells(numbers: dict[str, list[Any]], frame: Frame, data: Dataset) -> None:
-    """A reviewer needs to see the cell that could not be read."""
-    unread = [
-        (name, np.flatnonzero(np.isinf(data.table.numbers[:, at])))
-        for at, name in enumerate(numbers)
+def _unread_cells(data: Dataset, numeric: list[str]) -> list[tuple[str, list[int]]]:
+    """By column, the rows that hold no number that can be used. A reviewer needs to see those."""
+    found = [
+        (name, np.flatnonzero(np.isinf(own)))
+        for name, own in zip(numeric, data.table.numbers.T, strict=True)
     ]
-    for name, rows in [*unread, *((each.column, each.rows) for each in data.doubts)]:
-        if name in numbers and len(rows):
-            sent = _as_sent(frame, name)
-            for row in rows.tolist():
-                numbers[name][row] = sent[row]
+    found += [(each.column, each.rows) for each in data.doubts if each.column in numeric]
+    return [(name, rows.tolist()) for name, rows in found if len(rows)]
 
 
 def outcomes_of(

@@ -42,11 +42,16 @@ class Answer:
         if rulings is None:
             return
         prediction = self.prediction
-        rows = slice(None) if self.entered is None else self.entered
-        labels, audited = prediction.labels.copy(), np.zeros(len(prediction.labels), bool)
-        labels[rows], audited[rows] = zip(*rulings, strict=True) if rulings else ((), ())
-        prediction.withhold(labels != prediction.labels, BROKEN)
-        prediction.audited = audited
+        if self.entered is not None:
+            by_row = dict(zip(self.entered, rulings, strict=True))
+            rulings = [
+                by_row.get(*each)
+                for each in enumerate((own, False) for own in prediction.labels.tolist())
+            ]
+        labels, audited = zip(*rulings, strict=True)
+        if list(labels) != prediction.labels.tolist():
+            prediction.withhold(prediction.labels != labels, BROKEN)
+        prediction.audited = np.array(audited)
 
     def heading(self) -> dict[str, Any]:
         stored = self.stored

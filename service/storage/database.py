@@ -194,7 +194,10 @@ def _file_engine(path: Path, seconds: float) -> sa.Engine:
     if not path.exists():
         path.touch(mode=0o600)
     url = sa.URL.create("sqlite", database=str(path))
-    engine = sa.create_engine(url, hide_parameters=True, connect_args={"timeout": seconds})
+    # The connection that wrote last still has the pages that the next write needs.
+    engine = sa.create_engine(
+        url, hide_parameters=True, connect_args={"timeout": seconds}, pool_use_lifo=True
+    )
     sa.event.listen(engine, "connect", _make_durable)
     return engine
 
@@ -203,3 +206,8 @@ def _make_durable(connection: sqlite3.Connection, _: object) -> None:
     connection.execute("PRAGMA journal_mode = WAL")
     connection.execute("PRAGMA synchronous = FULL")
     connection.execute("PRAGMA secure_delete = ON")
+    # A batch of decisions with random ids touches thousands of pages. By default each would be
+    # written early, and again at the commit, and then be copied at once from the log to the file.
+    connection.execute("PRAGMA cache_spill = 10000")
+    connection.execute("PRAGMA wal_autocheckpoint = 16000")
+    connection.execute(f"PRAGMA journal_size_limit = {2**27}")

@@ -39,7 +39,9 @@ def add_outcomes(
     with writing(database, book) as writer:
         cases, is_timed = [each[0] for each in outcomes], any(each[3] for each in outcomes)
         histories: dict[bytes, list[Decision]] = defaultdict(list)
-        for each in sorted(of_cases(writer.connection, book.id, cases, only_latest=not is_timed)):
+        for each in sorted(
+            of_cases(writer.connection, book.id, cases, only_latest=not is_timed, with_cells=False)
+        ):
             histories[each.case_id].append(each)
         unknown, settled = [], {}
         for case, sign, label, moment in outcomes:

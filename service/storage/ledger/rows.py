@@ -73,16 +73,26 @@ def run(connection: sa.Connection, sql: str, values: Sequence[Any] = ()) -> sa.C
     return connection.exec_driver_sql(sql, values)
 
 
-def select(connection: sa.Connection, condition: str, *values: object) -> list[Decision]:
-    found = run(connection, f"SELECT {_COLUMNS} FROM {decisions.name} WHERE {condition}", values)
+def select(
+    connection: sa.Connection, condition: str, *values: object, with_cells: bool = True
+) -> list[Decision]:
+    columns = _COLUMNS if with_cells else _COLUMNS.replace("cells", "NULL")
+    found = run(connection, f"SELECT {columns} FROM {decisions.name} WHERE {condition}", values)
     return list(map(Decision._make, found.fetchall()))
 
 
 def of_cases(
-    connection: sa.Connection, ledger: int, cases: Sequence[bytes], *, only_latest: bool
+    connection: sa.Connection,
+    ledger: int,
+    cases: Sequence[bytes],
+    *,
+    only_latest: bool,
+    with_cells: bool = True,
 ) -> list[Decision]:
-    condition = f"ledger = ? AND case_id IN ({marks(len(cases))})"
-    return select(connection, condition + " AND replaced = 0" * only_latest, ledger, *cases)
+    condition = (
+        f"ledger = ? AND case_id IN ({marks(len(cases))})" + " AND replaced = 0" * only_latest
+    )
+    return select(connection, condition, ledger, *cases, with_cells=with_cells)
 
 
 def update(connection: sa.Connection, fields: str, rows: list[tuple[Any, ...]]) -> None:

@@ -15,6 +15,7 @@ from logitd.core.data.spelling import folded
 from logitd.core.errors import InputError, listed, quoted
 from logitd.core.schema import Notice
 
+_FEW_COLUMNS = 100
 #: A file's bytes.
 Buffer = bytes | mmap.mmap
 #: The columns that a model needs, and then any other layout that a matrix for it may have.
@@ -130,7 +131,11 @@ class Frame:
         return positions
 
     def has(self, name: str) -> bool:
-        return folded(name) in self._positions
+        return self._is_plainly(name) or folded(name) in self._positions
+
+    def _is_plainly(self, name: str) -> bool:
+        """For a few columns, this is quicker than folding every name."""
+        return len(self.names) < _FEW_COLUMNS and self.names.count(name) == 1
 
     def find_all(self, names: list[str]) -> Sequence[int]:
         """The positions of the columns that a model needs."""
@@ -146,6 +151,8 @@ class Frame:
 
     def find(self, name: str, *loc: str) -> int:
         """A column's position. Letter case counts only where it tells two columns apart."""
+        if self._is_plainly(name):
+            return self.names.index(name)
         alike = self._positions.get(folded(name), [])
         found = [position for position in alike if self.names[position] == name] or alike
         if len(found) == 1:
