@@ -30,8 +30,7 @@ _PORT = 8000
 
 
 def _cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, *map(math.ceil, control_groups.core_limits()), 16)
+    return min(os.process_cpu_count() or 1, *map(math.ceil, control_groups.core_limits()), 16)
 
 
 def _memory() -> int:

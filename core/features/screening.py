@@ -109,7 +109,9 @@ def _codes_among(known: Floats) -> list[int | float]:
     if len(known) < 3 or (known[0] < known[1] and known[-2] < known[-1]):
         return []
     starts = np.flatnonzero(np.diff(known, prepend=-np.inf, append=np.inf))
-    return special_values(known[starts[:-1]], np.diff(starts) > 1)
+    found = special_values(known[starts[:-1]], np.diff(starts) > 1)
+    # Where most rows have none of something, such as a capital gain, zero is an amount.
+    return [value for value in found if value or 2 * np.count_nonzero(known) > len(known)]
 
 
 def special_values(values: Floats, repeated: Mask) -> list[int | float]:

@@ -48,6 +48,13 @@ _OUTDATED = {
     "target_is_loose",
     "over_capacity",
     "since_change",
+    "decisions_left_out",
+    # These tell how the training file was read.
+    "columns_left_out",
+    "title_skipped",
+    "totals_skipped",
+    "empty_rows",
+    "encoding_guessed",
 }
 
 _DROPPED = Notice(

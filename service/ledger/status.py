@@ -42,7 +42,7 @@ def status_of(
     terms, check, rates, onsets = found.terms, None, {}, dict[str, int]()
     if stored and key:
         certificate = Certificate(**stored.constants["certificate"])
-        rates = _live_rates(database, book._replace(terms=terms), stored, certificate, found, now)
+        rates = _live_rates(database, book._replace(terms=terms), certificate, found, now)
         level = (1 - certificate.confidence) / len(rates)
         marked = terms.broken.get(key, {})
         sides = {
@@ -74,7 +74,6 @@ def status_of(
 def _live_rates(
     database: Database,
     book: Book,
-    stored: StoredModel,
     certificate: Certificate,
     found: reading.Standing,
     now: int,
@@ -82,7 +81,7 @@ def _live_rates(
     checks, samples, rates = _checks(found, now), {}, {}
     for rate, target in certificate.targets.items():
         effect = 1.0
-        if stored.scorer.reading.groups and len(found.blocks):
+        if len(found.blocks):
             labels = _RIGHT if rate.is_of_class else [LABELS.index(rate.label)]
             due = now - max(
                 book.terms.wait(own) * (found.blocks[-1, 2 + own // 2] < 0) for own in labels
@@ -110,9 +109,10 @@ def _checks(found: reading.Standing, now: int) -> Checks:
 
 
 def _sample(database: Database, book: Book, first_block: int, due: int) -> Sample:
+    """A case that has no subject is its own, since it may be decided more than once."""
     rows = [
-        (subject, label, sign or label - 1, 1 / chance)
-        for subject, label, sign, chance, way in reading.subjects_by(
+        (hash(bytes(case)) if subject is None else subject, label, sign or label - 1, 1 / chance)
+        for subject, case, label, sign, chance, way in reading.subjects_by(
             database, book, first_block, due
         )
         if sign or (way & AWAITED and book.terms.takes_silence_for_right(label))
@@ -126,7 +126,7 @@ def _side(live: LiveRate, level: float, marked: int | None, certificate: Certifi
         return live.summary("unclear", "The certificate is for one row of each group: renew it")
     verdict = "broken" if marked else live.verdict(level)
     finding = _FINDINGS[verdict].format(live.target)
-    return live.summary(verdict, finding + (f", at {written(marked)}" if marked else ""))
+    return live.summary(verdict, finding + (f", on {written(marked)[:10]}" if marked else ""))
 
 
 def _course(live: LiveRate) -> list[RatePoint]:

@@ -62,7 +62,7 @@ def parse[R: BaseModel](
 def _charset(file: Buffer, content_type: str) -> str | None:
     stated = type_parameter(content_type, "charset")
     # Some clients state a charset for every type of file.
-    return stated if stated and format_of(file) == "text" else None
+    return stated if stated and format_of(file) in ("text", "gzip") else None
 
 
 def check_nesting(

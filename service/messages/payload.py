@@ -14,6 +14,11 @@ FILE_TYPES = (
     "application/vnd.apache.arrow.file",
     "application/vnd.apache.parquet",
     "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    "application/vnd.ms-excel",
+    "application/jsonl",
+    "application/x-ndjson",
+    "application/zip",
+    "application/gzip",
     "application/octet-stream",
 )
 # curl -d sends the second, and some clients the third.

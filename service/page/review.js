@@ -17,10 +17,10 @@ function choices({ negative, positive }) {
   return labels.map((label, at) => ({ label, key: areDistinct ? letters[at] : String(at + 1) }));
 }
 
-// One thing at a time, so that a second press can't answer a case that has not been seen.
+// One thing at a time, and no double click, so that a second press can't answer a case that has not been seen.
 const step = (action) => async (event) => {
   event?.preventDefault();
-  if (state.isBusy) return;
+  if (state.isBusy || event?.detail > 1) return;
   update({ isBusy: true, problem: null });
   try {
     await action();
@@ -87,6 +87,7 @@ watch(["current"], () => {
 
 watch(["lent"], () => {
   if (!state.lent) return;
+  document.querySelector("h1").textContent = `Review: ${state.name}`;
   $("question").textContent = `${state.lent.target ?? "The outcome"}?`;
   const button = ({ label, key }) => element("button", { type: "button", className: "main", onclick: step(() => answer(label)) }, `${label} `, element("kbd", {}, key));
   $("outcomes").replaceChildren(...choices(state.lent.classes).map(button));

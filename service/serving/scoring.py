@@ -80,6 +80,10 @@ def answer(
     data = scoring_data(frame, model, request, limits)
     found = Answer(request, stored, frame, predict(model, data, request, stored.usual_shares))
     if book and _decides(request, stored, book):
+        if request.keep:
+            # Kept columns may not fit the reply, and a refused request must leave no decision.
+            found.prediction.audited = np.zeros(frame.rows, bool)
+            task.write(found)
         found.entries, found.entered = entries_of(
             book, stored, request, frame, data, found.prediction
         )

@@ -1,5 +1,7 @@
 """Predictions as CSV or Arrow: one row for each row that was sent."""
 
+import codecs
+import re
 from collections.abc import Collection
 from typing import Any
 
@@ -20,6 +22,10 @@ from logitd.service.storage.identity import Identity
 # Where a spreadsheet splits at semicolons or tabs, the quotes around a cell don't hold it together.
 _FORMULA_START = r'(^|[;\t\r\n])([ "]*[=+\-@])|^([\t\r])'
 _PLAIN_NUMBER = r"^[+\-]?[\d.,]+([eE][+\-]?\d+)?$"
+_CONVERTED = re.compile(
+    r"(?i)(?=.*\d)([\d\s.,:/%$€£()+\-e]|[ap]m|(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]*+)+"
+)
+_SHOWN_AS_TYPED = re.compile(r"-?(0|[1-9]\d{0,10})")
 
 
 def _table(answer: Answer) -> pa.Table:
@@ -51,8 +57,16 @@ def csv_of(table: pa.Table, own: Collection[str] = ()) -> bytes:
     return bytes(sink.getvalue().to_pybytes())
 
 
-def csv_of_records(records: list[dict[str, Any]]) -> bytes:
-    return csv_of(pa.Table.from_pylist(records))
+def csv_for_spreadsheets(records: list[dict[str, Any]]) -> bytes:
+    """Excel takes a file for UTF-8 only by its byte-order mark."""
+    rows = [{name: _unconverted(cell) for name, cell in each.items()} for each in records]
+    return codecs.BOM_UTF8 + csv_of(pa.Table.from_pylist(rows))
+
+
+def _unconverted(cell: object) -> object:
+    """A spreadsheet would make a date of `1-5`, and a number of `007`."""
+    is_at_risk = isinstance(cell, str) and _CONVERTED.fullmatch(cell)
+    return f"'{cell}" if is_at_risk and not _SHOWN_AS_TYPED.fullmatch(str(cell)) else cell
 
 
 def _headers(identity: Identity) -> dict[str, str]:

@@ -32,7 +32,7 @@ _ITS_OWN = ("X", "data", "source", "y", "weights", "trials", "weight_kind", "fea
 _SINCE_CHANGE = Notice(
     code="since_change",
     message="the ledger found the certificate broken, so only the decisions since its error rate "
-    "began to rise were used. Earlier ones would flatter the new certificate",
+    "began to rise were used. Earlier ones are of another population",
 )
 
 
@@ -77,14 +77,8 @@ def recorded_rows[R: RecordedData](
     book, served = context.ask(_book, name), context.stored(name)[0]
     span = _window(context, book, request.recorded.days)
     notices = []
-    sets_rates = isinstance(request.__dict__.get("thresholds"), ByError) or request.__dict__.get(
-        "recalibrate"
-    )
-    if sets_rates and span[0] < book.terms.changed_at - 1:
-        span, notices = (
-            (book.terms.changed_at - 1, max(span[1], book.terms.changed_at - 1)),
-            [_SINCE_CHANGE],
-        )
+    if _looks_ahead(request) and span[0] < (change := book.terms.changed_at - 1):
+        span, notices = (change, max(span[1], change)), [_SINCE_CHANGE]
     everyone = list(decisions_in(context, span, reading.Wanted(is_sample=True)))
     usable = _outside(everyone, book, [e for m in learners for e in m.report.learned_decisions])
     revisions = (model.report.revision for model in certified if model.report.certificate)
@@ -95,6 +89,11 @@ def recorded_rows[R: RecordedData](
         cause = "that the model has not learned from" if everyone else "whose outcomes are due"
         message = f"in those days, {name}'s ledger has no checked or undecided decision {cause}"
         raise InputError(message, "recorded")
+    if skipped := len(everyone) - len(rows):
+        message = (
+            f"{skipped:,} decisions were left out, since a model learned or was certified on them"
+        )
+        notices.append(Notice(code="decisions_left_out", message=message))
     columns = as_columns(map(_values, rows), context.settings.limits)
     target = request.target or served.target or "outcome"
     if target in served.scorer.columns:
@@ -105,11 +104,7 @@ def recorded_rows[R: RecordedData](
     fields: dict[str, Any] = {"target": target, "decimal": "."}
     fields |= {"weights": weights, "weight_kind": "sampling"} if max(weights) > 1 else {}
     if request.groups is None:
-        subjects = served.scorer.reading.groups and (served.scorer.reading.group_column or "groups")
-        fields["groups"] = (
-            subjects if subjects in columns and None not in columns[subjects] else None
-        )
-        fields["groups"] = fields["groups"] or (None if subjects in columns else False)
+        fields["groups"] = _subjects(columns, served, str(book.terms.settings.id))
     digest = hashlib.sha256(orjson.dumps([book.mark, [(e.position, e.sign) for e in rows]]))
     record = DataRecord(
         name=request.data_name
@@ -120,6 +115,21 @@ def recorded_rows[R: RecordedData](
     return Recorded(
         request.updated(**fields), columns, record, served, notices, was_certified_on=not fresh
     )
+
+
+def _looks_ahead(request: RecordedData) -> bool:
+    """Whether it certifies, recalibrates or chooses a model for the rows to come."""
+    given = vars(request)
+    certifies = isinstance(given.get("thresholds"), ByError)
+    return bool(certifies or given.get("recalibrate") or given.get("against"))
+
+
+def _subjects(columns: dict[str, list[Any]], served: StoredModel, case: str) -> str | bool | None:
+    """The value of `groups`. A case that was decided twice is no more evidence than one."""
+    reading = served.scorer.reading
+    if reading.groups and (name := reading.group_column or "groups") in columns:
+        return None if None in columns[name] else name
+    return case if len(set(map(str, columns[case]))) < len(columns[case]) else False
 
 
 def _window(context: Context, book: Book, days: float) -> tuple[int, int]:

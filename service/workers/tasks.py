@@ -31,7 +31,7 @@ from logitd.service.refusals import refusal, worded
 from logitd.service.serving.rehearsal import rehearse
 from logitd.service.serving.reply import Reply
 from logitd.service.serving.scoring import TaskReader, answer, reply_to
-from logitd.service.serving.tabular import csv_of_records
+from logitd.service.serving.tabular import csv_for_spreadsheets
 from logitd.service.storage.models import Counted, NewModel, PackedModel
 from logitd.service.workers.context import Context
 from logitd.service.workers.ledger_tasks import recorded_in
@@ -116,15 +116,17 @@ def model_effects(_: Context, packed: PackedModel) -> bytes:
     return effects_of(packed.opened()).model_dump_json().encode()
 
 
-def model_sql(context: Context, reference: str, dialect: DialectName, table: str) -> bytes:
-    return sql_of(context.packed(reference).opened().scoring, dialect, table).encode()
+def model_sql(
+    context: Context, reference: str, dialect: DialectName, table: str, keep: list[str]
+) -> bytes:
+    return sql_of(context.packed(reference).opened().scoring, dialect, table, keep).encode()
 
 
 def model_scorecard(context: Context, reference: str, scale: Scale, as_csv: bool) -> bytes:
     card = scorecard_of(context.packed(reference).opened(), scale)
     if not as_csv:
         return card.model_dump_json().encode()
-    return csv_of_records(scorecard_rows(card))
+    return csv_for_spreadsheets(scorecard_rows(card))
 
 
 def model_report(_: Context, packed: PackedModel, plot: str | None) -> bytes:

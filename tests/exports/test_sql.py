@@ -48,7 +48,7 @@ def table(rows, seed):
 
 
 TRAINING = table(3_000, 0).query("not (flag and grade == 3)")
-NEW = table(300, 1)
+NEW = table(300, 1).drop(columns="label")
 for row, (column, value) in enumerate(
     [
         (AMOUNT, 1e6),
@@ -125,11 +125,11 @@ def engine(request):
             cursor.execute(f"CREATE TABLE {identifier(TABLE)} ({columns})")
             rows = data.astype(object).where(data.notna(), None).to_numpy().tolist()
             cursor.executemany(f"INSERT INTO {identifier(TABLE)} VALUES ({marks})", rows)
-            found = sorted(
-                cursor.execute(sql_of(dialect, TABLE)).fetchall(), key=lambda row: row[-3]
-            )
-            assert [each[0] for each in cursor.description] == [*data, "probability", "label"]
-        return np.array([row[-2] for row in found], float), [row[-1] for row in found]
+            found = cursor.execute(sql_of(dialect, TABLE)).fetchall()
+            names = [each[0] for each in cursor.description]
+        assert sorted(names) == sorted([*data, "probability", "label"])
+        found = pd.DataFrame(found, columns=names).sort_values("place")
+        return found.probability.to_numpy(float), found.label.tolist()
 
     return run
 
@@ -158,10 +158,19 @@ def test_a_bare_number_that_could_be_a_fraction_is_unscored(engine):
     assert_allclose(engine(model.sql, pd.DataFrame({"rate": [50, 0.5]}))[0], [0.7, np.nan])
 
 
-def test_a_wide_model_stays_within_the_engines_depth(engine):
+def test_a_product_that_underflows_stops_no_query(engine):
+    data = TRAINING.assign(other=TRAINING["shift"][::-1].to_numpy())[["shift", "other"]]
+    model = logitd.Classifier(interactions=[["shift", "other"]]).fit(data, TRAINING.label)
+    rows = pd.DataFrame({"shift": [1e-200, 5e-324, 0.1], "other": [1e-200, 0.1, 0.1]})
+    assert_allclose(engine(model.sql, rows)[0], model.predict_proba(rows)[:, 1], atol=1e-9)
+
+
+@pytest.mark.parametrize("kind", [float, bool])
+def test_a_wide_model_stays_within_the_engines_limits(engine, kind):
     random = np.random.default_rng(0)
-    data = pd.DataFrame(random.normal(size=(60, 1_005))).add_prefix("c")
-    model = logitd.Classifier(penalty={"strength": 1}).fit(data, random.random(60) < 0.5)
+    data = pd.DataFrame(random.normal(size=(60, 1_005)).clip(0).astype(kind)).add_prefix("c")
+    model = logitd.Classifier(penalty={"strength": 1}, outside="decide")
+    model.fit(data, random.random(60) < 0.5)
     assert_allclose(engine(model.sql, data[:2])[0], model.predict_proba(data[:2])[:, 1], atol=1e-9)
 
 
@@ -184,7 +193,7 @@ def test_text_among_numbers_in_sqlite_is_no_zero():
             "CREATE TABLE t (x1 TEXT); INSERT INTO t VALUES ('1'), ('one'), ('')"
         )
         found = connection.execute(model.sql("sqlite", "main.t")).fetchall()
-    assert [row[1] for row in found] == [pytest.approx(0.7), None, None]
+    assert [row[0] for row in found] == [pytest.approx(0.7), None, None]
 
 
 def test_rounding_and_a_third_value_are_treated_as_the_service_treats_them(engine):

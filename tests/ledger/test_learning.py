@@ -21,7 +21,7 @@ def true_rate(down, model, shift=0.0):
 
 
 def test_a_broken_side_stays_withheld_until_it_is_resumed_or_renewed(api):
-    own = Named(api, negative={"audit": 0.5})
+    own = Named(api, negative={"audit": 1})
     own.serve(cases(6_000, 1))
     assert (own.side()["verdict"], own.predict(SURE)["labels"]) == ("holds", ["negative"])
     own.serve(cases(6_000, 2, shift=2))
@@ -49,6 +49,40 @@ def test_a_broken_side_stays_withheld_until_it_is_resumed_or_renewed(api):
     assert own.predict(SURE, record=False)["labels"] == ["undecided"]
     assert own.put(resume=True)["certificate_check"]["negative"]["rows"] == 0
     assert own.predict(SURE, record=False)["labels"] == ["negative"]
+
+
+def test_after_a_break_a_challenger_is_compared_on_later_cases_alone(api):
+    own = Named(api, negative={"audit": 1})
+    own.serve(cases(2_000, 1))
+    own.serve(cases(2_000, 2, shift=2))
+    assert own.side()["verdict"] == "broken"
+    recorded = {"name": own.name, "days": 7}
+    rival = api.ok("/fit", recorded=recorded, thresholds=WISH)["model_id"]
+    own.serve(cases(500, 3, shift=2))
+    found = api.ok(f"/models/{own.name}/evaluate", against=rival, **RECORDED)
+    assert found["n"] == 500
+    assert {"since_change", "decisions_left_out"} <= set(codes(found))
+
+
+def test_a_case_that_is_decided_again_and_again_is_no_more_evidence(api):
+    own, rows = Named(api, negative={"audit": 1}), cases(1).assign(bad="yes")
+    for turn in range(30):
+        own.serve(rows.assign(x=-2 + turn / 100))
+    assert (own.side()["errors"], own.side()["verdict"]) == (30, "unclear")
+
+
+def test_a_row_in_single_precision_is_the_same_decision(api):
+    own = Named(api)
+    for x in (float(np.float32(0.1)), 0.1):
+        own.predict([{"case": "a", "x": x}])
+    assert own.totals()[0] == 1
+
+
+def test_a_refused_reply_leaves_no_decision(api):
+    own = Named(api)
+    body = {"model_id": own.name, "data": [SURE[0] | {"audited": 1}], "keep": ["audited"]}
+    assert api.post("/predict", json=body, headers={"Accept": "text/csv"}).status_code == 422
+    assert own.totals()[0] == 0
 
 
 def test_missed_events_are_weighed_up_from_the_audit(api):

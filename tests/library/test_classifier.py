@@ -1,12 +1,17 @@
 import inspect
+import os
 import pickle
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import sklearn
 from numpy.testing import assert_allclose
+from sklearn.feature_selection import RFE
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -15,6 +20,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import logitd
+from logitd.core.data.partitions import in_threads
+from logitd.library.engine import engine
 from logitd.readers.options import FileOptions, TrainingOptions
 from tests.core.helpers import simulate
 from tests.reference import NUMERIC, r, voters
@@ -171,3 +178,62 @@ def test_an_array_follows_the_order_of_the_frame_that_was_fitted():
     assert_allclose(
         logitd.Classifier().fit(X, Y).predict_proba(table[list("abcd")]), model.predict_proba(table)
     )
+
+
+@pytest.fixture(scope="module")
+def signal():
+    """`x` matters most, `z` a little, and the others not at all."""
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.normal(size=(1_500, 3)), columns=["noise", "x", "z"])
+    X.insert(0, "customer_id", np.arange(len(X)))
+    return X, random.random(len(X)) < 1 / (1 + np.exp(-2 * X.x - 0.7 * X.z))
+
+
+@pytest.mark.filterwarnings("ignore::logitd.DataWarning")
+def test_coef_has_a_value_for_each_input_or_does_not_exist(signal):
+    X, y = signal
+    model = logitd.Classifier().fit(X.assign(flag=X.noise > 1), y)
+    expected = LogisticRegression(alpha=0, tol=1e-10).fit(X.assign(flag=X.noise > 1).iloc[:, 1:], y)
+    assert_allclose(model.coef_[0], [0, *expected.coef_[0]], atol=1e-5)
+    gaps = X.assign(noise=X.noise.where(X.z < 1))
+    for options in ({"missing": "impute"}, {"shapes": "auto"}):
+        model = logitd.Classifier(**options).fit(gaps, y)
+        assert not hasattr(model, "coef_")
+        assert model.feature_importances_.argsort()[[0, -1]].tolist() == [0, 2]
+
+
+@pytest.mark.filterwarnings("ignore::logitd.DataWarning")
+def test_features_are_selected_by_their_importance(signal):
+    chosen = RFE(logitd.Classifier(shapes="auto"), n_features_to_select=2).fit(*signal)
+    assert chosen.get_feature_names_out().tolist() == ["x", "z"]
+
+
+@pytest.mark.filterwarnings("ignore::logitd.DataWarning")
+def test_weights_are_routed_through_a_pipeline(signal):
+    X, y = signal[0][["x", "z"]], signal[1]
+    weights = 1 + 2 * y.to_numpy()
+    with sklearn.config_context(enable_metadata_routing=True):
+        assert make_pipeline(logitd.Classifier()).fit(X, y).score(X, y) > 0.7
+        last = logitd.Classifier().set_fit_request(sample_weight=True)
+        routed = make_pipeline(last).fit(X, y, sample_weight=weights)[-1]
+    assert_allclose(routed.intercept_, logitd.Classifier().fit(X, y, weights).intercept_)
+
+
+def test_shap_may_take_the_names_away(signal):
+    model = logitd.Classifier().fit(X := signal[0][["x", "z"]], signal[1])
+    expected, model.feature_names_in_ = model.predict_proba(X), None
+    assert_allclose(model.predict_proba(X.to_numpy()), expected)
+
+
+def test_the_threads_are_those_of_the_cores_that_the_process_may_use():
+    def thread_of(_):
+        time.sleep(0.02)
+        return threading.get_ident()
+
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        with engine():
+            assert len(set(in_threads(thread_of, range(4)))) == 1
+    finally:
+        os.sched_setaffinity(0, cores)

@@ -172,7 +172,7 @@ def test_an_ambiguous_file_names_the_cause_and_a_field_settles_it(api, doubt):
         (b"", "no table"),
         (LINES[0], "no rows"),
         (CSV.replace(",no\n", ',"no\n', 1), "quote in row 1 is left open"),
-        (TABLE.to_json(orient="records", lines=True), "orient="),
+        (TABLE.to_json(orient="table"), "orient="),
         (CSV + "1,2\n", "row 300 has 2 cells"),
         (CSV.replace("\n", ",9\n").replace(",9", "", 1), "header has 4"),
         (TABLE.to_parquet()[:-20], "Parquet"),

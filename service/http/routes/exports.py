@@ -32,13 +32,18 @@ async def export_model(
     table: Annotated[
         str | None, Query(max_length=1_000, description="What SQL reads: name or schema.name")
     ] = None,
+    keep: Annotated[
+        list[str] | None, Query(description="The table's columns that SQL gives. By default, all")
+    ] = None,
 ) -> Response:
     if format == "json" and dialect is None and table is None:
         return json(await runtime_of(request).registry.export(model_id))
     if format != "sql" or dialect is None or table is None:
         message = "SQL needs format=sql, a `dialect` (duckdb, postgresql or sqlite) and a `table`"
         raise refusal(422, "missing", message, "query")
-    task = partial(tasks.model_sql, reference=model_id, dialect=dialect, table=table)
+    task = partial(
+        tasks.model_sql, reference=model_id, dialect=dialect, table=table, keep=keep or []
+    )
     return Response(await in_worker(request, task), media_type="text/plain")
 
 

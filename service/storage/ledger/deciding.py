@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from logitd.core.data.rounding import both_precisions
 from logitd.core.thresholds.sequential import PENDING, UNSEEN
 from logitd.service.storage.database import Database
 from logitd.service.storage.ledger.book import Book, Checking
@@ -107,4 +108,12 @@ class _Clerk:
 
 
 def _same(stored: bytes, sent: bytes) -> bool:
-    return stored == sent or bool(orjson.loads(stored) == orjson.loads(sent))
+    if stored == sent:
+        return True
+    old, new = orjson.loads(stored), orjson.loads(sent)
+    return bool(old.keys() == new.keys() and all(_alike(old[name], new[name]) for name in old))
+
+
+def _alike(old: object, new: object) -> bool:
+    """A row may come in single precision once, and as text the next time."""
+    return old == new or (isinstance(old, float) and new in both_precisions(old))

@@ -61,9 +61,8 @@ def subjects_by(database: Database, book: Book, first_block: int, moment: int) -
         last = last_position_by(connection, book.id, moment)
         first = max(span_of(book.id)[0] + first_block, last - _LOOKED_AT)
         query = (
-            f"SELECT subject, label, sign, chance, checked_by FROM {decisions.name} WHERE position "
-            "BETWEEN ? AND ? AND block IS NOT NULL AND subject IS NOT NULL "
-            "ORDER BY position DESC LIMIT ?"
+            f"SELECT subject, case_id, label, sign, chance, checked_by FROM {decisions.name} "
+            "WHERE position BETWEEN ? AND ? AND block IS NOT NULL ORDER BY position DESC LIMIT ?"
         )
         return list(run(connection, query, (first, last, _SAMPLED)).fetchall())
 

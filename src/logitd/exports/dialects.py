@@ -1,6 +1,7 @@
 """What differs between the SQL engines."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import takewhile
@@ -13,6 +14,8 @@ DialectName = Literal["duckdb", "postgresql", "sqlite"]
 #: Named expressions, each of which may use those of the layers before it.
 Layer = dict[str, str]
 ROW = "t"
+#: The name of an expression in a layer.
+_HELPER = re.compile(r"\b_logitd_\w+")
 _FLAT_BRANCHES, _FLAT_TEXTS, _MOST_NESTED = 40, 100, 8
 
 
@@ -63,12 +66,25 @@ def _listed(layer: Layer) -> str:
     return ",\n    ".join(f"{expression} AS {name}" for name, expression in layer.items())
 
 
+def _selections(layers: list[Layer], results: Layer) -> list[list[str]]:
+    """For each layer, only what a later one uses: engines limit the columns of a SELECT."""
+    selections, needed = [], set(_HELPER.findall(" ".join(results.values())))
+    for at, layer in reversed(list(enumerate(layers))):
+        own = {name: expression for name, expression in layer.items() if name in needed}
+        carried = [name for earlier in layers[:at] for name in earlier if name in needed]
+        if own:
+            selections.append([*carried, _listed(own)])
+        needed.update(_HELPER.findall(" ".join(own.values())))
+    return selections[::-1]
+
+
 class Dialect:
     """PostgreSQL's, which the others depart from."""
 
     least, greatest = "LEAST", "GREATEST"
     #: Keeps the planner from pasting a layer's expressions into each place that uses them.
     fence = "OFFSET 0"
+    infinity = "CAST('Infinity' AS DOUBLE PRECISION)"
 
     def text(self, value: str) -> str:
         if "\\" not in value:
@@ -76,14 +92,16 @@ class Dialect:
         # It then means the same whatever standard_conforming_strings is.
         return "E'{}'".format(value.replace("\\", "\\\\").replace("'", "''"))
 
-    def by_text(self, value: str, codes: Mapping[str, int], otherwise: str, depth: int = 0) -> str:
+    def by_text(
+        self, value: str, codes: Mapping[str, int | str], otherwise: str, depth: int = 0
+    ) -> str:
         """Many texts are told apart letter by letter, which needs no order of them."""
         codes = {key: code for key, code in codes.items() if "\0" not in key}
         if len(codes) <= _FLAT_TEXTS or depth == _MOST_NESTED:
             return case(((self.text(key), str(at)) for key, at in codes.items()), otherwise, value)
         ends = zip(min(codes), max(codes), strict=False)
         length = 1 + sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], ends))
-        by_start = defaultdict[str, dict[str, int]](dict)
+        by_start = defaultdict[str, dict[str, int | str]](dict)
         for key, code in codes.items():
             by_start[key[:length]][key] = code
         nested = (
@@ -97,26 +115,37 @@ class Dialect:
         """Since 1970, of text such as 2024-01-31."""
         return f"(CAST({day} AS DATE) - DATE '1970-01-01')"
 
-    def as_number(self, column: str, *, takes_text: bool) -> str:
-        """Null for a gap, and infinite for a cell that is no number."""
-        return f"NULLIF(CAST({column} AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION))"
+    def is_number(self, column: str) -> str:
+        """By its type."""
+        types = "'smallint', 'integer', 'bigint', 'real', 'double precision', 'numeric'"
+        return f"pg_typeof({column}) = ANY (CAST(ARRAY[{types}] AS regtype[]))"
+
+    def is_boolean(self, column: str) -> str:
+        return f"pg_typeof({column}) = CAST('boolean' AS regtype)"
+
+    def spells_number(self, text: str) -> str:
+        return f"{text} ~ '^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9][0-9]?)?$'"
+
+    def as_number(self, column: str) -> str:
+        """By way of text, since a cast from a boolean is refused even where it is never reached."""
+        value = f"CAST(CAST({column} AS TEXT) AS DOUBLE PRECISION)"
+        return f"NULLIF({value}, CAST('NaN' AS DOUBLE PRECISION))"
 
     def lower(self, text: str) -> str:
         """Of ASCII letters alone, since engines and locales differ on the others."""
         return f"translate({text}, '{ascii_uppercase}', '{ascii_lowercase}')"
 
-    def select(self, table: str, layers: list[Layer], results: Layer) -> str:
-        names = ", ".join(f"r.{name}" for name in results)
+    def select(self, table: str, kept: list[str], layers: list[Layer], results: Layer) -> str:
+        """`kept` are the table's columns to give, or none for all."""
+        names = ", ".join([*(kept or [f"{ROW}.*"]), *(f"r.{name}" for name in results)])
         lateral = f"LATERAL (\n{self._of_one_row(layers, results)}\n) AS r"
-        return f"SELECT {ROW}.*, {names}\nFROM {table} AS {ROW} CROSS JOIN {lateral}"
+        return f"SELECT {names}\nFROM {table} AS {ROW} CROSS JOIN {lateral}"
 
     def _of_one_row(self, layers: list[Layer], results: Layer) -> str:
-        inner = f"  SELECT {_listed(layers[0])} {self.fence}"
-        for layer in layers[1:]:
-            inner = (
-                f"  SELECT *,\n    {_listed(layer)}\n  FROM (\n{inner}\n  ) AS layer {self.fence}"
-            )
-        return f"  SELECT {_listed(results)}\n  FROM (\n{inner}\n  ) AS layer"
+        source = ""
+        for columns in _selections(layers, results):
+            source = f"\n  FROM (\n  SELECT {', '.join(columns)}{source} {self.fence}\n  ) AS layer"
+        return f"  SELECT {_listed(results)}{source}"
 
 
 class _WithPlainText(Dialect):
@@ -125,27 +154,44 @@ class _WithPlainText(Dialect):
 
 
 class _DuckDb(_WithPlainText):
-    def select(self, table: str, layers: list[Layer], results: Layer) -> str:
+    def is_number(self, column: str) -> str:
+        return f"regexp_matches(typeof({column}), '^(DOUBLE|FLOAT|DECIMAL|U?[A-Z]*INT(EGER)?$)')"
+
+    def is_boolean(self, column: str) -> str:
+        return f"typeof({column}) = 'BOOLEAN'"
+
+    def spells_number(self, text: str) -> str:
+        return f"TRY_CAST({text} AS DOUBLE) IS NOT NULL"
+
+    def as_number(self, column: str) -> str:
+        return f"NULLIF(TRY_CAST({column} AS DOUBLE), CAST('NaN' AS DOUBLE))"
+
+    def select(self, table: str, kept: list[str], layers: list[Layer], results: Layer) -> str:
         """A lateral join would be slow here, and would lose the rows' order."""
         source = f"{table} AS {ROW}"
         for layer in layers:
-            source = f"(\n  SELECT *,\n    {_listed(layer)}\n  FROM {source}\n) AS layer"
+            source = f"(\n  SELECT *,\n    {_listed(layer)}\n  FROM {source}\n) AS {ROW}"
         helpers = ", ".join(name for layer in layers for name in layer)
-        return f"SELECT * EXCLUDE ({helpers}),\n    {_listed(results)}\nFROM {source}"
+        renamed = ", ".join(f"{name} AS {name}_1" for name in results)
+        own = ", ".join(kept) or f"* EXCLUDE ({helpers}) RENAME ({renamed})"
+        return f"SELECT {own},\n    {_listed(results)}\nFROM {source}"
 
 
 class _Sqlite(_WithPlainText):
-    least, greatest, fence = "min", "max", "LIMIT -1 OFFSET 0"
+    least, greatest, fence, infinity = "min", "max", "LIMIT -1 OFFSET 0", "1e999"
 
-    def as_number(self, column: str, *, takes_text: bool) -> str:
-        """A cast would make 0 of any text."""
-        is_number = (
-            f"{column} = CAST({column} AS NUMERIC)"
-            if takes_text
-            else f"typeof({column}) IN ('integer', 'real')"
-        )
-        gap = f"{column} IS NULL OR {column} = ''"
-        return case([(gap, "NULL"), (is_number, f"CAST({column} AS REAL)")], "1e999")
+    def is_number(self, column: str) -> str:
+        return f"typeof({column}) IN ('integer', 'real')"
+
+    def is_boolean(self, column: str) -> str:
+        return "FALSE"
+
+    def spells_number(self, text: str) -> str:
+        """A cast would make 0 of any other text."""
+        return f"{text} = CAST({text} AS NUMERIC)"
+
+    def as_number(self, column: str) -> str:
+        return f"CAST({column} AS REAL)"
 
     def days(self, day: str) -> str:
         return f"CAST(julianday({day}) - 2440587.5 AS INTEGER)"
@@ -153,13 +199,16 @@ class _Sqlite(_WithPlainText):
     def lower(self, text: str) -> str:
         return f"lower({text})"
 
-    def select(self, table: str, layers: list[Layer], results: Layer) -> str:
+    def select(self, table: str, kept: list[str], layers: list[Layer], results: Layer) -> str:
         """With no lateral join, each result is a subquery of its own."""
-        columns = (
+        columns = [
             f"(\n{self._of_one_row(layers, {name: result})}\n) AS {name}"
             for name, result in results.items()
-        )
-        return f"SELECT {ROW}.*, {', '.join(columns)}\nFROM {table} AS {ROW}"
+        ]
+        if kept:
+            return f"SELECT {', '.join([*kept, *columns])}\nFROM {table} AS {ROW}"
+        # Of a subquery's columns with one name, the first keeps it.
+        return f"SELECT * FROM (SELECT {', '.join(columns)}, {ROW}.*\nFROM {table} AS {ROW})"
 
 
 DIALECTS: dict[DialectName, Dialect] = {

@@ -1,17 +1,21 @@
 """A model as one SELECT: a table's own columns, then `probability` and `label`."""
 
+from collections.abc import Sequence
+
 from logitd.core.model.scoring import Scoring
 from logitd.core.solvers.likelihood import SATURATED
 from logitd.core.thresholds.rule import Prices, Rule
-from logitd.exports.dialects import DIALECTS, DialectName, case, identifier, joined_by, number
+from logitd.exports.dialects import DIALECTS, ROW, DialectName, case, identifier, joined_by, number
 from logitd.exports.sql_inputs import SqlInputs
 from logitd.exports.sql_terms import contribution
 
 _CHANCE = "_logitd_probability"
+# PostgreSQL makes an error of a product that underflows.
+_LEAST_CHANCE = 1e-200
 
 
-def sql_of(model: Scoring, dialect_name: DialectName, table: str) -> str:
-    """Dots in `table` part its schema from its name."""
+def sql_of(model: Scoring, dialect_name: DialectName, table: str, keep: Sequence[str] = ()) -> str:
+    """`table` may be `schema.name`. `keep` are its columns to give, or none for all."""
     dialect = DIALECTS[dialect_name]
     sql = SqlInputs(model, dialect)
     addends = [f"CAST({number(model.intercept or 0)} AS DOUBLE PRECISION)"]
@@ -31,7 +35,11 @@ def sql_of(model: Scoring, dialect_name: DialectName, table: str) -> str:
     layers = [*sql.layers, {_CHANCE: chance}]
     results = {"probability": _CHANCE, "label": case(branches, "'undecided'")}
     name = ".".join(map(identifier, table.split(".")))
-    return dialect.select(name, [layer for layer in layers if layer], results) + "\n"
+    kept = [
+        f"{ROW}.{identifier(each)} AS {identifier(each + '_1' * (each.lower() in results))}"
+        for each in keep
+    ]
+    return dialect.select(name, kept, [layer for layer in layers if layer], results) + "\n"
 
 
 def _branches(rule: Rule, sql: SqlInputs) -> list[tuple[str, str]]:
@@ -44,7 +52,8 @@ def _branches(rule: Rule, sql: SqlInputs) -> list[tuple[str, str]]:
         sql.cost(own) if isinstance(own := getattr(rule.costs, name), str) else number(own)
         for name in Prices._fields
     )
-    positive, negative = f"(1 - {_CHANCE}) * {false_positive}", f"{_CHANCE} * {false_negative}"
+    positive = f"(1 - {_CHANCE}) * {false_positive}"
+    negative = f"{sql.dialect.greatest}({_CHANCE}, {number(_LEAST_CHANCE)}) * {false_negative}"
     person = f"{undecided} + {number(rule.costs.least_saving)}"
     return [
         (f"{positive} <= {negative} AND {positive} <= {person}", "'positive'"),

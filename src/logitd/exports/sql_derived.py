@@ -1,6 +1,6 @@
 """The features of dates and of large categories, in SQL."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
 from logitd.core.data.spelling import level_key
@@ -13,7 +13,7 @@ from logitd.exports.dialects import Dialect, ascii_lower, by_number, case, joine
 class Layers(Protocol):
     def define(self, depth: int, expression: str) -> str: ...
 
-    def text_of(self, column: str) -> str: ...
+    def text_of(self, column: str, levels: Sequence[str] = ()) -> str: ...
 
     def gap_spellings(self) -> list[str]: ...
 
@@ -86,7 +86,7 @@ def level_features(levels: ManyLevelsInput, sql: Layers, dialect: Dialect) -> di
     for pair in levels.combinations:
         (first, second), stride = pair.members, len(levels.members[pair.members[1]].levels)
         crossed = f"CAST({codes[first]} AS BIGINT) * {stride} + {codes[second]}"
-        cell = sql.define(2, case([(f"{codes[first]} >= 0 AND {codes[second]} >= 0", crossed)]))
+        cell = sql.define(3, case([(f"{codes[first]} >= 0 AND {codes[second]} >= 0", crossed)]))
         addends.append(_effects(cell, zip(pair.cells, pair.effects, strict=True)))
     for each, code in zip(levels.large_members, codes, strict=False):
         sql.doubt(f"{code} < {UNKNOWN if each.takes_unseen else 0}", is_scorable=True)
@@ -99,12 +99,13 @@ def _effects(code: str, effects: Iterable[tuple[int, float]]) -> str:
 
 def _code(member: Levels, sql: Layers, dialect: Dialect) -> str:
     """-1 for an unseen level, and -2 for a gap where training had none."""
-    cell, exact = sql.text_of(member.column), {each: at for at, each in enumerate(member.levels)}
+    cell = sql.text_of(member.column, member.levels)
+    exact = {each: at for at, each in enumerate(member.levels)}
     loose = {key: at for key, at in exact.items() if key == level_key(key)} | member.loose_codes()
     loose |= dict.fromkeys(sql.gap_spellings(), exact.get(MISSING, UNKNOWN - 1))
     exact = {key: at for key, at in exact.items() if loose.get(ascii_lower(key)) != at}
-    text, lower = sql.define(0, cell), dialect.lower(cell)
+    text, lower = sql.define(0, cell), sql.define(0, dialect.lower(cell))
     # A whole number may come with `.0`.
-    is_whole = f"{cell} LIKE '%.0' AND ltrim({cell}, '-0123456789') = '.0'"
-    key = sql.define(0, case([(is_whole, f"substr({cell}, 1, length({cell}) - 2)")], lower))
-    return sql.define(1, dialect.by_text(text, exact, dialect.by_text(key, loose, str(UNKNOWN))))
+    is_whole = f"{text} LIKE '%.0' AND ltrim({text}, '-0123456789') = '.0'"
+    key = sql.define(1, case([(is_whole, f"substr({text}, 1, length({text}) - 2)")], lower))
+    return sql.define(2, dialect.by_text(text, exact, dialect.by_text(key, loose, str(UNKNOWN))))

@@ -1,8 +1,8 @@
 """The service's engine with no server, by scikit-learn's conventions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from inspect import Parameter, Signature
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import orjson
@@ -29,17 +29,18 @@ from logitd.exports.scorecard import Scale, scorecard_of
 from logitd.exports.sql import sql_of
 from logitd.library.conventions import (
     ONLY_BINARY,
+    Estimator,
+    NotFittedError,
     as_labels,
     classes_in,
-    not_fitted,
     plain_values,
-    tags,
 )
 from logitd.library.engine import engine
 from logitd.library.errors import RefusedError, warn
 from logitd.library.frames import (
     Data,
     as_matrix,
+    as_names,
     as_table,
     has_names,
     is_sparse,
@@ -47,6 +48,7 @@ from logitd.library.frames import (
     scorecard_frame,
     with_role_columns,
 )
+from logitd.library.per_input import importances, slopes
 from logitd.library.results import Model, Result
 from logitd.readers.assembly import scoring_data, training_data
 from logitd.readers.columnar import MATRIX, arrow_frame
@@ -63,16 +65,18 @@ _PARAMETERS = (
 )
 
 
-class Classifier:
+class Classifier(Estimator):
     """Each parameter is the field of `/fit` that has its name, and None is that field's default.
 
     `weights`, `trials`, `offset`, `groups` and `time` name columns here; `fit` takes their values.
     `threads` is by default the number of cores, and never changes a result.
     """
 
+    # With metadata routing, `groups` that keep a split whole reach the fit too.
+    __metadata_request__fit: ClassVar = {"groups": True}
+
     def __init__(self, **params: Any) -> None:
-        vars(self).update(dict.fromkeys(_PARAMETERS))
-        self.set_params(**params)
+        self.set_params(**dict.fromkeys(_PARAMETERS) | params)
 
     # scikit-learn, and an editor's help, read the parameters from here.
     __init__.__signature__ = Signature(  # type: ignore[attr-defined]
@@ -142,7 +146,7 @@ class Classifier:
         keep = fields.pop("keep", None) or []
         with engine(self.threads):
             frame, options, prediction = self._predicted(X, fields)
-            table = prediction_table(prediction, frame, [keep] if isinstance(keep, str) else keep)
+            table = prediction_table(prediction, frame, as_names(keep))
         heading = heading_of(
             self._document.constants(), self._document.scoring.scorer, options, prediction
         )
@@ -186,11 +190,11 @@ class Classifier:
     def effects(self) -> Result:
         return Result(effects_of(self._fitted()).model_dump(mode="json"))
 
-    def sql(self, dialect: DialectName, table: str) -> str:
+    def sql(self, dialect: DialectName, table: str, keep: Sequence[str] = ()) -> str:
         if dialect not in DIALECTS:
             raise RefusedError(f"the dialects are {listed(DIALECTS)}")
         with engine(1):
-            return sql_of(self._fitted().scoring, dialect, table)
+            return sql_of(self._fitted().scoring, dialect, table, as_names(keep))
 
     def scorecard(self, **scale: float) -> Data:
         """As `Client.scorecard`."""
@@ -234,11 +238,21 @@ class Classifier:
             raise AttributeError("the model was fitted on an array")
         return np.array(self._columns, object)
 
+    @feature_names_in_.setter
+    def feature_names_in_(self, names: None) -> None:
+        """SHAP takes the names away from its copy of a model."""
+        if names is not None:
+            raise AttributeError("the names are those of the fit, and can only be set to None")
+        self._is_by_name = False
+
     @property
     def coef_(self) -> Floats:
-        """Those of `summary().coefficients` but the intercept, for `classes_[1]`."""
-        scoring = self._fitted().scoring
-        return self._sign * scoring.coefficients()[None, scoring.layout.intercept :]
+        """A slope for each input, for `classes_[1]`, where that is the whole model."""
+        return self._sign * slopes(self._fitted().scoring, self._columns)[None]
+
+    @property
+    def feature_importances_(self) -> Floats:
+        return importances(self._fitted(), self._columns)
 
     @property
     def intercept_(self) -> Floats:
@@ -255,7 +269,7 @@ class Classifier:
 
     def _fitted(self) -> Document:
         if not self.__sklearn_is_fitted__():
-            raise not_fitted()
+            raise NotFittedError("this Classifier is not fitted yet: call fit first")
         return self._document
 
     def _predicted(
@@ -298,7 +312,7 @@ class Classifier:
     def set_params(self, **params: Any) -> Self:
         if unknown := params.keys() - self.get_params().keys():
             raise RefusedError(f"Classifier has no parameter {listed(sorted(unknown))}")
-        vars(self).update(params)
+        self.__dict__.update(params)
         return self
 
     def __repr__(self) -> str:
@@ -312,7 +326,7 @@ class Classifier:
         return vars(self) | ({"_document": self.export()} if self.__sklearn_is_fitted__() else {})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        self.__dict__.update(state)
         if "_document" in state:
             self._document = opened(orjson.loads(state["_document"]))
 
@@ -320,7 +334,11 @@ class Classifier:
         return "_document" in vars(self)
 
     def __sklearn_tags__(self) -> Any:
-        return tags(scores_gaps=bool(self.shapes) or self.missing == "impute")
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.input_tags.string = tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = bool(self.shapes) or self.missing == "impute"
+        return tags
 
 
 def _trained(data: TrainingData, options: TrainingOptions) -> tuple[Document, list[Notice]]:

@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, Self
@@ -16,7 +16,7 @@ from logitd.library.bodies import Body, body_of, json_body
 from logitd.library.classifier import Classifier
 from logitd.library.connection import Connection, step
 from logitd.library.errors import NotFoundError, warn
-from logitd.library.frames import Data, like, scorecard_frame
+from logitd.library.frames import Data, as_names, like, scorecard_frame
 from logitd.library.ledger import Ledger
 from logitd.library.results import Model, Result
 from logitd.readers.formats import ARROW
@@ -162,8 +162,9 @@ class Client:
         """One of the report's plots, as SVG."""
         return self._get(_path(model, f"plots/{step(name)}.svg")).text
 
-    def sql(self, model: Reference, dialect: str, table: str) -> str:
-        return self._get(_path(model, "export"), format="sql", dialect=dialect, table=table).text
+    def sql(self, model: Reference, dialect: str, table: str, keep: Sequence[str] = ()) -> str:
+        fields = {"dialect": dialect, "table": table, "keep": as_names(keep)}
+        return self._get(_path(model, "export"), format="sql", **fields).text
 
     def scorecard(self, model: Reference, **scale: float) -> Data:
         """A frame with a row for each bin. `scale` may have `points`, `odds` and `pdo`."""

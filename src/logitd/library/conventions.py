@@ -1,8 +1,7 @@
-"""What scikit-learn expects of a classifier. It loads only when it asks for the tags."""
+"""What scikit-learn expects of a classifier."""
 
-import sys
 import warnings
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import orjson
@@ -13,32 +12,21 @@ from logitd.core.data.outcome import Classes
 from logitd.core.data.spelling import class_key
 from logitd.library.frames import as_json
 
+try:
+    from sklearn.base import BaseEstimator, ClassifierMixin
+    from sklearn.exceptions import DataConversionWarning, NotFittedError
+except ImportError:
+    _BASES: tuple[type, ...] = ()
+    DataConversionWarning, NotFittedError = UserWarning, AttributeError
+else:
+    _BASES = (ClassifierMixin, BaseEstimator)
+
+__all__ = ["ONLY_BINARY", "Estimator", "NotFittedError", "as_labels", "classes_in", "plain_values"]
 ONLY_BINARY = "Only binary classification is supported: not one class, more, or continuous values"
 
 
-def tags(*, scores_gaps: bool) -> Any:
-    from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
-
-    return Tags(
-        estimator_type="classifier",
-        target_tags=TargetTags(required=True),
-        classifier_tags=ClassifierTags(multi_class=False),
-        input_tags=InputTags(allow_nan=scores_gaps, string=True, sparse=True),
-    )
-
-
-def _exception(name: str, otherwise: type[Any]) -> type[Any]:
-    """Only a program that has loaded scikit-learn can catch one of its exceptions."""
-    return getattr(sys.modules.get("sklearn.exceptions"), name, otherwise)
-
-
-def not_fitted() -> Exception:
-    return cast(
-        Exception,
-        _exception("NotFittedError", AttributeError)(
-            "this Classifier is not fitted yet: call fit first"
-        ),
-    )
+class Estimator(*_BASES):  # type: ignore[misc]
+    """One of scikit-learn's classifiers, where that is installed."""
 
 
 def as_labels(y: Any) -> Any:
@@ -48,7 +36,7 @@ def as_labels(y: Any) -> Any:
     if isinstance(y, str) or np.shape(y)[1:] != (1,):
         return y
     message = "A column-vector y was passed when a 1d array was expected"
-    warnings.warn(message, _exception("DataConversionWarning", UserWarning), stacklevel=3)
+    warnings.warn(message, DataConversionWarning, stacklevel=3)
     return np.ravel(y)
 
 

@@ -24,7 +24,7 @@ def engine(threads: int | None = None) -> Iterator[None]:
     global _running, _put_back
     with _lock:
         if not _running:
-            _put_back = use_threads(threads or min(os.cpu_count() or 1, _MOST_THREADS))
+            _put_back = use_threads(threads or min(os.process_cpu_count() or 1, _MOST_THREADS))
         _running += 1
     try:
         yield

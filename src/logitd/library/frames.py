@@ -218,3 +218,7 @@ def scorecard_frame(card: Scorecard) -> Data:
 def as_json(fields: object) -> bytes:
     """With NumPy's values, and any collection as a list."""
     return orjson.dumps(fields, list, orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS)
+
+
+def as_names(columns: str | Iterable[str]) -> list[str]:
+    return [columns] if isinstance(columns, str) else list(columns)

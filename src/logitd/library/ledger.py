@@ -6,6 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from logitd.core.data.spelling import spelled
 from logitd.library.bodies import body_of, json_body
 from logitd.library.connection import Connection, step
 from logitd.library.errors import warn
@@ -52,7 +53,7 @@ class Ledger:
 
     def take_back(self, case: object) -> None:
         """Remove a case's last outcome."""
-        self._send("DELETE", f"outcomes/{step(str(case))}")
+        self._send("DELETE", f"outcomes/{_step(case)}")
 
     def decisions(self, **filters: Any) -> Data:
         """A frame. The filters are `since`, `until`, `version`, `label` and `outcome`."""
@@ -68,10 +69,15 @@ class Ledger:
 
     def decision(self, case: object) -> Result:
         """A case's latest decision, with its `history`."""
-        return Result(self._send("GET", f"decisions/{step(str(case))}").json())
+        return Result(self._send("GET", f"decisions/{_step(case)}").json())
 
     def erase(self, case: object) -> None:
-        self._send("DELETE", f"decisions/{step(str(case))}")
+        self._send("DELETE", f"decisions/{_step(case)}")
+
+
+def _step(case: object) -> str:
+    """pandas makes 7.0 of the id 7 in a column that has a gap."""
+    return step(spelled(case) if isinstance(case, float) else str(case))
 
 
 def _warned(reply: dict[str, Any]) -> Result:

@@ -13,7 +13,7 @@ from logitd.core.arrays import Floats
 from logitd.core.data.partitions import in_threads
 from logitd.core.data.reading import PERCENT
 from logitd.core.data.spelling import GAP_WORDS, Mark, gap_numbers, spelled
-from logitd.core.data.table import Coded, Doubt
+from logitd.core.data.table import GAP, Coded, Doubt
 from logitd.core.errors import InputError, quoted
 from logitd.core.limits import Limits
 from logitd.core.schema import Notice, Scalar
@@ -137,7 +137,13 @@ class ColumnReader:
         if column.may_be_left_out and (is_time or raw.declared == "id"):
             column.left_out = not_features.DATES if is_time else not_features.ID
             return
+        if pa.types.is_duration(raw.values.type) and want != "levels":
+            column.values = _in_days(raw.values)
+            return
         cells = self._cells(column)
+        if column.may_be_left_out and is_text(kind) and not cells.without_gap_words().counts.any():
+            column.left_out = not_features.EMPTY
+            return
         if column.may_be_left_out and raw.declared == "category" and is_text(kind):
             # pandas' categories are also a way to save memory, so they may hold ids.
             reason = not_features.why_not_levels(cells, self.plan.most_codes)
@@ -146,6 +152,8 @@ class ColumnReader:
                 return
         if want == "levels" or (want == "infer" and (raw.declared == "category" or is_time)):
             column.values = cells.levels()
+            if is_time and want == "infer":
+                column.notices.append(_unlike_levels(column.name, not_features.DATES))
         elif is_number(kind) and not is_time:
             column.values = cells.by_row(np.asarray(cells.distinct.cast(pa.float64(), safe=False)))
         elif not is_text(cells.distinct.type):
@@ -165,9 +173,8 @@ class ColumnReader:
         if raw.errors is None:
             return cells
         if self.plan.model:
-            column.doubts.append(
-                Doubt(column.name, np.flatnonzero(raw.errors), lambda _: "the cell holds an error")
-            )
+            rows = np.flatnonzero(raw.errors & (cells.codes != GAP))
+            column.doubts.append(Doubt(column.name, rows, lambda _: "the cell holds an error"))
         elif (errors := cells.matching("^#") & ~cells.matching(GAP_WORDS)).any() and (
             raw.errors & cells.by_value(errors)
         ).any():
@@ -196,10 +203,7 @@ class ColumnReader:
             column.left_out = reason
             return
         if reason:
-            message = (
-                f"column {quoted(column.name)} was fitted as a category, but looks like {reason}"
-            )
-            column.notices.append(Notice(code="many_levels", message=message))
+            column.notices.append(_unlike_levels(column.name, reason))
         takes_many = self.plan.most_codes > not_features.FEW_CODES
         check = self.limits.check_scored_levels if takes_many else self.limits.check_levels
         check(column.name, int(cells.filled.sum()) // 4)
@@ -230,7 +234,9 @@ class ColumnReader:
                     f"column {quoted(column.name)} must hold plain numbers, not percentages"
                 )
             return
-        if column.raw.declared == "text" and cells.filled.any() and not column.unit:
+        # A word for a gap is reason enough for numbers to have come as text.
+        is_text_by_choice = column.raw.declared == "text" and not _has_gap_words(column)
+        if is_text_by_choice and cells.filled.any() and not column.unit:
             column.fault = InputError(
                 f"column {quoted(column.name)} holds numbers written as text, such as "
                 f"{cells.first(cells.filled)}: send them as numbers, or list it in `categorical`"
@@ -262,6 +268,21 @@ class ColumnReader:
                     column.notices.append(Notice(code="like_an_id", message=message))
             if column.left_out:
                 column.values, column.fault, column.notices = None, None, []
+
+
+def _unlike_levels(name: str, reason: str) -> Notice:
+    message = f"column {quoted(name)} was fitted as a category, but looks like {reason}"
+    return Notice(code="many_levels", message=message)
+
+
+def _has_gap_words(numbers: TypedColumn) -> bool:
+    sent = Cells.of(numbers.name, numbers.raw.values.cast(pa.large_string()))
+    return bool((sent.filled & ~sent.any_number & ~sent.matching(TRUTH)).any())
+
+
+def _in_days(durations: pa.ChunkedArray) -> Floats:
+    day = np.timedelta64(1, "D") / np.timedelta64(1, durations.type.unit)
+    return np.asarray(durations.cast(pa.int64()).cast(pa.float64(), safe=False)) / day
 
 
 def _noting_faults(step: Callable[[TypedColumn], None], column: TypedColumn) -> None:

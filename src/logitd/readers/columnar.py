@@ -154,11 +154,13 @@ def read_parquet(file: Buffer, limits: Limits) -> Frame:
     def load(position: int) -> RawColumn:
         field = schema.field(position)
         with damage_named("the Parquet file", "file"):
-            values = reader.read([field.name], use_pandas_metadata=False).column(0)
+            values = reader.read([field.name], use_pandas_metadata=False).column(
+                names[:position].count(field.name)
+            )
             values.validate(full=True)
             return declarations.column(field.name, values, field.type)
 
-    return Frame(names, rows, load, is_index=declarations.is_index)
+    return Frame(names, rows, load, is_index=declarations.is_index).without_repeats()
 
 
 def read_arrow(file: Buffer, limits: Limits) -> pa.Table:
@@ -226,7 +228,7 @@ def _table_frame(table: pa.Table) -> Frame:
 
     return Frame(
         names, table.num_rows, load, typed_numbers=typed_numbers, is_index=declarations.is_index
-    )
+    ).without_repeats()
 
 
 def _batches(file: Buffer) -> tuple[pa.Schema, Iterable[pa.RecordBatch]]:

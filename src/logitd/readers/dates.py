@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from datetime import UTC, datetime, time
 from functools import lru_cache
+from string import ascii_lowercase
 
 import numpy as np
 
@@ -11,26 +12,55 @@ from logitd.core.arrays import Floats
 from logitd.core.errors import InputError, quoted
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-DATE_PATTERN = (
-    r"(?i)^(\d{4}[-/.年]\d\d?[-/.月]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|(19|20)\d\d-[01]\d$|\d\d?:\d\d"
-    rf"|\d\d?[- .]+{_MONTH}[- ,.]+\d{{2,4}}|{_MONTH}[ .]+\d\d?,? \d{{4}})"
+# With no day beside it, a word must be a whole month's name: "Market 2024" is no date.
+_LONE_MONTH = (
+    "(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
+    "|oct(ober)?|(nov|dec)(ember)?)"
 )
+_WEEKDAY = "(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +"
+_YEAR = r"(19|20)\d\d"
+_LIKE_DATES = (
+    r"\d{4}[-/.年]\d\d?[-/.月]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?:\d\d",
+    rf"\d\d?(st|nd|rd|th)?[- ./]*{_MONTH}[- ,./]*\d{{2,4}}",
+    rf"{_MONTH}[- .]+\d\d?(st|nd|rd|th)?[-, ]+(\d{{4}}|\d\d:)",
+    rf"{_YEAR}[-/][01]\d$|[01]?\d[-/]{_YEAR}$",
+    rf"{_LONE_MONTH}[- ,./']*({_YEAR}|\d\d)$|({_YEAR}|\d\d?)[- ./]?{_LONE_MONTH}([- ./]\d\d?)?$",
+    rf"{_YEAR}[- ]?(q[1-4]|w[0-5]\d)$|q[1-4][- /]?{_YEAR}$",
+    # A length of time, as Python and pandas write it.
+    r"-?\d+ days?,? \+?\d\d?:\d\d",
+)
+DATE_PATTERN = rf"(?i)^\[?({_WEEKDAY})?({'|'.join(_LIKE_DATES)})"
+#: Rewrites a date so that its parts are apart, and its clock comes last.
+_RESPELLINGS = [
+    (re.compile(pattern, re.IGNORECASE), replacement)
+    for pattern, replacement in (
+        (rf"^\[?({_WEEKDAY})?|(\]| \([a-z]+\))$|(?<=\d)(st|nd|rd|th)\b", ""),
+        (r"^(.*) (\d\d?:\d\d:\d\d(?: utc| gmt| [+-]\d{4})?) (\d{4})$", r"\1 \3 \2"),
+        (r"^(\d\d?)([a-z]{3,9})(?=\d)", r"\1 \2 "),
+        (r"^([a-z]{3,9})'?(?=\d)", r"\1 "),
+        (r"^(\d{4})(?=[a-z]{3})", r"\1 "),
+        (r"^(\d\d?\W[a-z]{3}\W(?:\d\d){1,2}):", r"\1 "),
+        (r"\bsept\b", "sep"),
+    )
+]
+_QUARTER = re.compile(r"(?i)(\d{4})[- ]?q([1-4])|q([1-4])[- /]?(\d{4})")
 #: Such as 01.2021, which also reads as a number.
 MONTH_AND_YEAR = r"^(0[1-9]|1[0-2])\.(19|20)\d\d$"
 _DAYS = (
-    *("%m %Y", "%b %Y", "%B %Y", "%b %y"),
+    *("%m %Y", "%b %Y", "%B %Y", "%b %y", "%Y %b", "%Y %B", "%Y %b %d"),
     *("%Y %m %d", "%Y %m", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y"),
     *("%d %b %Y", "%d %b %y", "%d %B %Y", "%b %d %Y", "%B %d %Y"),
 )
 #: Two-digit years come first in some countries, but not between dots.
 _YEAR_FIRST = "%y %m %d"
 _CLOCK = re.compile(
-    r"(?i)(?:^|[t\s]+)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s*([ap]m)?\s*(z|utc|[+-]\d\d:?(?:\d\d)?)?$"
+    r"(?i)(?:^|[t\s]+)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s*([ap]m)?\s*(z|utc|gmt|[+-]\d\d:?(?:\d\d)?)?$"
 )
 _SEPARATORS = re.compile(r"[-/., 年月日]+")
 # Unix time in seconds or milliseconds, from 1973 on.
 _UNIX_TIME = re.compile(r"\d{9,10}(\.\d+)?|(\d{12,13})")
 _LONGEST_DATE = 60
+_LETTERS = frozenset(ascii_lowercase)
 
 
 def seconds(texts: list[str]) -> Floats:
@@ -104,13 +134,19 @@ def _plain(text: str) -> datetime | None:
     if len(text) > 8 and (unix := text.isascii() and _UNIX_TIME.fullmatch(text)):
         return datetime.fromtimestamp(float(text) / (1_000 if unix[2] else 1), UTC)
     with suppress(ValueError):
-        return datetime.fromisoformat(text)
+        if not (quarter := _QUARTER.fullmatch(text)):
+            return datetime.fromisoformat(text)
+        return datetime(int(quarter[1] or quarter[4]), 3 * int(quarter[2] or quarter[3]) - 2, 1)
     clock = _CLOCK.fullmatch(text[:_LONGEST_DATE])
     return _with_clock(datetime(1970, 1, 1), clock) if clock else None
 
 
 def _parted(text: str) -> tuple[str, re.Match[str] | None]:
-    clock = _CLOCK.search(text := text[:_LONGEST_DATE])
+    text = text[:_LONGEST_DATE]
+    if not _LETTERS.isdisjoint(text.lower()):
+        for pattern, replacement in _RESPELLINGS:
+            text = pattern.sub(replacement, text)
+    clock = _CLOCK.search(text)
     return _SEPARATORS.sub(" ", text[: clock.start() if clock else None]).strip(), clock
 
 

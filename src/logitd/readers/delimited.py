@@ -62,12 +62,29 @@ def read_delimited(file: Buffer, options: TableOptions, limits: Limits) -> Frame
 
 def _json_file(content: Buffer) -> Frame:
     try:
-        return json_frame(json_table(pydantic_core.from_json(bytes(content))))
+        return json_frame(json_table(_json_value(bytes(content))))
     except ValueError as error:
         message = (
             f'the file is JSON, but no table ({error}). From pandas, use to_json(orient="records")'
         )
         raise InputError(message, "file") from None
+
+
+def _json_value(content: bytes) -> object:
+    """In JSON lines, a record ends with the first line."""
+    first, _, rest = content.lstrip().partition(b"\n")
+    if not (first.startswith(b"{") and first.rstrip().endswith(b"}")):
+        return pydantic_core.from_json(content)
+    value = pydantic_core.from_json(first)
+    if not rest.strip() and all(isinstance(each, list | dict) for each in value.values()):
+        return value
+    records = []
+    for number, line in enumerate(content.splitlines(), 1):
+        try:
+            records += [pydantic_core.from_json(line)] if line.strip() else []
+        except ValueError as error:
+            raise ValueError(f"line {number}: {str(error).partition(' at line')[0]}") from None
+    return records
 
 
 def _has_row_names(rows: list[list[str]], first_line: str, separator: str) -> bool:

@@ -50,7 +50,7 @@ def as_utf8(file: Buffer, encoding: str | None) -> tuple[Buffer, list[Notice]]:
     if text is None or "\0" in text:
         raise InputError(
             f"the file holds a NUL, or is not text in {quoted(encoding or 'a usual encoding')}, "
-            "nor Parquet, Arrow or xlsx. Unpack it if it is compressed, or set `encoding`",
+            "nor Parquet, Arrow or a workbook. If it is text, set `encoding`",
             "encoding",
         )
     return text.lstrip("\ufeff").encode(errors="replace"), notices

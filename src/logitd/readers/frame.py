@@ -97,6 +97,24 @@ class Frame:
             self, rows=len(rows), load=lambda at: self.load(at).take(rows), notices=notices
         )
 
+    def without_repeats(self) -> Frame:
+        """Columns with the same name and the same cells are one column."""
+        if len(set(self.names)) == len(self.names):
+            return self
+        first: dict[str, int] = {}
+        kept = [
+            at
+            for at, name in enumerate(self.names)
+            if (earlier := first.setdefault(name, at)) == at
+            or not _same_cells(self.load(earlier).values, self.load(at).values)
+        ]
+        return replace(
+            self,
+            names=[self.names[at] for at in kept],
+            load=lambda at: self.load(kept[at]),
+            typed_numbers=lambda positions: self.typed_numbers([kept[at] for at in positions]),
+        )
+
     def beside(self, other: Frame) -> Frame:
         """With `other`'s columns after its own."""
         own = len(self.names)
@@ -150,14 +168,22 @@ class Frame:
         return [self.find(name) for name in names]
 
     def find(self, name: str, *loc: str) -> int:
-        """A column's position. Letter case counts only where it tells two columns apart."""
         if self._is_plainly(name):
             return self.names.index(name)
-        alike = self._positions.get(folded(name), [])
-        found = [position for position in alike if self.names[position] == name] or alike
-        if len(found) == 1:
-            return found[0]
-        if found:
-            raise InputError(f"{len(found)} columns are named {quoted(name)}: rename one", *loc)
-        message = f"there is no column {quoted(name)}; the columns are {listed(self.names, 30)}"
-        raise InputError(message + self.way_out, *loc)
+        if len(found := self.find_each(name, *loc)) > 1:
+            message = f"{len(found)} columns are named {quoted(name)}, and they differ"
+            raise InputError(f"{message}: rename one, or `exclude` them", *loc)
+        return found[0]
+
+    def find_each(self, name: str, *loc: str) -> list[int]:
+        """The positions of that name. Letter case counts only where it tells two columns apart."""
+        if not (alike := self._positions.get(folded(name))):
+            message = f"there is no column {quoted(name)}; the columns are {listed(self.names, 30)}"
+            raise InputError(message + self.way_out, *loc)
+        return [position for position in alike if self.names[position] == name] or alike
+
+
+def _same_cells(one: pa.ChunkedArray, other: pa.ChunkedArray) -> bool:
+    if pa.types.is_floating(one.type) and one.type == other.type:
+        return np.array_equal(one, other, equal_nan=True)
+    return bool(one.equals(other))

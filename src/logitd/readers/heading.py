@@ -39,8 +39,8 @@ def find_heading(rows: list[list[str]], options: TableOptions) -> Heading:
     if top >= len(rows) or not any(rows[top]):
         raise InputError("the file has no table, or none at `header_row`", "file")
     notices = []
-    if titles := sum(map(any, rows[:top])):
-        message = f"{titles} lines above the table were skipped; `header_row` sets where it begins"
+    if any(map(any, rows[:top])):
+        message = f"the text above the table was skipped, as by a `header_row` of {top}"
         notices.append(Notice(code="title_skipped", message=message))
     if options.header is False:
         return Heading([""] * len(rows[top]), top + options.skip_rows, notices)

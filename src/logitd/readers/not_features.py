@@ -58,7 +58,7 @@ def repeated_subjects(name: str, values: pa.ChunkedArray, *, may_be_unique: bool
             return 0
     elif is_number(distinct.type):
         numbers = np.asarray(distinct.cast(pa.float64(), safe=False))
-        if (numbers % 1 > 0).any():
+        if not _is_mostly_whole(numbers):
             return 0
         counts = counts[~np.isnan(numbers)]
     elif pa.types.is_temporal(distinct.type):
@@ -81,7 +81,7 @@ def judged_numbers(
 
     In a table of counts every value may come once, so there only the name can tell.
     """
-    if (np.asarray(numbers[:100], float) % 1 > 0).any():
+    if not _is_mostly_whole(np.asarray(numbers[:100], float)):
         return None
     if not by_name_alone and _OPAQUE_NAME.fullmatch(name) and only_rises(numbers):
         return ID
@@ -95,7 +95,9 @@ def judged_numbers(
     is_id, is_numbered, is_subject = (
         test(name) for test in (names_an_id, names_a_numbering, names_a_subject)
     )
-    if not (is_dense or is_id or is_numbered or is_subject) or (values % 1).any():
+    if not (is_dense or is_id or is_numbered or is_subject) or not _is_mostly_whole(values):
+        return None
+    if not (is_id or is_subject) and (values % 1).any():
         return None
     distinct = len(np.unique(values))
     if (is_id and distinct > 2) or (is_subject and distinct >= _LEAST_SUBJECTS):
@@ -103,6 +105,12 @@ def judged_numbers(
     if (is_numbered and distinct > 0.9 * rows > 9) or (is_dense and distinct == rows):
         return ID
     return None
+
+
+@np.errstate(invalid="ignore")
+def _is_mostly_whole(numbers: Floats) -> bool:
+    """A few ids of a published table may have been garbled into fractions."""
+    return bool(10 * np.count_nonzero(numbers % 1 > 0) <= len(numbers))
 
 
 def only_rises(numbers: pa.ChunkedArray | Floats) -> bool:

@@ -63,7 +63,7 @@ def training_plan(frame: Frame, options: TrainingOptions, limits: Limits) -> Pla
     if options.features is None:
         if roles.get("time") in {frame.find(name, "dates") for name in options.dates}:
             taken.discard(frame.find(str(options.time)))  # One column may well serve as both.
-        excluded = {frame.find(name, "exclude") for name in options.exclude} | taken
+        excluded = taken.union(*(frame.find_each(name, "exclude") for name in options.exclude))
         others = [name for i, name in enumerate(frame.names) if i not in excluded]
         chosen = [frame.find(name) for name in others]
     else:

@@ -18,7 +18,7 @@ _LEAST_ROWS_SUMMED = 3
 
 def blank(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if not pa.types.is_string(column.type):
-        return column.is_null()
+        return column.is_null(nan_is_null=True)
     return pc.or_(pc.utf8_is_space(column), pc.equal(column, "")).fill_null(True)
 
 
@@ -53,7 +53,7 @@ def sheet_frame(heading: Heading, columns: list[RawColumn]) -> Frame:
         # In a sheet of one column, an empty row is how a gap looks.
         empty_rows=np.flatnonzero(empty[:end]) if len(columns) > 1 and empty[:end].any() else None,
         ends_with_totals=lambda: _ends_with_totals([columns[i].values[:end] for i in kept]),
-    )
+    ).without_repeats()
 
 
 def _empty_rows(columns: list[RawColumn]) -> Mask:

@@ -2,6 +2,7 @@
 
 import io
 import re
+import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -20,6 +21,7 @@ from python_calamine import (
 from logitd.core.data.spelling import folded, spelled
 from logitd.core.errors import InputError, TooLargeError, listed, quoted
 from logitd.core.limits import Limits
+from logitd.readers.formats import format_of
 from logitd.readers.frame import Buffer, Frame, RawColumn
 from logitd.readers.heading import SAMPLE_ROWS, find_heading
 from logitd.readers.lists import from_values
@@ -29,6 +31,8 @@ from logitd.readers.sheets import sheet_frame
 # A cell with a value. Its tag is the only place that tells how far a sheet reaches.
 _CELL_COLUMN = re.compile(rb'[<:]c [^<>]*?\br="([A-Za-z]{1,3})\d+"[^<>]*+(?<!/)>')
 _CELL_ROW = re.compile(rb'[<:]c [^<>]*?\br="[A-Za-z]+(\d{1,9})"[^<>]*+(?<!/)>')
+# In an xls file, the record of a sheet's first and last row and column.
+_DIMENSIONS = re.compile(rb"(?s)\0\x02\x0e\0(..\0\0..[\0\1]\0.\0.[\0\1])\0\0")
 # calamine holds every cell between a sheet's corners, so one far-off cell could fill memory.
 _MOST_EMPTY_CELLS = 1_000_000
 _MOST_EMPTY_FOR_EACH = 50
@@ -37,14 +41,17 @@ _MOST_EMPTY_FOR_EACH = 50
 def read_workbook(file: Buffer, options: TableOptions, limits: Limits) -> Frame:
     try:
         totals = set()
-        for part in _parts(zipfile.ZipFile(io.BytesIO(file)), limits):
-            _check_reach(part)
-            totals.add(_row_of_totals(part))
+        if format_of(file) == "xls":
+            _check_stated_reach(file)
+        else:
+            for part in _parts(zipfile.ZipFile(io.BytesIO(file)), limits):
+                _check_reach(part)
+                totals.add(_row_of_totals(part))
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(file))
         sheet = _choose_sheet(workbook, options.sheet)
     except (zipfile.BadZipFile, zlib.error, EOFError, CalamineError, RuntimeError) as error:
         raise InputError(
-            f"the file is no readable xlsx workbook: {quoted(str(error))}", "file"
+            f"the file is no readable Excel workbook: {quoted(str(error))}", "file"
         ) from None
     limits.check_columns(sheet.total_width)
     limits.check_cells(sheet.height, sheet.width)
@@ -84,6 +91,15 @@ def _check_reach(part: bytes) -> None:
                 f"and row {height:,}: delete the stray cells out there",
                 "file",
             )
+
+
+def _check_stated_reach(file: Buffer) -> None:
+    corners = (struct.unpack("<IIHH", each) for each in _DIMENSIONS.findall(file))
+    reach = sum(max(bottom - top, 0) * max(right - left, 0) for top, bottom, left, right in corners)
+    # A cell with a value takes at least 6 bytes.
+    if reach > max(_MOST_EMPTY_CELLS, _MOST_EMPTY_FOR_EACH * len(file) / 6):
+        message = f"the sheets span {reach:,} cells, nearly all empty: delete the stray ones"
+        raise TooLargeError(message, "file")
 
 
 def _row_of_totals(part: bytes) -> int | None:

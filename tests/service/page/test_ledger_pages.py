@@ -25,7 +25,7 @@ def test_a_reviewer_answers_skips_and_undoes_on_a_phone_with_a_review_key(page, 
     assert own.get("decisions/a%2F1")["outcome"] == "yes"
     press("ArrowLeft", "case a/1")
     assert own.totals() == (3, 0, 3)
-    page.get_by_role("button", name="no n").click()
+    page.get_by_role("button", name="no n").dblclick(delay=100)
     expect(page.locator("#case-id")).to_have_text("case b")
     press("ArrowRight", "case c")
     press("n", "No case is waiting")
