@@ -60,7 +60,7 @@ def test_after_a_break_a_challenger_is_compared_on_later_cases_alone(api):
     rival = api.ok("/fit", recorded=recorded, thresholds=WISH)["model_id"]
     own.serve(cases(500, 3, shift=2))
     found = api.ok(f"/models/{own.name}/evaluate", against=rival, **RECORDED)
-    assert found["n"] == 500
+    assert found["rows"] == 500
     assert {"since_change", "decisions_left_out"} <= set(codes(found))
 
 

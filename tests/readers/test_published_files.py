@@ -59,7 +59,7 @@ def test_sheet_chooses_among_the_tables_of_a_zip(api):
     file = zipped({"all/train.csv": TEXT, "all/test.csv": TABLE[:100].to_csv(index=False)})
     with pytest.raises(InputError, match=r"`sheet`.*train\.csv"):
         frame_of(file)
-    assert fit(api, file, sheet="TEST.csv")["statistics"]["n"] == 100
+    assert fit(api, file, sheet="TEST.csv")["statistics"]["rows"] == 100
 
 
 def test_xls_and_one_json_line_are_read():
@@ -131,6 +131,7 @@ def test_dates_empty_columns_and_garbled_ids_are_left_out(api):
     ids[[3, 50]] = 93779.52927, 537615.28476
     table = TABLE.assign(**{f"d{at}": each for at, each in enumerate(SPELLINGS)})
     table = table.assign(none="NA", PatientId=ids, wait="3 days 00:00:00", shop="Market 2024")
+    table["opened_on"] = 45_292 + TABLE.index % 200
     assert set(left_out(fit(api, table))) == set(table) - {*TABLE, "shop"}
 
 

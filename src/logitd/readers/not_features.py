@@ -35,6 +35,10 @@ INDEX_NAME = re.compile(
 )
 # These name an id if the values only rise: an acronym, or the name of a column that had none.
 _OPAQUE_NAME = re.compile(r"[A-Z]{1,4}|[xX]\.?\d*")
+_DATE_NAME = re.compile(
+    r"(?i:(?<![a-z])(date|datum|fecha|born|dob|opened|closed|created|updated|issued)(?![a-z]))"
+    r"|[a-z]Date|_(at|on|dt)$"
+)
 _LEAST_RISING = 50
 # With fewer values, `user` or `account` is more likely a kind than an id.
 _LEAST_SUBJECTS = 20
@@ -81,6 +85,8 @@ def judged_numbers(
 
     In a table of counts every value may come once, so there only the name can tell.
     """
+    if _DATE_NAME.search(name) and _are_serial_days(np.asarray(numbers, float)):
+        return DATES
     if not _is_mostly_whole(np.asarray(numbers[:100], float)):
         return None
     if not by_name_alone and _OPAQUE_NAME.fullmatch(name) and only_rises(numbers):
@@ -111,6 +117,11 @@ def judged_numbers(
 def _is_mostly_whole(numbers: Floats) -> bool:
     """A few ids of a published table may have been garbled into fractions."""
     return bool(10 * np.count_nonzero(numbers % 1 > 0) <= len(numbers))
+
+
+def _are_serial_days(numbers: Floats) -> bool:
+    """A spreadsheet counts days from 1900. These are the years from 1927 to 2050."""
+    return not ((numbers < 10_000) | (numbers > 55_000)).any()
 
 
 def only_rises(numbers: pa.ChunkedArray | Floats) -> bool:
