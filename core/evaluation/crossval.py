@@ -138,7 +138,7 @@ def cross_validate(data: TrainingData, options: CvOptions, limits: Limits) -> Cr
             ),
         ],
         curve=coverage_curve(ranking, pooled.withheld, pooled.confusion.sum()),
-        scores=scores_of(ranking),
+        scores=scores_of(ranking, pooled.withheld),
     )
     if not options.predictions:
         return result

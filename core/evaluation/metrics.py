@@ -65,7 +65,7 @@ class Tally(NamedTuple):
     costs: Floats
     unscored_rows: float
     withheld_rows: float
-    #: The withheld rows, which are among the scored ones.
+    #: The rows that any band would withhold, which are among the scored ones.
     withheld: list[Ranking]
     #: The scored rows' logits, signs and weights; or, where rows can't be gathered, their bins.
     scores: list[tuple[Floats, Floats, Floats | None]] | Ranking
@@ -88,7 +88,7 @@ def tally[X: Features](
         probability(logit),
         EXACT if exact else BINNED,
     )
-    withheld = rule.withheld(logit, withheld, rows.costs)
+    unlike_training, withheld = withheld, rule.withheld(logit, withheld, rows.costs)
     labels, costs = rule.labels(chance, withheld, rows.costs), np.zeros(2)
     if prices := rule.prices(rows.costs):
         incurred = prices.incurred(labels, sign > 0)
@@ -97,7 +97,8 @@ def tally[X: Features](
     unscored_rows, withheld_rows, held = 0.0, 0.0, []
     if withheld is not None and withheld.any():
         withheld_rows = float(rows.counts @ withheld)
-        held = [Ranking.of(logit[withheld], sign[withheld], rows.repeats[withheld], grid)]
+    if (own := unlike_training) is not None and own.any():
+        held = [Ranking.of(logit[own], sign[own], rows.repeats[own], grid)]
     if (unscored := np.isnan(logit)).any():
         unscored_rows, scored = float(rows.counts @ unscored), ~unscored
         logit, sign, chance = logit[scored], sign[scored], chance[scored]

@@ -1,5 +1,6 @@
 """Summaries of bounded size, from which plots are drawn without the rows."""
 
+from collections.abc import Sequence
 from typing import Annotated, Self
 
 import numpy as np
@@ -40,6 +41,7 @@ class Scores(Tolerant):
     """How the classes lie along the score."""
 
     by_probability: Histogram
+    withheld: Histogram | None = Field(None, description="Those of its rows that no band decides")
     by_logit: Histogram
     roc: list[tuple[Weight, Weight]] = Field(
         max_length=500, description="False and true positive rates"
@@ -47,6 +49,14 @@ class Scores(Tolerant):
     calibration: list[tuple[Weight, Weight]] = Field(
         max_length=10, description="Mean probability and event rate, by tenth of the rows"
     )
+
+    def decidable(self) -> Floats:
+        """The counts of `by_probability`, negative first, without the withheld rows."""
+        own, held = self.by_probability, self.withheld
+        counts = np.array([own.negative, own.positive])
+        if held and held.edges == own.edges:
+            counts = np.maximum(counts - [held.negative, held.positive], 0)
+        return counts
 
 
 class CurvePoint(Tolerant):
@@ -65,7 +75,7 @@ class Plane(Tolerant):
     positive: Weights = Field(min_length=_GRID**2, max_length=_GRID**2)
 
 
-def scores_of(ranking: Ranking) -> Scores | None:
+def scores_of(ranking: Ranking, withheld: Sequence[Ranking] = ()) -> Scores | None:
     if not len(ranking.logits):
         return None
     running, totals = ranking.running, ranking.running[:, -1]
@@ -86,10 +96,17 @@ def scores_of(ranking: Ranking) -> Scores | None:
     low, high = np.clip(ranking.logits[[0, -1]], -20, 20)
     return Scores(
         by_probability=histogram(CUTS, ranking.probabilities),
+        withheld=_by_probability(withheld) if withheld else None,
         by_logit=histogram(np.linspace(low - 0.01, high + 0.01, 51), ranking.logits),
         roc=rates.T.tolist(),
         calibration=observed.T.tolist(),
     )
+
+
+def _by_probability(parts: Sequence[Ranking]) -> Histogram:
+    below = [np.hstack([each.below(CUTS[:-1]), each.running[:, -1:]]) for each in parts]
+    negative, positive = np.diff(np.sum(below, axis=0)).clip(0).tolist()
+    return Histogram(edges=CUTS.tolist(), negative=negative, positive=positive)
 
 
 def coverage_curve(

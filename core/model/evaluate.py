@@ -120,7 +120,7 @@ def _against_outcomes(
     return figures | {
         "gains": gains_of(ranking),
         "net_benefit": net_benefit_of(ranking),
-        "scores": scores_of(ranking),
+        "scores": scores_of(ranking, total.withheld),
     }
 
 

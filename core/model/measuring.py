@@ -22,7 +22,7 @@ def measured_on(model: Model, data: Dataset, outcomes: Outcomes) -> Model:
         metrics=outcomes.supported(
             metrics_of(total, ranking), labels if outcomes.has_all_labels else None
         ),
-        scores=None if outcomes.selection else scores_of(ranking),
+        scores=None if outcomes.selection else scores_of(ranking, total.withheld),
         measured_on="revision",
     )
 
@@ -36,10 +36,7 @@ def measured_by_histogram(model: Model, notices: list[Notice]) -> Model:
     bins = report.scores.by_probability
     cuts = [band.down or 0, 1 if band.up is None else band.up, 1]
     below = np.array(
-        [
-            np.interp(cuts, bins.edges, np.cumsum([0, *each]))
-            for each in (bins.negative, bins.positive)
-        ]
+        [np.interp(cuts, bins.edges, np.cumsum([0, *each])) for each in report.scores.decidable()]
     )
     counts = np.diff(below, prepend=0)
     for own, old in zip(
@@ -47,7 +44,7 @@ def measured_by_histogram(model: Model, notices: list[Notice]) -> Model:
     ):
         own[1] += max(
             old.negative + old.undecided + old.positive - own.sum(), 0
-        )  # The unscored rows.
+        )  # The unscored and the withheld rows.
     if report.measured_on != "training" or not np.isin(np.round(cuts, 12), bins.edges).all():
         message = "`metrics` at these thresholds are estimated from a histogram of the scores"
         notices.append(Notice(code="metrics_estimated", message=message))

@@ -34,7 +34,7 @@ def band_notices(band: Band | None, coverage: float | None, event_rate: float) -
     if coverage is not None and coverage < 0.5:
         message = (
             f"the thresholds decide only {100 * coverage:.2g}% of rows; the rest are undecided. "
-            "Narrow the band, or set it from `costs` or `max_error`"
+            "To decide more, allow more errors"
         )
         yield Notice(code="low_coverage", message=message)
     if band is None or band.up == band.down:

@@ -8,6 +8,8 @@ from fastapi.openapi.utils import get_openapi
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
+from logitd.core.model.document import Model
+from logitd.service.http.routes.examples import IMPORT
 from logitd.service.messages.payload import FILE_TYPES
 from logitd.service.refusals import ErrorReply
 
@@ -101,6 +103,13 @@ def document(app: FastAPI) -> dict[str, Any]:
     for described in models[1]["$defs"].values():
         for field in described.get("properties", {}).values():
             _describe_object_default(field)
+    # FastAPI would drop this example's nulls, which a model's document needs.
+    schema["paths"]["/models"]["post"] |= body(Model, IMPORT)
+    operations = (each for path in schema["paths"].values() for each in path.values())
+    for parameter in (each for operation in operations for each in operation.get("parameters", ())):
+        # Swagger UI fills a field in from here, and not from its schema.
+        if parameter["in"] == "path" and (given := parameter["schema"].get("examples")):
+            parameter["example"] = given[0]
     components = schema.setdefault("components", {})
     components.setdefault("schemas", {}).update(models[1]["$defs"])
     components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}

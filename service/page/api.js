@@ -4,16 +4,16 @@ import { state } from "./state.js";
 
 const GET_TRIES = 20;
 
-// `field` is the API's field at fault, and `choices` are values for it that would do.
+// `field` is the API's field at fault, and `choices` are values for it that would do. The page's own checks may give the `control`.
 export class Refusal extends Error {
-  constructor(message, { field, status, choices } = {}) {
+  constructor(message, { field, status, choices, control } = {}) {
     super(message);
-    Object.assign(this, { field, status, choices });
+    Object.assign(this, { field, status, choices, control });
   }
 
   static of(status, detail = [{ msg: `the service answered ${status}`, loc: [] }]) {
     const [{ loc, choices }] = detail;
-    return new Refusal(detail.map((each) => each.msg).join("; "), { field: loc[1], status, choices });
+    return Object.assign(new Refusal(detail.map((each) => each.msg).join("; "), { field: loc[1], status, choices }), { path: loc.slice(2) });
   }
 }
 

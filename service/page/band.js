@@ -3,11 +3,11 @@
 
 import { form } from "./api.js";
 import { $, count, counted, percent } from "./dom.js";
-import { runJob } from "./jobs.js";
 import { guarded } from "./problems.js";
-import { modelPath, showJob } from "./result.js";
+import { revise } from "./result.js";
 import { state, update, watch } from "./state.js";
 import { useThresholds } from "./training.js";
+import { certifiesNothing } from "./wording.js";
 
 const sum = (values) => values.reduce((a, b) => a + b, 0);
 const edgesOf = () => state.shown.scores.by_probability.edges;
@@ -17,7 +17,8 @@ const nearest = (value) => edgesOf().reduce((best, edge, at, edges) => (Math.abs
 function labelled({ metrics: { confusion }, scores }, trial) {
   const own = (label) => ({ positive: confusion.positive[label], negative: confusion.negative[label] });
   if (!trial) return { negative: own("negative"), positive: own("positive") };
-  const { edges, negative, positive } = scores.by_probability;
+  const { edges } = scores.by_probability;
+  const [negative, positive] = ["negative", "positive"].map((side) => scores.by_probability[side].map((rows, at) => rows - (scores.withheld?.[side][at] ?? 0)));
   const where = (test) => {
     const within = (counts) => sum(counts.filter((_, at) => test(edges[at])));
     return { positive: within(positive), negative: within(negative) };
@@ -28,7 +29,7 @@ function labelled({ metrics: { confusion }, scores }, trial) {
 function note({ job_id, certificate, thresholds, measured_on }, trial) {
   const rows = job_id ? "Figures are from held-out rows." : `Figures are from the rows of its ${measured_on}, and so hopeful.`;
   if (trial) return `A trial, which changes nothing yet${certificate ? ", and which the certificate does not cover" : ""}. ${rows}`;
-  const whose = certificate ? "Its own certified thresholds" : thresholds ? "Its own thresholds" : job_id ? "Each fold set its own thresholds" : "Each row's costs set its own thresholds";
+  const whose = certifiesNothing({ certificate }) ? "It has no thresholds" : certificate ? "Its own certified thresholds" : thresholds ? "Its own thresholds" : job_id ? "Each fold set its own thresholds" : "Each row's costs set its own thresholds";
   return `${whose}. Move a slider to try others. ${rows}`;
 }
 
@@ -67,7 +68,7 @@ function slide({ target }) {
 async function saveVersion() {
   const { shown, trial, work } = state;
   if (work?.isBusy || (shown.certificate && !confirm("The new version will have no certificate. Save it all the same?"))) return;
-  await showJob(await runJob(modelPath("/revise"), () => form(null, { thresholds: trial }), { kind: "fit" }));
+  await revise((saving) => form(null, { thresholds: trial, ...saving }));
 }
 
 watch(["shown", "trial", "table"], render);

@@ -7,13 +7,13 @@ import { modelPath } from "./result.js";
 import { state, watch } from "./state.js";
 
 function shiftRow(name, shift, latest) {
-  const moved = shift.moved ? "yes" : latest?.moved ? "lately" : "no";
+  const moved = shift.moved ? "yes" : latest?.moved ? "lately" : shift.p_value === null ? "not tested" : "no";
   const cells = [
     shift.psi?.toFixed(3) ?? "–",
     `${percent(shift.gaps)} (${percent(shift.training_gaps)})`,
     `${percent(shift.withheld)} (${percent(shift.training_withheld)})`,
   ];
-  return element("tr", { className: moved === "no" ? "" : "moved" }, element("th", { scope: "row" }, name), ...[moved, ...cells].map((text) => element("td", {}, text)));
+  return element("tr", { className: shift.moved || latest?.moved ? "moved" : "" }, element("th", { scope: "row" }, name), ...[moved, ...cells].map((text) => element("td", {}, text)));
 }
 
 function driftTable({ score, columns, latest }) {

@@ -19,10 +19,13 @@ export const say = (text) => state.work?.isBusy || update({ work: { text } });
 
 // Keeps other work from starting until `action` has ended.
 export async function busy(text, action, cancel) {
+  const starter = document.activeElement;
   update({ work: { text, isBusy: true, cancel } });
   try {
     return await action();
   } finally {
+    // Cancel is about to be hidden, and would take the keyboard's focus with it.
+    if (document.activeElement === $("cancel")) starter.focus();
     update({ work: null });
   }
 }

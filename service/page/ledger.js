@@ -2,11 +2,10 @@
 
 import { json } from "./api.js";
 import { $, all, count, counted, element, exactPercent, percent } from "./dom.js";
-import { runJob, say } from "./jobs.js";
 import { guarded } from "./problems.js";
-import { showJob } from "./result.js";
+import { revise } from "./result.js";
 import { state, update, watch } from "./state.js";
-import { RATES, claim } from "./wording.js";
+import { RATES, claim, sameTargets } from "./wording.js";
 
 const [WIDTH, HEIGHT, LEFT, TOP, BOTTOM] = [560, 170, 52, 10, 146];
 const REFRESH_MILLISECONDS = 5_000;
@@ -107,14 +106,10 @@ function start() {
   return id ? put({ id, negative: checking("negative"), positive: checking("positive") }, question) : $("case-column").reportValidity();
 }
 
-async function renew() {
-  if (state.work?.isBusy) return;
+function renew() {
   const { name, version, certificate_check } = state.ledger;
-  const max_error = Object.fromEntries(certified().map((each) => [RATES[each], certificate_check[each].target]));
-  const fields = { recorded: { days: $("renew-days").valueAsNumber }, recalibrate: "intercept", thresholds: { max_error, confidence: certificate_check.confidence }, promote: false };
-  const job = await runJob(`models/${name}@${version}/revise`, () => JSON.stringify(fields), { kind: "fit" });
-  await showJob(job);
-  if (job) say(`Saved as ${name}@${job.result.version}, which is not served yet. Read its certificate, and then serve it.`);
+  const fields = { recorded: { days: $("renew-days").valueAsNumber }, recalibrate: "intercept", thresholds: sameTargets(certificate_check) };
+  return revise((saving) => JSON.stringify({ ...fields, ...saving }), `models/${name}@${version}/revise`);
 }
 
 watch(["shown"], () => update({ ledger: null }));

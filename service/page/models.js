@@ -16,6 +16,7 @@ function modelItem(model) {
       onclick: guarded(async () => showModel(await json(`models/${model.model_id}`))),
     },
     nameOf(model),
+    model.served && element("b", {}, " served"),
     model.description && element("small", {}, model.description.slice(0, 120)),
     element("small", {}, facts),
   );
@@ -23,8 +24,10 @@ function modelItem(model) {
 }
 
 watch(["models", "shown"], () => {
-  $("models").replaceChildren(...(state.models.length ? state.models.map(modelItem) : [element("li", { className: "quiet" }, "None yet.")]));
+  const none = element("li", { className: "quiet" }, state.models ? "None yet." : "Not read yet.");
+  $("models").replaceChildren(...(state.models?.length ? state.models.map(modelItem) : [none]));
   $("older").hidden = !state.nextModels;
 });
 
+$("to-saved").onclick = () => $("saved-title").focus();
 $("older").onclick = guarded(() => listModels(state.nextModels));

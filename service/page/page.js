@@ -1,6 +1,6 @@
 // Starts the page. Each module wires up its own part as it loads.
 
-import { Refusal } from "./api.js";
+import { Refusal, json } from "./api.js";
 import "./band.js";
 import { $ } from "./dom.js";
 import "./drift.js";
@@ -8,8 +8,9 @@ import "./ledger.js";
 import { resumeJob, unfinishedJob } from "./jobs.js";
 import "./models.js";
 import "./new-rows.js";
+import "./serving.js";
 import { guarded } from "./problems.js";
-import { listModels, showJob } from "./result.js";
+import { listModels, showJob, showModel } from "./result.js";
 import { state, update } from "./state.js";
 import { trainingFile } from "./training.js";
 
@@ -18,6 +19,14 @@ async function start() {
   $("key-form").hidden = true;
   if (trainingFile.file && !state.table) await trainingFile.read();
   if (unfinishedJob()) await showJob(await resumeJob(unfinishedJob()));
+  else if (!state.shown) await reopen();
+}
+
+// The address names the open model, so that a reload or a link finds it again.
+async function reopen() {
+  const id = location.hash.match(/^#(\w+)$/)?.[1];
+  const model = id && (await json(`models/${id}`).catch((error) => (error.status === 404 ? null : Promise.reject(error))));
+  if (model) await showModel(model);
 }
 
 $("key-form").onsubmit = guarded(() => {

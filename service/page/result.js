@@ -1,11 +1,11 @@
-// The model or the cross-validation that is shown: its heading, its tabs, pinning and deleting.
+// The model or the cross-validation that is shown: its heading, its certificate and its tabs.
 
-import { call, json } from "./api.js";
-import { $, all, nameOf } from "./dom.js";
-import { say } from "./jobs.js";
-import { guarded } from "./problems.js";
-import { download, showReport } from "./reports.js";
+import { json } from "./api.js";
+import { $, all, element, exactPercent, nameOf } from "./dom.js";
+import { runJob, say } from "./jobs.js";
+import { download, printing, showReport } from "./reports.js";
 import { state, update, watch } from "./state.js";
+import { certifiesNothing, claim, targetsOf } from "./wording.js";
 
 export const modelPath = (action = "") => `models/${state.shown.model_id}${action}`;
 
@@ -16,7 +16,8 @@ export async function listModels(next) {
 }
 
 function show(shown) {
-  update({ shown, versions: null, trial: null, tab: "report" });
+  update({ shown, versions: null, trial: null, evaluated: null, tab: "report" });
+  history.replaceState(null, "", shown.model_id ? `#${shown.model_id}` : location.pathname);
   $("columns").open = false;
   $("result").focus({ preventScroll: true });
   $("result").scrollIntoView();
@@ -25,8 +26,11 @@ function show(shown) {
 export async function showModel(model) {
   show(model);
   const name = nameOf(model);
-  const card = model.estimator === "additive" && download("Scorecard as CSV", modelPath("/scorecard?format=csv"), `${name}-scorecard.csv`);
-  await Promise.all([showReport($("report"), modelPath("/report"), name, card, download("Export", modelPath("/export"), `${name}.json`)), readVersions()]);
+  // With no limit on its bins, a card runs to thousands of lines.
+  const card = model.options.shapes?.max_bins
+    ? [printing("Print the scorecard", modelPath("/scorecard?format=html")), download("Scorecard as CSV", modelPath("/scorecard?format=csv"), `${name}-scorecard.csv`)]
+    : [];
+  await Promise.all([showReport($("report"), modelPath("/report"), name, ...card, download("Export", modelPath("/export"), `${name}.json`)), readVersions()]);
 }
 
 async function readVersions() {
@@ -43,46 +47,37 @@ export async function showJob(job) {
     await showReport($("report"), `jobs/${id}/report`, "cross-validation");
   } else if (kind === "evaluate") {
     if (state.shown?.model_id !== result.model_id) await showModel(await json(`models/${result.model_id}`));
-    update({ tab: "evaluate" });
+    update({ tab: "evaluate", evaluated: result });
     await showReport($("evaluation"), `jobs/${id}/report`, `${nameOf(result)}-evaluation`);
-    $("evaluation").scrollIntoView();
+    $("evaluation").parentElement.scrollIntoView();
   } else {
     await Promise.all([showModel(result), listModels()]);
   }
-  say(kind === "fit" ? `Saved as ${nameOf(result)}.` : "Done.");
+  const waits = state.versions && state.versions.serving !== result.version;
+  say(kind === "fit" ? `Saved as ${nameOf(result)}.${waits ? " It is not served yet." : ""}` : "Done.");
 }
 
-async function pin() {
-  const { name, version } = state.shown;
-  const body = JSON.stringify({ version: state.versions.pinned === version ? null : version });
-  update({ versions: await json(`names/${name}`, { method: "PUT", body }) });
-  say(`The name ${name} now serves version ${state.versions.serving}.`);
-}
-
-async function remove() {
-  const { shown, versions } = state;
-  const served = versions?.serving === shown.version ? ` Callers of “${shown.name}” are using it now.` : "";
-  if (!confirm(`Delete ${nameOf(shown)} for good?${served}`)) return;
-  await call(modelPath(), { method: "DELETE" });
-  update({ shown: null, versions: null });
-  say(`Deleted ${nameOf(shown)}.`);
-  await listModels();
+// Saves a revision of the model that is shown, which its name does not serve until somebody says so.
+export async function revise(makeBody, path = modelPath("/revise")) {
+  if (state.work?.isBusy) return;
+  await showJob(await runJob(path, () => makeBody(state.shown.name ? { promote: false } : {}), { kind: "fit" }));
 }
 
 watch(["shown", "table"], () => ($("welcome").hidden = Boolean(state.shown || state.table)));
 
-watch(["shown", "versions"], () => {
-  const { shown, versions } = state;
+function claimLine([rate, side], model) {
+  const text = claim(rate, side.target, model);
+  return element("p", {}, side.certified ? element("b", {}, `${text}.`) : `Not certified: ${text[0].toLowerCase()}${text.slice(1)}.`);
+}
+
+watch(["shown"], () => {
+  const { shown } = state;
   $("result").hidden = !shown;
   if (!shown) return;
   for (const each of all("[data-of-model]")) each.hidden = !shown.model_id;
   $("title").textContent = shown.model_id ? nameOf(shown) : "Cross-validation";
-  const isPinned = versions?.pinned === shown.version;
-  const serves = versions?.serving === shown.version ? "this version" : versions?.serving ? `version ${versions.serving}` : "no version yet";
-  $("standing").textContent = versions ? `“${shown.name}” serves ${serves}${versions.pinned ? ", which is pinned" : ""}.` : "";
-  $("pin").hidden = !versions;
-  $("pin").textContent = isPinned ? "Unpin" : "Pin this version";
-  $("delete").hidden = isPinned;
+  const lead = certifiesNothing(shown) ? "Nothing could be certified, so every row goes to a person." : shown.certificate && `Certified with ${exactPercent(shown.certificate.confidence)} confidence, for new rows like those that it was given:`;
+  $("claims").replaceChildren(...(lead ? [element("p", {}, lead), ...targetsOf(shown.certificate).map((each) => claimLine(each, shown))] : []));
 });
 
 watch(["tab"], () => {
@@ -91,5 +86,3 @@ watch(["tab"], () => {
 });
 
 for (const button of $("tabs").children) button.onclick = () => update({ tab: button.value });
-$("pin").onclick = guarded(pin);
-$("delete").onclick = guarded(remove);

@@ -4,11 +4,12 @@ export const state = {
   key: "", // The API key, which is kept in memory only.
   table: null, // What /columns said of the training file.
   newTable: null, // The same for the rows to score or evaluate.
-  models: [],
+  models: null, // Null until they have been read.
   nextModels: null, // The path of the list's next page.
   shown: null, // A model, or a cross-validation with its `job_id`.
   versions: null, // Those of its name.
   ledger: null, // The status of its name's ledger, or false if there is none.
+  evaluated: null, // The last evaluation of the model that is shown.
   tab: "report",
   trial: null, // Thresholds that the sliders were moved to.
   work: null, // The status line's `text`; and while work runs, `isBusy`, `progress` and `cancel`.

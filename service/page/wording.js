@@ -12,3 +12,13 @@ export function claim(rate, target, model) {
   const rows = rate === label ? `labelled ${label} have ${classText(other, model)}` : `with ${classText(other, model)} are labelled ${label}`;
   return `At most ${exactPercent(target)} of the rows ${rows}`;
 }
+
+// A certificate's or a check's entries that have a target.
+export const targetsOf = (certificate) => Object.keys(RATES).filter((rate) => certificate?.[rate]?.target).map((rate) => [rate, certificate[rate]]);
+export const certifiesNothing = ({ certificate }) => Boolean(certificate) && !targetsOf(certificate).some(([, side]) => side.certified);
+
+// The thresholds that ask for the same certificate again.
+export const sameTargets = (certificate) => ({
+  max_error: Object.fromEntries(targetsOf(certificate).map(([rate, side]) => [RATES[rate], side.target])),
+  confidence: certificate.confidence,
+});

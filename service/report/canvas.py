@@ -18,7 +18,7 @@ from matplotlib.transforms import Bbox
 from logitd.core.solvers.likelihood import log_odds, probability
 
 POSITIVE, NEGATIVE, UNDECIDED, INK = "#d55e00", "#0072b2", "#8a8f98", "#1d2430"
-_LONGEST_LABEL = 34
+_LONGEST_LABEL = 30
 
 matplotlib.rcParams.update(
     {
@@ -44,7 +44,7 @@ class Plot:
     draw: Callable[[Axes], None]
 
     def svg(self) -> str:
-        figure = Figure(figsize=(5.2, 3.7))
+        figure = Figure(figsize=(4.6, 3.5))  # Small, so that its text prints at nearly 7 pt.
         axes = figure.add_axes((0.14, 0.14, 0.82, 0.76))
         text = io.StringIO()
         with warnings.catch_warnings():  # A worker runs one task at a time.
@@ -102,10 +102,11 @@ def name_rows(
     notes: Sequence[str] = (),
 ) -> None:
     """Label the rows from the bottom up, and make room for the labels."""
-    size = 8 if len(names) <= 20 else 160 / len(names) + 1
+    if figure := axes.get_figure(root=True):
+        figure.set_figheight(max(figure.get_figheight(), 0.17 * len(names)))
     labels = told_apart(names, _LONGEST_LABEL - max(map(len, notes), default=0) // 2)
     labels = [label + note for label, note in zip_longest(labels, notes, fillvalue="")]
-    axes.set_yticks(range(len(names)), labels, fontsize=size)
+    axes.set_yticks(range(len(names)), labels, fontsize=9)
     axes.set_ylim(-0.7, max(len(names), 1) - 0.3)
     margin = label_margin(axes)
     axes.set_position((margin, 0.14, right - margin, top - 0.14))
@@ -154,5 +155,5 @@ def label_probabilities(axes: Axes, low: float, high: float) -> None:
         place = log_odds(chance) if 0 < chance < 1 else math.inf
         if low <= place <= high and all(abs(place - other) > (high - low) / 7 for other in ticks):
             ticks[place] = f"{chance:.10g}"
-    axes.set_xticks(list(ticks), list(ticks.values()), fontsize=8.5)
+    axes.set_xticks(list(ticks), list(ticks.values()), fontsize=9)
     axes.set(xlim=(low, high), xlabel="probability, on the logit scale")

@@ -36,7 +36,7 @@ def _folds(result: CrossValidation, axes: Axes) -> None:
     step = math.ceil(len(result.fold_results) / 10)
     names = told_apart([each.name for each in result.fold_results[::step]], 12)
     slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if sum(map(len, names)) > 45 else {}
-    axes.set_xticks(range(0, len(result.fold_results), step), names, fontsize=8, **slant)
+    axes.set_xticks(range(0, len(result.fold_results), step), names, fontsize=9, **slant)
     if slant:
         axes.set_position((0.14, 0.24, 0.82, 0.66))
     axes.yaxis.set_major_formatter(PercentFormatter(1))

@@ -27,11 +27,12 @@ from logitd.service.report.canvas import (
     shown,
     told_apart,
 )
+from logitd.service.report.formats import percent
 
 _MOST_PLOTS = 100
 _MOST_LEVELS = 25
 _MOST_STRONG = 10
-_MOST_TICKS = 7
+_MOST_TICKS = 6
 _RISK_COLOURS = LinearSegmentedColormap.from_list("risk", [NEGATIVE, "white", POSITIVE])
 _ROWS_COLOUR = "#c9ced6"
 #: Gives the effect at some values, and its standard errors.
@@ -103,14 +104,14 @@ def _curve(
     assert isinstance(side, Ranges)
     values, ends, rows = _arrays(effect.bins)
     n, apart = len(side.edges) + 1, len(values) - len(side.edges) - 1
-    edges, is_even = _drawn_edges(side, inputs.numbers[side.column].range, rows[:n])
+    true_edges = _with_ends(side, inputs.numbers[side.column].range)
+    is_even = _is_squeezed(true_edges, rows[:n])
+    edges = _steps(rows[:n]) if is_even else true_edges
     width = 0.82 - 0.09 * min(apart, 4)
     axes.set_position((0.14, 0.36, width, 0.6))
     under = axes.figure.add_axes((0.14, 0.14, width, 0.18), sharex=axes)
     if exact:
-        low, high = inputs.numbers[side.column].range or (edges[0], edges[-1])
-        true_edges = np.array([low, *side.edges, high]) if is_even else np.clip(edges, low, high)
-        _smooth(axes, exact, edges if is_even else true_edges, true_edges)
+        _smooth(axes, exact, edges, true_edges)
     else:
         axes.stairs(values[:n], edges, baseline=None, color=INK, linewidth=1.4)
         lower, upper = np.pad(ends[:, :n], ((0, 0), (0, 1)), "edge")
@@ -125,12 +126,15 @@ def _curve(
     )
     is_score = any(side.column in each.scores for each in inputs.deriving)
     under.set_xlabel(
-        shown(side.column) + ": its score" * bool(is_score) + " (one step for each bin)" * is_even
+        shown(side.column) + ": its score" * bool(is_score) + " (in steps, not to scale)" * is_even
     )
-    under.locator_params(axis="x", nbins=6)
+    under.locator_params(axis="x", nbins=5)
+    if n > 2 and 2 * rows[fullest := rows[:n].argmax()] > rows.sum() > 0:
+        middle, share = edges[fullest : fullest + 2].mean(), rows[fullest] / rows.sum()
+        under.text(middle, 0.4, percent(share), ha="center", transform=under.get_xaxis_transform())
     if is_even:
-        ticks = _edge_ticks(side, 0)
-        under.set_xticks(list(ticks), list(ticks.values()), fontsize=8)
+        ticks = _step_ticks(edges, true_edges)
+        under.set_xticks(list(ticks), list(ticks.values()), fontsize=9)
     axes.set(ylabel="effect on the logit", xlim=(edges[0], edges[-1]))
     axes.tick_params(labelbottom=False)
     panels = [axes]
@@ -140,7 +144,7 @@ def _curve(
         )
         _points(extra, values[n:], ends[:, n:])
         labels = [f"{shown(each.label)}\n{each.rows or 0:,.0f} rows" for each in effect.bins[n:]]
-        extra.set_xticks(range(apart), labels, rotation=90, fontsize=8)
+        extra.set_xticks(range(apart), labels, rotation=90, fontsize=9)
         extra.set_xlim(-0.5, apart - 0.5)
         extra.tick_params(left=False, labelleft=False)
     for panel in panels:
@@ -164,30 +168,47 @@ def _smooth(axes: Axes, curve: Curve, drawn_edges: Floats, edges: Floats) -> Non
         )
 
 
-def _drawn_edges(
-    side: Ranges, seen: tuple[float, float] | None, rows: Floats
-) -> tuple[Floats, bool]:
-    """The edges with both ends; or, where most rows would be squeezed into a sliver, even steps."""
-    inner = np.array(side.edges)
-    step = np.ptp(inner) / len(inner) if len(inner) > 1 else 1.0
-    low, high = seen or (0, 1)
-    if not len(inner):
-        return np.array([low, max(high, low + abs(low) * 1e-6 + 1e-300)]), False
-    # The outer bins may reach to wild values, so each takes at most a quarter of the others' width.
-    margin = np.ptp(inner) / 4 or math.inf
-    ends = np.clip([inner[0] - low, high - inner[-1]], min(step / 2, margin), margin)
-    edges = np.concatenate([inner[:1] - ends[0], inner, inner[-1:] + ends[1]])
-    first, last = np.searchsorted(np.cumsum(rows), rows.sum() * np.array([0.1, 0.9]))
-    is_squeezed = edges[last + 1] - edges[first] < 0.1 * np.ptp(edges)
-    if is_squeezed or np.diff(edges).min() <= 0:
-        return np.arange(len(edges), dtype=float), True
-    return edges, False
+def _with_ends(side: Ranges, seen: tuple[float, float] | None) -> Floats:
+    """The edges, from the least value in training to the greatest."""
+    known = [*side.edges, *(seen or ())] or [0.0]
+    return np.array([min(known), *side.edges, max(known)])
 
 
-def _edge_ticks(side: Ranges, shift: float) -> dict[float, str]:
-    """Some of the edges, where bins are drawn in even steps from `shift`."""
+def _is_squeezed(edges: Floats, rows: Floats) -> bool:
+    """Whether, drawn to scale, most rows or one common value would lie in a sliver."""
+    widths, shares = np.diff(edges), rows / (rows.sum() or 1)
+    first, last = np.searchsorted(np.cumsum(shares), [0.1, 0.9]).clip(max=len(rows) - 1)
+    is_sliver = (widths <= 0) | ((shares > 0.25) & (widths < 0.05 * widths.sum()))
+    return bool(is_sliver.any() or edges[last + 1] - edges[first] < 0.2 * widths.sum())
+
+
+def _steps(rows: Floats) -> Floats:
+    """Edges on which each bin has room, and a full one has more."""
+    return np.cumsum([0, *(1 + len(rows) * rows / (rows.sum() or 1))])
+
+
+def _step_ticks(drawn: Floats, edges: Floats) -> dict[float, str]:
+    """A bin of one value is labelled in its middle. Other ticks are edges, where there is room."""
+    places, ticks = drawn.tolist(), dict[float, str]()
+    for at in np.flatnonzero(np.diff(edges) <= 0).tolist():
+        places[at] = places[at + 1] = drawn[at : at + 2].mean()
+    widest = int(np.diff(drawn).argmax())
+    for at in (widest, widest + 1, 0, len(edges) - 1, *range(len(edges))):
+        if all(abs(places[at] - other) > drawn[-1] / _MOST_TICKS for other in ticks):
+            ticks[places[at]] = (
+                f"{edges[at]:.12g}" if 0 < at < len(edges) - 1 else _short(edges[at])
+            )
+    return ticks
+
+
+def _short(end: float) -> str:
+    return f"{end:.12g}" if abs(end) >= 1e4 and end.is_integer() else f"{end:.5g}"
+
+
+def _edge_ticks(side: Ranges) -> dict[float, str]:
+    """Some of the edges between the cells of a heat map."""
     step = math.ceil(len(side.edges) / _MOST_TICKS) or 1
-    return {at + 1 + shift: f"{side.edges[at]:.12g}" for at in range(0, len(side.edges), step)}
+    return {at + 0.5: f"{side.edges[at]:.12g}" for at in range(0, len(side.edges), step)}
 
 
 def _points(axes: Axes, values: Floats, ends: Floats) -> None:
@@ -248,10 +269,10 @@ def _label_side(axis: Axis, side: Bins, inputs: Inputs) -> None:
     labels, ranges = side.labels(inputs), 0
     ticks: dict[float, str] = {}
     if isinstance(side, Ranges):
-        ranges, ticks = len(side.edges) + 1, _edge_ticks(side, -0.5)
+        ranges, ticks = len(side.edges) + 1, _edge_ticks(side)
     step = math.ceil((len(labels) - ranges) / 16) or 1
     ticks |= zip(
         range(ranges, len(labels), step), told_apart(labels[ranges::step], 16), strict=True
     )
-    axis.set_ticks(list(ticks), list(ticks.values()), fontsize=8)
+    axis.set_ticks(list(ticks), list(ticks.values()), fontsize=9)
     axis.set_label_text(shown(side.column))

@@ -79,7 +79,7 @@ def _psi(drift: Drift, axes: Axes) -> None:
         [each.psi or 0 for each in shifts],
         color=[POSITIVE if each.moved else UNDECIDED for each in shifts],
     )
-    axes.bar_label(bars, [f"{each.psi or 0:.2f}" for each in shifts], padding=3, fontsize=8)
+    axes.bar_label(bars, [f"{each.psi or 0:.2f}" for each in shifts], padding=3, fontsize=9)
     axes.axvline(LEAST_PSI, linestyle=":", color=INK, linewidth=1)
     axes.set(
         xlabel="population stability index",

@@ -77,6 +77,11 @@ def _sentence(message: str) -> Markup:
     return Markup(re.sub(r"`(\w+)`", r"<code>\1</code>", str(escaped)))
 
 
+def breakable(name: object) -> Markup:
+    """A name that may wrap between its words, and within one only if that is very long."""
+    return Markup("<wbr>").join(re.findall(r"(?s).[^_:./\[\s]{0,23}", str(name)))
+
+
 FILTERS: dict[str, Callable[..., str]] = {
     **{
         each.__name__: each
@@ -90,6 +95,7 @@ FILTERS: dict[str, Callable[..., str]] = {
             p_value,
             interval,
             model_name,
+            breakable,
         )
     },
     "sentence": _sentence,

@@ -88,7 +88,7 @@ def _boundary(model: Model, plane: Plane, axes: Axes) -> None:
         axes.contourf(*mesh, chances, band, colors=[UNDECIDED], alpha=0.18, zorder=0)
     if cuts := sorted({cut for cut in band if 0 < cut < 1}):
         lines = axes.contour(*mesh, chances, cuts, colors=[INK], linewidths=1.2)
-        axes.clabel(lines, fmt=number, fontsize=8)
+        axes.clabel(lines, fmt=number, fontsize=9)
     axes.set(**dict(zip(("xlabel", "ylabel"), told_apart(summary.features), strict=True)))
     legend_above(axes)
 

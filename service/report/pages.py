@@ -6,12 +6,12 @@ import jinja2
 
 from logitd.core.errors import listed
 from logitd.core.evaluation.crossval import CrossValidation
-from logitd.core.features.terms import Category, Spline
+from logitd.core.features.terms import Category, Product, Spline, Term
 from logitd.core.model.document import Model
 from logitd.core.model.effects import effects_of
 from logitd.core.model.evaluate import Evaluation
 from logitd.core.thresholds.wording import Wording
-from logitd.exports.scorecard import Scale, is_made_of_bins, scorecard_of
+from logitd.exports.scorecard import Scale, Scorecard, is_made_of_bins, scorecard_of
 from logitd.service.refusals import refusal
 from logitd.service.report.canvas import Plot
 from logitd.service.report.cv_plots import cv_plots
@@ -51,11 +51,24 @@ def model_report(identity: Identity, model: Model) -> bytes:
         identity=identity,
         result=model.summary,
         references=references,
+        curved={
+            name for term in filter(_has_spline, model.scoring.terms) for name in term.names(inputs)
+        },
         plots=model_plots(model),
         effects=effects if is_additive else None,
         curves=curves,
         card=scorecard_of(model, Scale()) if is_made_of_bins(model) else None,
     ).encode()
+
+
+def _has_spline(term: Term) -> bool:
+    members = term.members if isinstance(term, Product) else [term]
+    return any(isinstance(each, Spline) for each in members)
+
+
+def scorecard_page(identity: Identity, model: Model, card: Scorecard) -> bytes:
+    page = _templates.get_template("printed_card.html")
+    return page.render(identity=identity, result=model.summary, card=card).encode()
 
 
 def cv_report(result: CrossValidation, ended: float) -> bytes:

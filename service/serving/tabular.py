@@ -1,7 +1,9 @@
 """Predictions as CSV or Arrow: one row for each row that was sent."""
 
 import codecs
+import json
 import re
+from collections import Counter
 from collections.abc import Collection
 from typing import Any
 
@@ -12,6 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from logitd.core.errors import InputError
+from logitd.core.model.predict import Prediction
 from logitd.core.thresholds.bands import LABELS
 from logitd.exports.prediction_table import prediction_table
 from logitd.readers.cells import is_text
@@ -25,6 +28,8 @@ _PLAIN_NUMBER = r"^[+\-]?[\d.,]+([eE][+\-]?\d+)?$"
 _CONVERTED = re.compile(
     r"(?i)(?=.*\d)([\d\s.,:/%$€£()+\-e]|[ap]m|(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]*+)+"
 )
+# Proxies limit the size of a header.
+_MOST_CAUSES, _LONGEST_NAME = 3, 60
 _SHOWN_AS_TYPED = re.compile(r"-?(0|[1-9]\d{0,10})")
 
 
@@ -74,6 +79,17 @@ def _headers(identity: Identity) -> dict[str, str]:
     return {f"x-model-{key}": str(value) for key, value in fields.items() if value is not None}
 
 
+def _causes(prediction: Prediction) -> list[dict[str, Any]]:
+    """How many rows are unscored or withheld, by column. A null stands for all others."""
+    causes = []
+    for kind, rows in (("unscored", prediction.unscored), ("withheld", prediction.withheld)):
+        commonest = Counter(each.column for each in rows if each.column).most_common(_MOST_CAUSES)
+        others = len(rows) - sum(count for _, count in commonest)
+        for column, count in [*commonest, *[("", others)] * bool(others)]:
+            causes.append({"kind": kind, "column": column[:_LONGEST_NAME] or None, "rows": count})
+    return causes
+
+
 def as_csv(answer: Answer) -> Reply:
     try:
         content = csv_of(_table(answer), own={"label"})
@@ -81,6 +97,8 @@ def as_csv(answer: Answer) -> Reply:
         raise InputError("a kept column can't be written as CSV: ask for Arrow", "keep") from None
     counts = zip(LABELS, np.bincount(answer.prediction.labels, minlength=3), strict=True)
     labels = {"x-labels": ", ".join(f"{label}={count}" for label, count in counts)}
+    if causes := _causes(answer.prediction):
+        labels["x-undecided"] = json.dumps(causes)
     return Reply(content, "text/csv", _headers(answer.stored.identity) | labels)
 
 

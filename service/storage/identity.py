@@ -28,6 +28,7 @@ class Listed(Identity):
     rows: int
     feature_count: int
     description: str | None
+    served: bool = Field(description="Whether it is the version that its name means")
 
 
 class PinRecord(Strict):

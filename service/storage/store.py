@@ -186,7 +186,8 @@ class Store:
         self, limit: int, before: int | None, name: str | None
     ) -> tuple[list[Listed], int | None]:
         """The newest models, and where the next page begins."""
-        query = sa.select(models.c.position, *(models.c[field] for field in Listed.model_fields))
+        columns = dict(models.c.items()) | {"served": sa.func.coalesce(IS_SERVED, sa.false())}
+        query = sa.select(models.c.position, *(columns[field] for field in Listed.model_fields))
         if before is not None:
             query = query.where(models.c.position < before)
         if name is not None:

@@ -122,11 +122,16 @@ def model_sql(
     return sql_of(context.packed(reference).opened().scoring, dialect, table, keep).encode()
 
 
-def model_scorecard(context: Context, reference: str, scale: Scale, as_csv: bool) -> bytes:
-    card = scorecard_of(context.packed(reference).opened(), scale)
-    if not as_csv:
-        return card.model_dump_json().encode()
-    return csv_for_spreadsheets(scorecard_rows(card))
+def model_scorecard(context: Context, reference: str, scale: Scale, media_type: str) -> bytes:
+    packed = context.packed(reference)
+    card = scorecard_of(model := packed.opened(), scale)
+    if media_type == "text/html":
+        from logitd.service.report import pages
+
+        return pages.scorecard_page(packed.identity, model, card)
+    if media_type == "text/csv":
+        return csv_for_spreadsheets(scorecard_rows(card))
+    return card.model_dump_json().encode()
 
 
 def model_report(_: Context, packed: PackedModel, plot: str | None) -> bytes:

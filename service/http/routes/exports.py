@@ -3,15 +3,16 @@
 from functools import partial
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import Field
 
 from logitd.core.model.document import Model
 from logitd.exports.dialects import DialectName
 from logitd.exports.scorecard import Scale, Scorecard
 from logitd.service.http.openapi import refusals, reply
+from logitd.service.http.routes import examples
 from logitd.service.http.routes.models import Reference
-from logitd.service.http.routes.responses import json
+from logitd.service.http.routes.responses import html, json
 from logitd.service.http.runtime import in_worker, runtime_of
 from logitd.service.messages.payload import preferred
 from logitd.service.refusals import refusal
@@ -47,23 +48,29 @@ async def export_model(
     return Response(await in_worker(request, task), media_type="text/plain")
 
 
+_CARD_TYPES = {"json": "application/json", "csv": "text/csv", "html": "text/html"}
+
+
 class ScorecardQuery(Scale):
-    format: Literal["json", "csv"] | None = Field(None, description="By default, as `Accept` says")
+    format: Literal["json", "csv", "html"] | None = Field(
+        None, description="By default JSON or CSV, as `Accept` says. HTML is for printing"
+    )
 
 
 @router.get(
     "/models/{model_id}/scorecard",
-    responses={200: reply("Points for each bin", Scorecard, "text/csv")},
+    responses={200: reply("Points for each bin", Scorecard, "text/csv", "text/html")},
 )
 async def model_scorecard(
-    request: Request, model_id: Reference, query: Annotated[ScorecardQuery, Query()]
+    request: Request,
+    model_id: Annotated[str, Path(description="Of a model made of bins", examples=[examples.CARD])],
+    query: Annotated[ScorecardQuery, Query()],
 ) -> Response:
-    accepted = preferred(
-        request.scope["state"]["headers"].get("accept", ""), ("application/json", "text/csv")
+    accept = request.scope["state"]["headers"].get("accept", "")
+    media_type = _CARD_TYPES.get(query.format or "") or preferred(
+        accept, ("application/json", "text/csv")
     )
-    as_csv = query.format == "csv" if query.format else accepted == "text/csv"
     scale = Scale(**query.model_dump(exclude={"format"}))
-    task = partial(tasks.model_scorecard, reference=model_id, scale=scale, as_csv=as_csv)
-    return Response(
-        await in_worker(request, task), media_type="text/csv" if as_csv else "application/json"
-    )
+    task = partial(tasks.model_scorecard, reference=model_id, scale=scale, media_type=media_type)
+    content = await in_worker(request, task)
+    return html(content) if query.format == "html" else Response(content, media_type=media_type)

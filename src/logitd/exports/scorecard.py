@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from decimal import Decimal
 from itertools import product
 from typing import Annotated, Any
 
@@ -9,9 +10,10 @@ import numpy as np
 from pydantic import Field
 
 from logitd.core.arrays import Floats
+from logitd.core.data.spelling import plain
 from logitd.core.errors import InputError, listed
 from logitd.core.features.bins import Bins, LevelGroups
-from logitd.core.features.inputs import Inputs
+from logitd.core.features.inputs import Inputs, NumberInput
 from logitd.core.model.document import Model
 from logitd.core.model.effects import Effect, effects_of
 from logitd.core.schema import Strict
@@ -53,10 +55,23 @@ class ScoreThresholds(Strict):
     negative_above: float | None = Field(description="Null where no row is negative")
 
 
+class Valid(Strict):
+    low: float
+    high: float
+    only_ends: bool = Field(description="Whether no value between them is valid")
+    special: list[float] = Field(description="Valid too, wherever they lie")
+
+    @property
+    def text(self) -> str:
+        low, high, *special = (f"{plain(each)}" for each in (self.low, self.high, *self.special))
+        return " or ".join([*([low, high] if self.only_ends else [f"{low} to {high}"]), *special])
+
+
 class Scorecard(Strict):
     scale: Scale
     base_points: int
     tables: list[ScoreTable]
+    valid: dict[str, Valid] = Field(description="By number. A row with another value is withheld")
     thresholds: ScoreThresholds | None = Field(description="Null where a cost is a column")
     rounding: float = Field(
         description="The most by which a row's points differ from its exact score"
@@ -97,6 +112,9 @@ def scorecard_of(model: Model, scale: Scale) -> Scorecard:
         tables=[
             _table(effect, own, inputs) for effect, own in zip(effects.effects, exact, strict=True)
         ],
+        valid={name: _valid(own) for name, own in inputs.numbers.items()}
+        if model.scoring.outside == "withhold"
+        else {},
         thresholds=ScoreThresholds(
             positive_at_most=_cut(scale, band.up), negative_above=_cut(scale, band.down)
         )
@@ -104,6 +122,18 @@ def scorecard_of(model: Model, scale: Scale) -> Scorecard:
         else None,
         rounding=math.ceil(100 * rounding) / 100,
         points_per_offset=-scale.factor if model.scoring.reading.offset else None,
+    )
+
+
+def _valid(number: NumberInput) -> Valid:
+    """Its ends are rounded inward, but never past a value that training had."""
+    (low, high), seen = number.supported, number.range or number.supported
+    step = Decimal(1).scaleb(Decimal(high - low).adjusted() - 3)
+    return Valid(
+        low=min(float(math.ceil(Decimal(repr(low)) / step) * step), seen[0]),
+        high=max(float(math.floor(Decimal(repr(high)) / step) * step), seen[1]),
+        only_ends=number.has_two_values,
+        special=number.special,
     )
 
 
@@ -159,5 +189,6 @@ def scorecard_rows(card: Scorecard) -> list[dict[str, Any]]:
             for table in card.tables
             for each in table.bins
         ),
+        *(row("valid", None, [name]) | {"bin": own.text} for name, own in card.valid.items()),
         *(row(kind, value) for kind, value in figures.items() if value is not None),
     ]

@@ -21,13 +21,18 @@ def test_every_example_runs_as_it_stands_and_its_reply_fits_the_schema(api):
                     **{name: values[0] for name, values in examples.items() if values}
                 )
                 response = api.client.request(method, filled, json=example["value"])
-                assert response.status_code == 200, (path, response.text)
-                schema = operation["responses"]["200"]["content"]["application/json"]["schema"]
+                assert response.status_code in (200, 201), (path, response.text)
+                described = operation["responses"][str(response.status_code)]
+                schema = described["content"]["application/json"]["schema"]
                 jsonschema_rs.validate(
                     schema | {"components": document["components"]}, response.json()
                 )
                 ran += 1
     assert ran >= 10
+    for path, methods in document["paths"].items():
+        if path.startswith("/models/{") and "get" in methods:
+            filled = {each["name"]: each.get("example") for each in methods["get"]["parameters"]}
+            assert api.get(path.format(**filled)).status_code == 200, path
 
 
 def test_schemathesis_finds_no_server_error_and_no_reply_off_its_schema(serve, tmp_path):

@@ -28,3 +28,14 @@ def test_a_printed_report_has_its_last_column(api, page):
         "th, td", "cells => cells.map(each => each.getBoundingClientRect().right)"
     )
     assert max(rights) <= PRINTED_WIDTH
+
+
+def test_a_wide_table_fits_the_frame_of_a_laptop_and_a_spline_has_no_odds_ratio(api, page):
+    name = "debt_to_income_ratio_at_origination"
+    table = loans(500).rename(columns={"income": name})
+    model = api.ok("/fit", csv(table), target="bad", splines={name: 3})["model_id"]
+    page.set_viewport_size({"width": 900, "height": 900})
+    page.goto(f"{api.url}/models/{model}/report")
+    overflows = "all => all.map(each => each.scrollWidth - each.clientWidth)"
+    assert set(page.eval_on_selector_all(".scroll", overflows)) == {0}
+    expect(page.get_by_role("row", name="[s1]").locator("td").nth(5)).to_have_text("–")

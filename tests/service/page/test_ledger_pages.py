@@ -49,5 +49,5 @@ def test_the_models_page_starts_a_ledger_shows_its_rate_and_renews(page, serve):
     expect(page.locator("#ledger-rates h3")).to_have_text(claim)
     assert page.locator(".course circle").count() > 5
     page.get_by_role("button", name="Renew the certificate").click()
-    expect(page.locator("#status")).to_contain_text(f"Saved as {own.name}@2, which is not served")
+    expect(page.locator("#status")).to_contain_text(f"Saved as {own.name}@2. It is not served")
     assert server.ok("/predict", csv(cases(1, 3)), model_id=own.name)["version"] == 1

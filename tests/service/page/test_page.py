@@ -47,7 +47,7 @@ def choose(page, server, file):
 def fit(page, name):
     page.fill("#name", name.partition("@")[0])
     button(page, "Fit").press("Enter")
-    expect(page.locator("#status")).to_have_text(f"Saved as {name}.")
+    expect(page.locator("#status")).to_contain_text(f"Saved as {name}.")
     return page.frame_locator("#report iframe")
 
 
@@ -82,7 +82,7 @@ def test_columns_are_chosen_and_each_report_is_visible(server, page, file):
     page.get_by_label("Use 年龄").uncheck()
     page.get_by_label("Type of $x$").select_option("category")
     fit(page, "seen@3")
-    model = server.get("/models/seen").json()
+    model = server.get("/models/seen@3").json()
     assert (model["features"], "$x$[1.0]" in model["coefficients"]) == (["<script>", "$x$"], True)
     again = json.loads(
         subprocess.check_output(["bash", "-c", page.text_content("#curl")], cwd=file.parent)
@@ -104,7 +104,7 @@ def test_sliders_change_nothing_until_a_button_says_so(server, page, file):
     page.locator("#low").press("ArrowLeft")
     expect(page.locator("#band-note")).to_contain_text("certificate does not cover")
     fit(page, "slid@2")
-    assert server.get("/models/slid").json()["certificate"] == own["certificate"]
+    assert server.get("/models/slid@2").json()["certificate"] == own["certificate"]
     expect(page.locator("#low-value")).to_have_text(str(own["thresholds"]["down"]))
 
     page.locator("#low").press("ArrowLeft")
@@ -118,7 +118,8 @@ def test_sliders_change_nothing_until_a_button_says_so(server, page, file):
     expect(page.locator("#coverage")).to_have_text(coverage)
     page.get_by_label("By costs").check()
     fit(page, "slid@4")
-    assert server.get("/models/slid").json()["thresholds"] == {"up": 0.9, "down": 0.1}
+    assert server.get("/models/slid@4").json()["thresholds"] == {"up": 0.9, "down": 0.1}
+    assert server.get("/names/slid").json()["serving"] == 1
 
 
 def test_a_saved_model_scores_is_evaluated_watched_pinned_and_deleted(server, page, file, tmp_path):
@@ -148,7 +149,8 @@ def test_a_saved_model_scores_is_evaluated_watched_pinned_and_deleted(server, pa
     button(page, "Drift").click()
     expect(page.locator("#drift tr.moved").filter(has_text="$x$")).to_be_visible()
 
-    button(page, "Pin this version").click()
+    page.once("dialog", lambda dialog: dialog.accept())
+    button(page, "Serve this version").click()
     expect(page.locator("#standing")).to_contain_text("this version, which is pinned")
     page.get_by_role("button", name="served@2").click()
     expect(page.locator("#title")).to_have_text("served@2")
@@ -167,6 +169,7 @@ def test_cancel_holds_when_the_202_is_late(server, proxy, page, file):
     button(page, "Cancel").click()
     proxy.lets_202_pass.set()
     expect(page.locator("#status")).to_have_text("Cancelled.")
+    expect(button(page, "Fit")).to_be_focused()
     assert versions(server, "cancelled") == []
 
 
@@ -183,7 +186,7 @@ def test_a_job_is_picked_up_after_a_lost_connection_or_a_reload(server, proxy, p
     page.goto("about:blank")
     page.unroute("**/jobs/*")
     page.goto(proxy.url)
-    expect(page.locator("#status")).to_have_text("Saved as resumed@2.")
+    expect(page.locator("#status")).to_contain_text("Saved as resumed@2.")
 
 
 def test_a_file_that_changed_on_disk_is_asked_for_again(server, page, file):
@@ -217,6 +220,7 @@ def test_a_refusal_stands_by_the_control_that_settles_it(serve, page, tmp_path):
             book, sheet_name="new", index=False
         )
     page.goto(serve(api_key="open-sesame").url)
+    expect(page.locator("#models")).to_have_text("Not read yet.")
     for key, words in (("wrong", "does not know this key"), ("sésame…", "plain letters")):
         page.get_by_label("API key").fill(key)
         button(page, "Use this key").click()
@@ -245,6 +249,8 @@ def test_on_a_phone_the_result_comes_into_view(server, page, file):
     fit(page, "phone@1")
     expect(page.locator("#coverage")).to_be_in_viewport()
     assert page.evaluate("document.documentElement.scrollWidth") == 375
+    button(page, "Saved models").click()
+    expect(page.get_by_role("button", name="phone@1 served")).to_be_in_viewport()
 
 
 def test_whole_weights_are_asked_about_and_subjects_are_found(server, page, tmp_path):
@@ -261,4 +267,4 @@ def test_whole_weights_are_asked_about_and_subjects_are_found(server, page, tmp_
     assert (model["statistics"]["weight_kind"], model["groups"]) == ("sampling", "customer_id")
     page.select_option("#groups", label="None: the rows are independent")
     fit(page, "weighted@2")
-    assert server.get("/models/weighted").json()["groups"] is None
+    assert server.get("/models/weighted@2").json()["groups"] is None
