@@ -106,7 +106,7 @@ def _curve(
     n, apart = len(side.edges) + 1, len(values) - len(side.edges) - 1
     true_edges = _with_ends(side, inputs.numbers[side.column].range)
     is_even = _is_squeezed(true_edges, rows[:n])
-    edges = _steps(rows[:n]) if is_even else true_edges
+    edges = _steps(rows[:n]) if is_even else _to_scale(true_edges)
     width = 0.82 - 0.09 * min(apart, 4)
     axes.set_position((0.14, 0.36, width, 0.6))
     under = axes.figure.add_axes((0.14, 0.14, width, 0.18), sharex=axes)
@@ -133,7 +133,9 @@ def _curve(
         middle, share = edges[fullest : fullest + 2].mean(), rows[fullest] / rows.sum()
         under.text(middle, 0.4, percent(share), ha="center", transform=under.get_xaxis_transform())
     if is_even:
-        ticks = _step_ticks(edges, true_edges)
+        labels = [each.label.replace(" to ", " to\n") for each in effect.bins[:n]]
+        by_bin = dict(zip((edges[1:] + edges[:-1]) / 2, labels, strict=True))
+        ticks = by_bin if n < _MOST_TICKS else _step_ticks(edges, true_edges)
         under.set_xticks(list(ticks), list(ticks.values()), fontsize=9)
     axes.set(ylabel="effect on the logit", xlim=(edges[0], edges[-1]))
     axes.tick_params(labelbottom=False)
@@ -178,8 +180,14 @@ def _is_squeezed(edges: Floats, rows: Floats) -> bool:
     """Whether, drawn to scale, most rows or one common value would lie in a sliver."""
     widths, shares = np.diff(edges), rows / (rows.sum() or 1)
     first, last = np.searchsorted(np.cumsum(shares), [0.1, 0.9]).clip(max=len(rows) - 1)
-    is_sliver = (widths <= 0) | ((shares > 0.25) & (widths < 0.05 * widths.sum()))
-    return bool(is_sliver.any() or edges[last + 1] - edges[first] < 0.2 * widths.sum())
+    is_sliver = (widths <= 0) & (shares > 0.02) | (shares > 0.25) & (widths < 0.05 * widths.sum())
+    return bool(is_sliver.any() or edges[last + 1] - edges[first] <= 0.2 * widths.sum())
+
+
+def _to_scale(edges: Floats) -> Floats:
+    """An outer bin that holds one rare value gets a little width."""
+    margins = 0.01 * np.ptp(edges) * (np.diff(edges)[[0, -1]] <= 0)
+    return np.array([edges[0] - margins[0], *edges[1:-1], edges[-1] + margins[1]])
 
 
 def _steps(rows: Floats) -> Floats:

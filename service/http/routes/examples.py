@@ -10,12 +10,13 @@ _MATRIX = {"X": [[hours] for hours in _HOURS], "y": _PASSED}
 _COLUMNS = {"hours": _HOURS, "course": ["day", "evening"] * 8, "passed": _PASSED}
 _TABLE = {"data": _COLUMNS, "target": "passed"}
 
-CARD = "example-card"
+CARD, WITH_LEDGER = "example-card", "example-ledger"
 
 FIT: dict[str, Any] = {
     "matrix": _MATRIX | {"feature_names": ["hours"], "name": "example"},
     "table": _TABLE | {"thresholds": {"up": 0.8, "down": 0.2}, "name": "example-table"},
     "scorecard": _TABLE | {"shapes": {"bins": {"hours": [2.5, 4]}, "pairs": 0}, "name": CARD},
+    "for a ledger": _TABLE | {"name": WITH_LEDGER},
     "textbook solver": _MATRIX | {"solver": {"name": "newton", "damping": 0.5}, "save": False},
 }
 CV: dict[str, Any] = {

@@ -9,7 +9,6 @@ from fastapi import APIRouter, Path, Query, Request, Response
 from logitd.core.thresholds.bands import LABELS
 from logitd.service.http.openapi import body, refusals, reply
 from logitd.service.http.routes import examples
-from logitd.service.http.routes.models import ModelName
 from logitd.service.http.routes.responses import json
 from logitd.service.http.runtime import in_worker, runtime_of, while_connected
 from logitd.service.ledger.cases import case_key
@@ -32,6 +31,7 @@ from logitd.service.telemetry.logs import caller, log_change
 from logitd.service.workers import ledger_tasks
 
 router = APIRouter(prefix="/names/{name}", tags=["Ledger"], responses=refusals())
+LedgerName = Annotated[str, Path(examples=[examples.WITH_LEDGER])]
 CaseId = Annotated[str, Path(description="A case's id", examples=["a-1"])]
 _STATUS = reply("The ledger's settings, totals and verdicts", LedgerStatus)
 _TYPES = {
@@ -43,7 +43,7 @@ _SIGNS = {"positive": 1, "negative": -1, "none": 0, "any": 2, None: None}
 
 
 @router.put("/ledger", responses={200: _STATUS}, openapi_extra=body(LedgerRequest, examples.LEDGER))
-async def put_ledger(request: Request, name: ModelName) -> Response:
+async def put_ledger(request: Request, name: LedgerName) -> Response:
     """Start keeping the name's decisions, or change how. Fields that are left out stay."""
     runtime = runtime_of(request)
     given = await runtime.fields(request, LedgerRequest)
@@ -53,13 +53,13 @@ async def put_ledger(request: Request, name: ModelName) -> Response:
 
 
 @router.get("/ledger", responses={200: _STATUS})
-async def get_ledger(request: Request, name: ModelName) -> Response:
+async def get_ledger(request: Request, name: LedgerName) -> Response:
     """Whether the served version's certificate holds. It may be read as often as you like."""
     return json(await runtime_of(request).ledgers.status(name))
 
 
 @router.delete("/ledger", status_code=204)
-async def delete_ledger(request: Request, name: ModelName) -> None:
+async def delete_ledger(request: Request, name: LedgerName) -> None:
     """Stop the ledger, and erase all its decisions."""
     ledgers = runtime_of(request).ledgers
     await ledgers.change(keeping.stop, name)
@@ -72,7 +72,7 @@ async def delete_ledger(request: Request, name: ModelName) -> None:
     responses={200: reply("The cases", Cases)},
     openapi_extra=body(ReviewRequest, {"ten cases": {"limit": 10}}),
 )
-async def lend_cases(request: Request, name: ModelName) -> Response:
+async def lend_cases(request: Request, name: LedgerName) -> Response:
     """Borrow the cases that have waited longest for a person, for 15 minutes."""
     runtime = runtime_of(request)
     given, book = await runtime.fields(request, ReviewRequest), await runtime.ledgers.find(name)
@@ -93,7 +93,7 @@ async def lend_cases(request: Request, name: ModelName) -> Response:
     responses={200: reply("How many were joined to a decision", OutcomesReply)},
     openapi_extra=body(OutcomesRequest, examples.OUTCOMES, files=True),
 )
-async def add_outcomes(request: Request, name: ModelName) -> Response:
+async def add_outcomes(request: Request, name: LedgerName) -> Response:
     """Say what became of cases. A later outcome corrects an earlier one."""
     runtime = runtime_of(request)
     task = partial(ledger_tasks.outcomes, book=await runtime.ledgers.find(name), by=caller.get())
@@ -105,7 +105,7 @@ async def add_outcomes(request: Request, name: ModelName) -> Response:
 
 
 @router.delete("/outcomes/{id:path}", status_code=204)
-async def take_back_outcome(request: Request, name: ModelName, id: CaseId) -> None:
+async def take_back_outcome(request: Request, name: LedgerName, id: CaseId) -> None:
     """Take back a case's last outcome."""
     ledgers = runtime_of(request).ledgers
     await ledgers.write(reviewing.take_back_outcome, await ledgers.find(name), case_key(id))
@@ -117,7 +117,7 @@ async def take_back_outcome(request: Request, name: ModelName, id: CaseId) -> No
     responses={200: reply("The earliest first", DecisionList, _TYPES["csv"], _TYPES["parquet"])},
 )
 async def list_decisions(
-    request: Request, name: ModelName, given: Annotated[DecisionFilter, Query()]
+    request: Request, name: LedgerName, given: Annotated[DecisionFilter, Query()]
 ) -> Response:
     """In pages of JSON, or all in one file."""
     ledgers = runtime_of(request).ledgers
@@ -148,14 +148,14 @@ def _accepted(request: Request) -> Literal["json", "csv", "parquet"]:
 
 
 @router.get("/decisions/{id:path}", responses={200: reply("Its latest decision", CaseHistory)})
-async def get_decision(request: Request, name: ModelName, id: CaseId) -> Response:
+async def get_decision(request: Request, name: LedgerName, id: CaseId) -> Response:
     ledgers = runtime_of(request).ledgers
     *earlier, latest = await ledgers.read(reading.history, await ledgers.find(name), case_key(id))
     return json(CaseHistory.of(latest).updated(history=list(map(ShownDecision.of, earlier))))
 
 
 @router.delete("/decisions/{id:path}", status_code=204)
-async def erase_decision(request: Request, name: ModelName, id: CaseId) -> None:
+async def erase_decision(request: Request, name: LedgerName, id: CaseId) -> None:
     """Erase all of a case's decisions and outcomes."""
     ledgers = runtime_of(request).ledgers
     await ledgers.erase(keeping.erase_case, await ledgers.find(name), case_key(id))

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Annotated
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Path, Request, Response
 
 from logitd.core.model.effects import Effects
 from logitd.service.http.openapi import refusals, reply
@@ -31,7 +32,9 @@ async def model_report(request: Request, model_id: Reference) -> Response:
     responses={200: reply("One of the report's plots", None, "image/svg+xml")},
 )
 async def model_plot(
-    request: Request, model_id: Reference, plot: ModelPlot | EffectPlot
+    request: Request,
+    model_id: Reference,
+    plot: Annotated[ModelPlot | EffectPlot, Path(examples=["roc"])],
 ) -> Response:
     return svg(await _drawn(request, model_id, plot))
 

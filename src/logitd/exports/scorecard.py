@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from decimal import Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from itertools import product
 from typing import Annotated, Any
 
@@ -128,10 +128,9 @@ def scorecard_of(model: Model, scale: Scale) -> Scorecard:
 def _valid(number: NumberInput) -> Valid:
     """Its ends are rounded inward, but never past a value that training had."""
     (low, high), seen = number.supported, number.range or number.supported
-    step = Decimal(1).scaleb(Decimal(high - low).adjusted() - 3)
     return Valid(
-        low=min(float(math.ceil(Decimal(repr(low)) / step) * step), seen[0]),
-        high=max(float(math.floor(Decimal(repr(high)) / step) * step), seen[1]),
+        low=min(float(Context(4, ROUND_CEILING).create_decimal(repr(low))), seen[0]),
+        high=max(float(Context(4, ROUND_FLOOR).create_decimal(repr(high))), seen[1]),
         only_ends=number.has_two_values,
         special=number.special,
     )

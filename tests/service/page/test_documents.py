@@ -1,5 +1,9 @@
 """/docs and the reports, as a browser shows and prints them."""
 
+import html
+import re
+
+import numpy as np
 from playwright.sync_api import expect
 
 from tests.service.lifecycle.loans import csv, loans
@@ -39,3 +43,16 @@ def test_a_wide_table_fits_the_frame_of_a_laptop_and_a_spline_has_no_odds_ratio(
     overflows = "all => all.map(each => each.scrollWidth - each.clientWidth)"
     assert set(page.eval_on_selector_all(".scroll", overflows)) == {0}
     expect(page.get_by_role("row", name="[s1]").locator("td").nth(5)).to_have_text("–")
+
+
+def test_an_effect_is_drawn_over_the_values_that_its_column_has(api):
+    table = loans(2_000)
+    table["gain"] = np.where(table.index % 10, 0, table.income * 100 * (1 + table.bad))
+    table["grade"] = 1 + table.index % 3 + table.bad
+    found = {}
+    for name in ("gain", "grade"):
+        model = api.ok("/fit", csv(table), target="bad", features=[name], shapes="auto")
+        plot = api.get(f"/models/{model['model_id']}/plots/effect_1.svg").text
+        found[name] = set(map(html.unescape, re.findall(r">([^<>]+)</text>", plot)))
+    assert "90.0%" in found["gain"]
+    assert {"<2", ">=4"} <= found["grade"]
