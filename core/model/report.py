@@ -20,6 +20,7 @@ from logitd.core.inference.findings import Inferred, PenaltyUsed, SeparatedColum
 from logitd.core.inference.goodness import Statistics, statistics_of
 from logitd.core.inference.wald import Inference, TermTest
 from logitd.core.schema import Notice, Tolerant, Whole
+from logitd.core.shape_options import Shapes
 from logitd.core.threshold_options import capacity_in
 from logitd.core.thresholds.bands import band_notices
 from logitd.core.thresholds.calibration import Thresholded
@@ -89,6 +90,13 @@ class Report(Findings):
         return certified or self.has_learned_from(rows, data)
 
 
+def _why_unused(name: str, shapes: Shapes | str | None) -> str:
+    ways = shapes.monotone if isinstance(shapes, Shapes) else {}
+    if isinstance(ways, dict) and name in ways:
+        return f"its risk does not go {ways[name]} as was asked, or {_NOT_KEPT}"
+    return _NOT_KEPT
+
+
 def report_of(data: TrainingRows, thresholded: Thresholded, inferred: Inferred) -> Report:
     fit, rule = thresholded.fit, thresholded.rule
     frame, layout, estimate, exact = fit.frame, fit.layout, fit.estimate, fit.frame.parts.in_memory
@@ -118,7 +126,13 @@ def report_of(data: TrainingRows, thresholded: Thresholded, inferred: Inferred) 
         ),
         statistics=statistics_of(fit, float(total.sums[2]), offered, inferred.degrees),
         metrics=metrics,
-        left_out=[*data.left_out, *(LeftOut(column=name, reason=_NOT_KEPT) for name in unused)],
+        left_out=[
+            *data.left_out,
+            *(
+                LeftOut(column=name, reason=_why_unused(name, frame.options.shapes))
+                for name in unused
+            ),
+        ],
         max_undecided=capacity_in(frame.options.thresholds),
         certificate=thresholded.certificate,
         warnings=[

@@ -32,10 +32,8 @@ def label_codes(band: Band, probabilities: Floats, withheld: Mask | None = None)
 
 def band_notices(band: Band | None, coverage: float | None, event_rate: float) -> Iterator[Notice]:
     if coverage is not None and coverage < 0.5:
-        message = (
-            f"the thresholds decide only {100 * coverage:.2g}% of rows; the rest are undecided. "
-            "To decide more, allow more errors"
-        )
+        decided = f"only {100 * coverage:.2g}% of rows" if coverage else "no row"
+        message = f"the thresholds decide {decided}. To decide more, allow more errors"
         yield Notice(code="low_coverage", message=message)
     if band is None or band.up == band.down:
         return

@@ -7,7 +7,7 @@ import { listModels, showModel } from "./result.js";
 import { state, watch } from "./state.js";
 
 function modelItem(model) {
-  const facts = `${counted(model.rows, "row")}, ${counted(model.feature_count, "column")}, ${new Date(model.created_at).toLocaleString()}`;
+  const facts = `${counted(model.rows, "row")}, ${counted(model.feature_count, "feature")}, ${new Date(model.created_at).toLocaleString()}`;
   const button = element(
     "button",
     {

@@ -97,7 +97,7 @@ watch(["evaluated"], () => {
   if ($("mending").hidden) return;
   const broken = targetsOf(evaluated.certificate_check).filter(([, side]) => side.verdict === "broken");
   const claims = broken.map(([rate, side]) => `“${claim(rate, side.target, shown)}” is broken on these rows. `).join("");
-  Object.assign($("finding"), { className: claims ? "warning" : "quiet", textContent: `${claims}They can be used for a new version, which is not served until you say so.` });
+  Object.assign($("finding"), { className: claims ? "warning" : "quiet", textContent: `${claims}These rows can be used for a new version, which is not served until you say so.` });
   $("renew-on-rows").hidden = !shown.certificate;
   $("recalibrate").textContent = shown.certificate ? "Only recalibrate" : "Recalibrate on these rows";
 });

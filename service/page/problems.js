@@ -13,7 +13,7 @@ const PHRASES = [
   [/list (it|the column) in `(text|dates)`/g, "set its type to “$2” under “Columns”"],
   [/name it in `features`/g, "tick it under “Columns”"],
   [/(or )?list it in `gaps`/g, "$1add it to “Values that mean a gap”"],
-  [/Use a penalty, such as .*/g, "Choose a penalty"],
+  [/Use a penalty, such as .*/g, "Untick any id under “Columns”, or choose Ridge or Lasso"],
   [/Set `header` to false if it is, to true if these are names, or set `header_row`/g, "Say what it holds under “First row”, or set `header_row`"],
 ];
 
@@ -36,7 +36,7 @@ export function reworded(message, within = document) {
 
 // The field that the service blames, or else the first that its message offers as a way out.
 function controlFor(error, within) {
-  const named = [...error.message.matchAll(/`(\w+)`/g)].map((match) => match[1]);
+  const named = [...error.message.replace(/If the file was misread.*/, "").matchAll(/`(\w+)`/g)].map((match) => match[1]);
   const vague = ["file", "data", "y"].includes(error.field);
   const fields = [...(error.path ?? []).toReversed(), ...(vague ? [] : [error.field]), ...(/Use a penalty/.test(error.message) ? ["penalty"] : []), ...named, error.field];
   return fields.map((field) => controlOf(field, within)).find((control) => control && !control.closest("[data-for][hidden]"));

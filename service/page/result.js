@@ -23,14 +23,20 @@ function show(shown) {
   $("result").scrollIntoView();
 }
 
-export async function showModel(model) {
+// `whenNamed` runs as soon as the heading is right, since a report can take seconds.
+export async function showModel(model, whenNamed = () => {}) {
   show(model);
   const name = nameOf(model);
   // With no limit on its bins, a card runs to thousands of lines.
   const card = model.options.shapes?.max_bins
     ? [printing("Print the scorecard", modelPath("/scorecard?format=html")), download("Scorecard as CSV", modelPath("/scorecard?format=csv"), `${name}-scorecard.csv`)]
     : [];
-  await Promise.all([showReport($("report"), modelPath("/report"), name, ...card, download("Export", modelPath("/export"), `${name}.json`)), readVersions()]);
+  await Promise.all([showReport($("report"), modelPath("/report"), name, ...card, download("Export", modelPath("/export"), `${name}.json`)), readVersions().then(whenNamed)]);
+}
+
+function saySaved(model) {
+  const waits = state.shown === model && state.versions && state.versions.serving !== model.version;
+  say(`Saved as ${nameOf(model)}.${waits ? " It is not served yet." : ""}`);
 }
 
 async function readVersions() {
@@ -42,6 +48,7 @@ async function readVersions() {
 export async function showJob(job) {
   if (!job) return;
   const { id, kind, result } = job;
+  if (kind !== "fit") say("Done.");
   if (kind === "cv") {
     show({ ...result, job_id: id });
     await showReport($("report"), `jobs/${id}/report`, "cross-validation");
@@ -51,10 +58,8 @@ export async function showJob(job) {
     await showReport($("evaluation"), `jobs/${id}/report`, `${nameOf(result)}-evaluation`);
     $("evaluation").parentElement.scrollIntoView();
   } else {
-    await Promise.all([showModel(result), listModels()]);
+    await Promise.all([showModel(result, () => saySaved(result)), listModels()]);
   }
-  const waits = state.versions && state.versions.serving !== result.version;
-  say(kind === "fit" ? `Saved as ${nameOf(result)}.${waits ? " It is not served yet." : ""}` : "Done.");
 }
 
 // Saves a revision of the model that is shown, which its name does not serve until somebody says so.
@@ -76,7 +81,7 @@ watch(["shown"], () => {
   if (!shown) return;
   for (const each of all("[data-of-model]")) each.hidden = !shown.model_id;
   $("title").textContent = shown.model_id ? nameOf(shown) : "Cross-validation";
-  const lead = certifiesNothing(shown) ? "Nothing could be certified, so every row goes to a person." : shown.certificate && `Certified with ${exactPercent(shown.certificate.confidence)} confidence, for new rows like those that it was given:`;
+  const lead = certifiesNothing(shown) ? "Nothing could be certified, so every row goes to a person." : shown.certificate && `Its certificate, at ${exactPercent(shown.certificate.confidence)} confidence, for new rows like those that it was given:`;
   $("claims").replaceChildren(...(lead ? [element("p", {}, lead), ...targetsOf(shown.certificate).map((each) => claimLine(each, shown))] : []));
 });
 

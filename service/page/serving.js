@@ -39,9 +39,10 @@ async function serve() {
 }
 
 async function pin() {
-  const [{ name, version }, { pinned, serving }] = [state.shown, await current()];
+  const [{ name, version }, { pinned, serving, versions }] = [state.shown, await current()];
+  const later = versions.filter((each) => each > version);
   if (serving !== version) return;
-  if (pinned && !confirm(`“${name}” will follow its latest promoted version, which may be another one. Unpin it?`)) return;
+  if (pinned && later.length && !confirm(`“${name}” will leave version ${version} for the latest of ${later.join(", ")} that was promoted, if any was. Unpin it?`)) return;
   await changed(await putVersion(pinned ? null : version));
 }
 

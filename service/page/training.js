@@ -46,6 +46,7 @@ function check(fields) {
   if (fields.name && !NAME.test(fields.name)) {
     throw new Refusal("Use letters, digits, dots, dashes and underscores, with no spaces, and begin with a letter or a digit", { field: "name" });
   }
+  if (!all("#column-rows :checked:is(input):not([hidden])").length) throw new Refusal("Tick at least one column", { field: "features" });
   if (fields.text && choice("kind") === "card") throw new Refusal("A scorecard can't hold text: untick it, or choose “Learned shapes”", { field: "text" });
   const wrong = all("input", $("training")).find((each) => !each.closest("[hidden]") && !each.validity.valid);
   if (wrong) throw new Refusal(wrong.validationMessage, { control: wrong.parentElement });

@@ -12,6 +12,8 @@ import psycopg
 import pytest
 from numpy.testing import assert_allclose
 
+import logitd
+
 random, ROWS = np.random.default_rng(0), 600
 TABLE = pd.DataFrame(
     {
@@ -21,7 +23,9 @@ TABLE = pd.DataFrame(
         "fee": random.choice(["1.50", "2.00", "10.10"], ROWS),
         "branch": random.choice(["01", "02", "10"], ROWS),
         "insured": random.integers(0, 2, ROWS),
-        "income": random.choice([*map(str, range(20, 90)), *["Missing", "NA", ""] * 5], ROWS),
+        "income": random.choice(
+            [*map(str, range(20, 90)), *["Missing", "n.v.", "NA", ""] * 5], ROWS
+        ),
         "age": random.uniform(20, 70, ROWS).round(2),
     }
 )
@@ -32,7 +36,7 @@ FIELDS = {
     "target": "label",
     "exclude": '["id", "probability"]',
     "categorical": '["rate", "fee", "branch"]',
-    "gaps": '["Missing"]',
+    "gaps": '["Missing", "n.v."]',
     "missing": "impute",
     "thresholds": '{"up": 0.6, "down": 0.45}',
 }
@@ -84,3 +88,22 @@ def test_the_types_of_a_loaded_file_and_a_label_of_its_own_change_nothing(
     assert list(labels) == expected["labels"]
     assert len(set(labels)) == 3
     assert list(map(int, outcomes)) == TABLE.label.tolist()
+
+
+@pytest.mark.filterwarnings("ignore::logitd.DataWarning")
+@pytest.mark.parametrize(
+    ("option", "values", "scored"),
+    [
+        ("categorical", ["1.1", "1.10", "1.2"], [False, False, True]),
+        ("dates", [f"2024-01-01T{hour}:00:00+05:00" for hour in (10, 15, 20)], [False] * 3),
+        ("dates", [f"2024-01-01T{hour}:00:00Z" for hour in (10, 15, 20)], [True] * 3),
+    ],
+)
+def test_what_loading_has_lost_leaves_a_row_unscored(tmp_path, option, values, scored):
+    model = logitd.Classifier(**{option: ["v"]}).fit({"v": values * 200}, TABLE.label)
+    (file := tmp_path / "new.csv").write_text("\n".join(["v", *values]))
+    with closing(duckdb.connect()) as connection:
+        connection.execute(f"SET TimeZone = 'UTC'; CREATE TABLE new AS FROM '{file}'")
+        found = connection.execute(f"SELECT probability FROM ({model.sql('duckdb', 'new')})")
+        risks = np.array(found.fetchall(), float).ravel()
+    assert_allclose(risks, np.where(scored, model.predict_proba({"v": values})[:, 1], np.nan))

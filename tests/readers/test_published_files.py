@@ -132,7 +132,8 @@ def test_dates_empty_columns_and_garbled_ids_are_left_out(api):
     table = TABLE.assign(**{f"d{at}": each for at, each in enumerate(SPELLINGS)})
     table = table.assign(none="NA", PatientId=ids, wait="3 days 00:00:00", shop="Market 2024")
     table["opened_on"] = 45_292 + TABLE.index % 200
-    assert set(left_out(fit(api, table))) == set(table) - {*TABLE, "shop"}
+    table["date"], table["paid_to_date"] = 20_240_101 + TABLE.index % 28, table.opened_on
+    assert set(left_out(fit(api, table))) == set(table) - {*TABLE, "shop", "paid_to_date"}
 
 
 @pytest.mark.parametrize("text", SPELLINGS)

@@ -67,18 +67,20 @@ class DatesInput(Input):
     kind: Literal["dates"] = "dates"
     others: list[str] = Field(description="Its columns after the first, which is its name")
     parts: list[DatePart]
+    zoned: list[str] = Field([], description="The columns that had times in zones other than UTC")
     cells: ClassVar[CellKind] = "dates"
 
     @classmethod
     def learn(cls, training: Training) -> Iterator[Self]:
         names, parts = list(dict.fromkeys(training.options.dates)), []
-        has_clock, is_dated = {}, []
+        has_clock, is_dated, zoned = {}, [], []
         for name in names:
             moments = training.gathered(name)
             assert isinstance(moments, np.ndarray)
             seconds = moments[~np.isnan(moments[:, 0]), 0]
             days, hours = np.unique(seconds // DAY), seconds % DAY // 3_600
             span = np.ptp(days) if len(days) else 0
+            zoned += [name] * bool(np.nan_to_num(moments[:, 1]).any())
             has_clock[name] = (seconds % DAY).any()
             # A month's name alone is read as its first day, whose weekday means nothing.
             is_daily = (days.astype("M8[D]") != days.astype("M8[D]").astype("M8[M]")).any()
@@ -94,7 +96,7 @@ class DatesInput(Input):
             part = "days" if has_clock[pair[0]] and has_clock[pair[1]] else "whole_days"
             parts.append(DatePart(part=part, of=list(pair)))
         if names:
-            yield cls(name=names[0], others=names[1:], parts=parts)
+            yield cls(name=names[0], others=names[1:], parts=parts, zoned=zoned)
 
     @property
     def columns(self) -> list[str]:

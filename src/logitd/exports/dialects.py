@@ -123,6 +123,10 @@ class Dialect:
     def is_boolean(self, column: str) -> str:
         return f"pg_typeof({column}) = CAST('boolean' AS regtype)"
 
+    def is_instant(self, column: str) -> str:
+        """Whether its type forgets the zone that a time was written in."""
+        return f"pg_typeof({column}) = CAST('timestamptz' AS regtype)"
+
     def spells_number(self, text: str) -> str:
         return f"{text} ~ '^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9][0-9]?)?$'"
 
@@ -160,6 +164,9 @@ class _DuckDb(_WithPlainText):
     def is_boolean(self, column: str) -> str:
         return f"typeof({column}) = 'BOOLEAN'"
 
+    def is_instant(self, column: str) -> str:
+        return f"typeof({column}) = 'TIMESTAMP WITH TIME ZONE'"
+
     def spells_number(self, text: str) -> str:
         return f"TRY_CAST({text} AS DOUBLE) IS NOT NULL"
 
@@ -185,6 +192,8 @@ class _Sqlite(_WithPlainText):
 
     def is_boolean(self, column: str) -> str:
         return "FALSE"
+
+    is_instant = is_boolean
 
     def spells_number(self, text: str) -> str:
         """A cast would make 0 of any other text."""

@@ -10,6 +10,7 @@ from logitd.core.data.spelling import Mark
 from logitd.exports.dialects import ROW, Dialect, case, identifier, number
 
 _GAP_WORDS = ("na", "n/a", "#n/a", "nan", "null", "none", "\\n", "?", ".")
+_NO_LEVEL = "(one of several levels)"
 _NUMBER = re.compile(r"[+-]?(\d{1,30}\.?\d{0,30}|\.\d{1,30})", re.ASCII)
 #: The words that an engine loads as a boolean.
 _TRUTHS = dict.fromkeys(["yes", "y", "t", "on"], "true") | dict.fromkeys(
@@ -55,8 +56,11 @@ class SqlCells:
 
     def _respelled(self, text: str, levels: dict[str, list[str]]) -> str:
         """Where two levels would load alike, nothing tells which one a cell was."""
-        sole = {key: own[0] for key, own in levels.items() if len(own) == 1 and own != [key]}
-        written = {key: self.dialect.text(level) for key, level in sole.items()}
+        written = {
+            key: self.dialect.text(own[0] if len(own) == 1 else _NO_LEVEL)
+            for key, own in levels.items()
+            if own != [key]
+        }
         return self.dialect.by_text(text, written, text)
 
 

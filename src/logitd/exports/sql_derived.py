@@ -7,7 +7,16 @@ from logitd.core.data.spelling import level_key
 from logitd.core.features.inputs import MISSING, UNKNOWN
 from logitd.core.features.inputs.dates import DAY, FIRST_WEEKDAY, LEVELS, DatePart, DatesInput
 from logitd.core.features.inputs.many_levels import Levels, ManyLevelsInput, rows_name
-from logitd.exports.dialects import Dialect, ascii_lower, by_number, case, joined_by, number
+from logitd.exports.dialects import (
+    ROW,
+    Dialect,
+    ascii_lower,
+    by_number,
+    case,
+    identifier,
+    joined_by,
+    number,
+)
 
 
 class Layers(Protocol):
@@ -34,6 +43,11 @@ def date_features(dates: DatesInput, sql: Layers, dialect: Dialect) -> dict[str,
     moments = {name: _moment(name, sql, dialect) for name in dates.columns}
     for name in filter(dates.uses_clock, dates.columns):
         sql.doubt(f"{sql.define(0, sql.text_of(name))} LIKE '____-__-__'", is_scorable=True)
+    for name in dates.columns:
+        # The engine would give the hour in its session's zone, and not as it was written.
+        text, is_instant = sql.text_of(name), dialect.is_instant(f"{ROW}.{identifier(name)}")
+        in_doubt = f"{text} <> ''" + f" AND {text} NOT LIKE '%+00'" * (name not in dates.zoned)
+        sql.doubt(sql.define(0, f"({is_instant} AND {in_doubt})"), is_scorable=False)
     return {
         each.name: _part(each, [moments[name] for name in each.of], dialect) for each in dates.parts
     }

@@ -97,7 +97,7 @@ class SqlInputs:
 
     def gap_spellings(self) -> list[str]:
         wholes = (f"{key}.0" for key in self._gap_keys if key.lstrip("-").isdigit())
-        return ["", *self._gap_keys, *wholes]
+        return ["", *self._gap_keys, *wholes, *(f"{key}." for key in self._gap_keys)]
 
     def _depth(self, feature: str) -> int:
         return _LAYERS - 2 if feature in self._derived else 0
@@ -178,4 +178,5 @@ def _spellings(category: CategoryInput) -> list[str]:
     """In lower case, those that an engine may give a level: a whole number may end in `.0`."""
     keys = [level_key(level) for level in category.levels]
     wholes = [f"{key}.0" for key in keys if key.lstrip("-").isdigit()]
-    return [*map(ascii_lower, category.levels), *keys, *wholes, *_TRUTH_SPELLINGS]
+    abbreviations = [f"{key}." for key in keys if "." in key]
+    return [*map(ascii_lower, category.levels), *keys, *wholes, *abbreviations, *_TRUTH_SPELLINGS]

@@ -1,6 +1,6 @@
 """The service's engine with no server, by scikit-learn's conventions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from inspect import Parameter, Signature
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -8,27 +8,21 @@ import numpy as np
 import orjson
 
 from logitd.core.arrays import Array, Floats
-from logitd.core.data.outcome import ClassCountError
-from logitd.core.data.reading import TrainingData
 from logitd.core.data.spelling import class_key
 from logitd.core.data.table import Coded
-from logitd.core.errors import InputError, listed, quoted
-from logitd.core.limits import Limits
+from logitd.core.errors import listed
 from logitd.core.model.document import Model as Document
 from logitd.core.model.effects import effects_of
 from logitd.core.model.migration import opened
 from logitd.core.model.predict import Prediction, heading_of, predict
-from logitd.core.model.train import train
-from logitd.core.options import ElasticNet, PredictOptions
-from logitd.core.schema import Notice
+from logitd.core.options import PredictOptions
 from logitd.core.solvers.likelihood import probability
-from logitd.core.threshold_options import ByError, capacity_in
 from logitd.exports.dialects import DIALECTS, DialectName
 from logitd.exports.prediction_table import prediction_table
 from logitd.exports.scorecard import Scale, scorecard_of
 from logitd.exports.sql import sql_of
+from logitd.library.answers import LIMITS, doubts_of, trained
 from logitd.library.conventions import (
-    ONLY_BINARY,
     Estimator,
     NotFittedError,
     as_labels,
@@ -55,8 +49,6 @@ from logitd.readers.columnar import MATRIX, arrow_frame
 from logitd.readers.frame import Frame
 from logitd.readers.options import FileOptions, ScoringOptions, TrainingOptions
 
-# Nobody shares this process, so only the limits on a model's width stay.
-_LIMITS = Limits(max_cells=2**62)
 _NOT_OPTIONS = ("description", "threads")
 _NOT_PARAMETERS = {"y", "target", *FileOptions.model_fields} - {"decimal"}
 _PARAMETERS = (
@@ -124,7 +116,7 @@ class Classifier(Estimator):
         with engine(self.threads):
             options = TrainingOptions.model_validate(plain_values(fields))
             frame = arrow_frame(table, options.feature_names, ())
-            document, notices = _trained(training_data(frame, options, _LIMITS), options)
+            document, notices = trained(training_data(frame, options, LIMITS), options)
         kept = options.model_dump(mode="json", exclude_unset=True, serialize_as_any=True)
         self._document = document.noting(options=kept, description=self.description)
         added = table.column_names[rows.num_columns :] + [y] * isinstance(y, str)
@@ -160,7 +152,7 @@ class Classifier(Estimator):
         """The logit of `classes_[1]`."""
         with engine(self.threads):
             prediction = self._predicted(X, fields)[2]
-        warn(_doubts(prediction))
+        warn(doubts_of(prediction))
         return self._sign * prediction.seen.logits
 
     def predict(self, X: Data, **fields: Any) -> Array:
@@ -168,11 +160,11 @@ class Classifier(Estimator):
         with engine(self.threads):
             prediction = self._predicted(X, fields)[2]
         if prediction.unscored:
-            message = next(_doubts(prediction))["message"]
+            message = next(doubts_of(prediction))["message"]
             raise RefusedError(
                 f"{message}. Use decide(), or fit with missing='impute' or shapes='auto'"
             )
-        warn(_doubts(prediction))
+        warn(doubts_of(prediction))
         return np.asarray(self.classes_[(self._sign * prediction.seen.logits > 0).astype(int)])
 
     def score(self, X: Data, y: Any, sample_weight: Any = None) -> float:
@@ -208,7 +200,7 @@ class Classifier(Estimator):
     @classmethod
     def from_export(cls, content: bytes | str) -> Self:
         with engine(1):
-            document = opened(orjson.loads(content), _LIMITS)
+            document = opened(orjson.loads(content), LIMITS)
         options, classes = document.report.options, document.scoring.classes
         # A list of row values was recorded as a mere mark.
         model = cls(description=document.report.description)
@@ -295,7 +287,7 @@ class Classifier(Estimator):
         table, fields = with_role_columns(table, fields)
         options = ScoringOptions.model_validate(plain_values(fields))
         frame = arrow_frame(table, self._columns, ())
-        data = scoring_data(frame, scoring, options, _LIMITS)
+        data = scoring_data(frame, scoring, options, LIMITS)
         return frame, options, predict(scoring, data, options, self._document.usual_shares)
 
     def _as_in_training(self, X: Data) -> Data:
@@ -339,46 +331,3 @@ class Classifier(Estimator):
         tags.input_tags.string = tags.input_tags.sparse = True
         tags.input_tags.allow_nan = bool(self.shapes) or self.missing == "impute"
         return tags
-
-
-def _trained(data: TrainingData, options: TrainingOptions) -> tuple[Document, list[Notice]]:
-    """Where the service would ask and scikit-learn has a convention, that is the answer."""
-    notices, answer = [], {}
-    try:
-        return train(data, options, _LIMITS), []
-    except ClassCountError as error:
-        raise InputError(f"{error.message} {ONLY_BINARY}") from None
-    except InputError as error:
-        if error.choices and error.loc == ("positive",):
-            answer["positive"] = event = max(error.choices)
-            message = f"{quoted(event)} is taken for the event: set `positive`"
-            notices.append(Notice(code="event_assumed", message=message))
-        elif error.choices and error.loc == ("weight_kind",) and _is_plain(options):
-            answer["weight_kind"] = "frequency"
-        else:
-            raise
-    document, later = _trained(data, options.updated(**answer))
-    return document, notices + later
-
-
-def _is_plain(options: TrainingOptions) -> bool:
-    """Whether the model comes out the same for either kind of weights."""
-    is_tuned = isinstance(options.penalty, ElasticNet) and options.penalty.strength == "cv"
-    splits = isinstance(options.thresholds, ByError) or capacity_in(options.thresholds) is not None
-    return not (options.shapes or is_tuned or splits)
-
-
-def _doubts(prediction: Prediction) -> Iterator[dict[str, str]]:
-    for code, rows, what in (
-        ("unscored", prediction.unscored, "can't be scored"),
-        (
-            "withheld",
-            prediction.withheld,
-            "are unlike any in training, and decide() leaves them undecided",
-        ),
-    ):
-        for first in rows[:1]:
-            yield {
-                "code": code,
-                "message": f"{len(rows):,} rows {what}, such as row {first.row} ({first.text()})",
-            }

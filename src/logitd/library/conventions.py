@@ -21,8 +21,7 @@ except ImportError:
 else:
     _BASES = (ClassifierMixin, BaseEstimator)
 
-__all__ = ["ONLY_BINARY", "Estimator", "NotFittedError", "as_labels", "classes_in", "plain_values"]
-ONLY_BINARY = "Only binary classification is supported: not one class, more, or continuous values"
+__all__ = ["Estimator", "NotFittedError", "as_labels", "classes_in", "plain_values"]
 
 
 class Estimator(*_BASES):  # type: ignore[misc]

@@ -86,9 +86,8 @@ def described(
         notices.append(reader.plan.subjects.notice(beside_time=options.time is not None))
     if left_out:
         message = (
-            f"{listed(each.column for each in left_out)} were not taken for features; `left_out` "
-            "says why. To keep one, name it in `features`, `categorical`, `text`, `dates` "
-            "or `vectors`"
+            f"the fit left out {listed(each.column for each in left_out)}; `left_out` says why. "
+            "To keep a column, name it in `features`, `categorical`, `text`, `dates` or `vectors`"
         )
         notices.append(Notice(code="columns_left_out", message=message))
     reading = Reading(

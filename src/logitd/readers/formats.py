@@ -13,6 +13,7 @@ _STARTS: dict[bytes, Format] = {
     b"\xff\xff\xff\xff": "arrow_stream",
     b"ARROW1": "arrow_file",
     b"PK\x03\x04": "zip",
+    b"PK\x05\x06": "zip",
     b"\x1f\x8b\x08": "gzip",
     b"\xd0\xcf\x11\xe0": "xls",
 }

@@ -36,9 +36,11 @@ INDEX_NAME = re.compile(
 # These name an id if the values only rise: an acronym, or the name of a column that had none.
 _OPAQUE_NAME = re.compile(r"[A-Z]{1,4}|[xX]\.?\d*")
 _DATE_NAME = re.compile(
-    r"(?i:(?<![a-z])(date|datum|fecha|born|dob|opened|closed|created|updated|issued)(?![a-z]))"
+    r"(?i:(?<![a-z])(?<!to.)(date|timestamp|datum|fecha|born|dob|opened|closed|created|updated|issued)(?![a-z]))"
     r"|[a-z]Date|_(at|on|dt)$"
 )
+# A spreadsheet's days since 1900; dates such as 20240131; Unix seconds and milliseconds.
+_DATE_NUMBERS = ((10_000, 55_000), (19_000_101, 20_991_231), (3e8, 4e9), (3e11, 4e12))
 _LEAST_RISING = 50
 # With fewer values, `user` or `account` is more likely a kind than an id.
 _LEAST_SUBJECTS = 20
@@ -85,7 +87,7 @@ def judged_numbers(
 
     In a table of counts every value may come once, so there only the name can tell.
     """
-    if _DATE_NAME.search(name) and _are_serial_days(np.asarray(numbers, float)):
+    if _DATE_NAME.search(name) and _may_be_dates(np.asarray(numbers, float)):
         return DATES
     if not _is_mostly_whole(np.asarray(numbers[:100], float)):
         return None
@@ -119,9 +121,8 @@ def _is_mostly_whole(numbers: Floats) -> bool:
     return bool(10 * np.count_nonzero(numbers % 1 > 0) <= len(numbers))
 
 
-def _are_serial_days(numbers: Floats) -> bool:
-    """A spreadsheet counts days from 1900. These are the years from 1927 to 2050."""
-    return not ((numbers < 10_000) | (numbers > 55_000)).any()
+def _may_be_dates(numbers: Floats) -> bool:
+    return any(not ((numbers < low) | (numbers > high)).any() for low, high in _DATE_NUMBERS)
 
 
 def only_rises(numbers: pa.ChunkedArray | Floats) -> bool:
