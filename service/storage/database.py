@@ -185,7 +185,8 @@ def _engine(address: str, memory_bytes: int, seconds: float) -> tuple[sa.Engine,
 def _memory_engine(size: int) -> sa.Engine:
     connection = sqlite3.connect(":memory:", check_same_thread=False)
     connection.execute("PRAGMA page_size = 4096")
-    connection.execute(f"PRAGMA max_page_count = {size // 4096 + 16}")
+    # The empty tables and their indexes take a page each.
+    connection.execute(f"PRAGMA max_page_count = {size // 4096 + 32 + 2}")
     return sa.create_engine("sqlite://", creator=lambda: connection, poolclass=sa.StaticPool)
 
 

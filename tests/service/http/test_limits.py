@@ -53,7 +53,7 @@ def test_files_that_are_small_only_when_compressed(strict):
 
 
 def test_a_request_past_the_memory_limit_is_refused_and_the_service_goes_on(serve):
-    server = serve(max_memory_bytes=360_000_000)
+    server = serve(max_memory_bytes=420_000_000)
     pq.write_table(
         pa.table({"x": np.zeros(12_000_000), "y": np.arange(12_000_000) % 2}), file := io.BytesIO()
     )

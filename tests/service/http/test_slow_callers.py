@@ -109,7 +109,7 @@ def test_a_declared_size_holds_no_memory(small, held):
 
 
 def test_unfinished_uploads_stay_within_the_limit_and_give_way(serve, held):
-    server = serve(max_memory_bytes=400 * MIB)
+    server = serve(max_memory_bytes=440 * MIB)
     before = server.process.memory_info().rss
     server.ok("/fit", **TINY, name="m")
     server.wait_for(job := server.job(ENDLESS), "running")
@@ -120,7 +120,7 @@ def test_unfinished_uploads_stay_within_the_limit_and_give_way(serve, held):
     eventually(lambda: not server.workers())
     for _ in range(400):
         held(server.connect(UNFINISHED))
-    assert 100 * MIB < server.metric(HELD) <= 200 * MIB
+    assert 100 * MIB < server.metric(HELD) <= 220 * MIB
     assert server.process.memory_info().rss < before + 70 * MIB
     assert server.ok("/predict", model_id="m", X=[[1]])["probabilities"] == pytest.approx([0.7])
     eventually(lambda: takes_upload(server, 30 * MIB), 10)
@@ -129,8 +129,8 @@ def test_unfinished_uploads_stay_within_the_limit_and_give_way(serve, held):
 
 
 def test_refused_uploads_hold_no_memory_and_a_small_fit_follows_them(serve, held):
-    server = serve(max_memory_bytes=360 * MIB)
-    before, too_large = server.process.memory_info().rss, post_head("/fit", 200 * MIB)
+    server = serve(max_memory_bytes=400 * MIB)
+    before, too_large = server.process.memory_info().rss, post_head("/fit", 220 * MIB)
     for _ in range(10):
         # Each body's first chunk is then read together with its head.
         server.process.suspend()
