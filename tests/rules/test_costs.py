@@ -172,3 +172,13 @@ def test_a_capacity_counts_rows_with_no_outcome_and_outlasts_a_recalibration(api
     path = f"/models/{fitted['model_id']}/revise"
     revised = api.ok(path, csv(calm), target="fraud", recalibrate="intercept")
     assert (revised["max_undecided"], 0.08 < share(revised, calm) < 0.1) == (0.1, True)
+
+
+def test_a_withheld_row_is_undecided_whatever_its_own_costs():
+    random = np.random.default_rng(0)
+    rows = {"x": (x := random.normal(size=400)), "amount": np.full(400, 10.0)}
+    costs = {"false_positive": 10, "false_negative": "amount", "undecided": 4}
+    model = logitd.Classifier(features=["x"], thresholds={"costs": costs})
+    model.fit(rows, x + random.logistic(size=400) / 3 > 0)
+    found = model.decide({"x": [2.0, 1e3], "amount": [10.0, 10.0]})
+    assert found["label"] == ["positive", "undecided"]
