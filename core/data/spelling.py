@@ -16,7 +16,8 @@ from logitd.core.schema import Scalar
 Mark = Literal[".", ","]
 _QUOTED = re.compile(r'"([^"]*)"')
 #: What a gap among numbers is written as: by R, Excel, SAS, Python and MySQL, for instance.
-GAP_WORDS = r"(?i)^(na|n/a|#n/a|nan|null|none|\\n|\?|\.)$"
+GAP_SPELLINGS = ("na", "n/a", "#n/a", "nan", "null", "none", "\\n", "?", ".")
+GAP_WORDS = f"(?i)^({'|'.join(map(re.escape, GAP_SPELLINGS))})$"
 _TRUTHS = {"true": "1", "false": "0"}
 _LONG_DECIMAL = re.compile(r"-?\d{1,9}\.\d{8,24}")
 # Normalising is quadratic in a run of combining marks. Unicode's stream-safe format allows 30.

@@ -109,11 +109,17 @@ def entries_of(
     return Entries(stored.identity.version, stored.certificate_key, rows), kept
 
 
-def offset_column(stored: StoredModel) -> str:
-    offset, name = stored.scorer.reading.offset, "offset"
-    while name in stored.scorer.columns:
+def offset_name(model: Scorer) -> str:
+    """The tensor that holds an offset. It gives way to a feature of the same name."""
+    name = "offset"
+    while name in model.columns:
         name += "_"
-    return (offset and offset.column) or name
+    return name
+
+
+def offset_column(stored: StoredModel) -> str:
+    offset = stored.scorer.reading.offset
+    return (offset and offset.column) or offset_name(stored.scorer)
 
 
 def _groups(

@@ -39,6 +39,9 @@ export async function call(path, options = {}) {
 
 export const json = async (path, options) => (await call(path, options)).json();
 
+// Null where there is no such thing.
+export const lookUp = (path) => json(path).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
+
 const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value));
 const given = (fields) => Object.entries(fields).filter(([, value]) => value !== undefined && value !== "");
 

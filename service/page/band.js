@@ -4,7 +4,7 @@
 import { form } from "./api.js";
 import { $, count, counted, percent } from "./dom.js";
 import { guarded } from "./problems.js";
-import { revise } from "./result.js";
+import { mayDropCertificate, revise } from "./result.js";
 import { state, update, watch } from "./state.js";
 import { useThresholds } from "./training.js";
 import { certifiesNothing } from "./wording.js";
@@ -66,8 +66,8 @@ function slide({ target }) {
 }
 
 async function saveVersion() {
-  const { shown, trial, work } = state;
-  if (work?.isBusy || (shown.certificate && !confirm("The new version will have no certificate. Save it all the same?"))) return;
+  const { trial, work } = state;
+  if (work?.isBusy || !mayDropCertificate()) return;
   await revise((saving) => form(null, { thresholds: trial, ...saving }));
 }
 

@@ -1,6 +1,6 @@
 // A name's ledger: turning it on, its queue, and each certified rate against its target over time.
 
-import { json } from "./api.js";
+import { json, lookUp } from "./api.js";
 import { $, all, count, counted, element, exactPercent, percent } from "./dom.js";
 import { guarded } from "./problems.js";
 import { revise } from "./result.js";
@@ -87,7 +87,7 @@ function render() {
 async function read() {
   const { shown, tab } = state;
   if (tab !== "ledger" || !shown?.name) return;
-  const ledger = await json(path()).catch((error) => (error.status === 404 ? false : Promise.reject(error)));
+  const ledger = (await lookUp(path())) ?? false;
   if (state.shown === shown) update({ ledger });
 }
 

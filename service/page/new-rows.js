@@ -5,7 +5,7 @@ import { $, all, count, counted, element, nameOf, offer, save } from "./dom.js";
 import { busy, runJob } from "./jobs.js";
 import { Picker } from "./picker.js";
 import { guarded } from "./problems.js";
-import { modelPath, revise, showJob } from "./result.js";
+import { mayDropCertificate, modelPath, revise, showJob } from "./result.js";
 import { state, update, watch } from "./state.js";
 import { claim, sameTargets, targetsOf } from "./wording.js";
 
@@ -85,10 +85,6 @@ async function offerRivals() {
 
 const mend = (fields) => revise((saving) => picker.body({ target: state.evaluated.options.target, recalibrate: "intercept", ...fields, ...saving }));
 
-function recalibrate() {
-  if (!state.shown.certificate || confirm("The new version will have no certificate. Save it all the same?")) return mend({});
-}
-
 watch(["shown", "models", "newTable", "tab"], () => void offerRivals().catch(() => {}));
 
 watch(["evaluated"], () => {
@@ -103,6 +99,6 @@ watch(["evaluated"], () => {
 });
 
 $("renew-on-rows").onclick = guarded(() => mend({ thresholds: sameTargets(state.shown.certificate) }));
-$("recalibrate").onclick = guarded(recalibrate);
+$("recalibrate").onclick = guarded(() => mayDropCertificate() && mend({}));
 $("scoring").onsubmit = guarded(score);
 $("evaluating").onsubmit = guarded(evaluate);

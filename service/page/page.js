@@ -1,6 +1,6 @@
 // Starts the page. Each module wires up its own part as it loads.
 
-import { Refusal, json } from "./api.js";
+import { Refusal, lookUp } from "./api.js";
 import "./band.js";
 import { $ } from "./dom.js";
 import "./drift.js";
@@ -25,7 +25,7 @@ async function start() {
 // The address names the open model, so that a reload or a link finds it again.
 async function reopen() {
   const id = location.hash.match(/^#(\w+)$/)?.[1];
-  const model = id && (await json(`models/${id}`).catch((error) => (error.status === 404 ? null : Promise.reject(error))));
+  const model = id && (await lookUp(`models/${id}`));
   if (model) await showModel(model);
 }
 

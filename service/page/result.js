@@ -62,6 +62,8 @@ export async function showJob(job) {
   }
 }
 
+export const mayDropCertificate = () => !state.shown.certificate || confirm("The new version will have no certificate. Save it all the same?");
+
 // Saves a revision of the model that is shown, which its name does not serve until somebody says so.
 export async function revise(makeBody, path = modelPath("/revise")) {
   if (state.work?.isBusy) return;

@@ -1,6 +1,6 @@
 // The form for a fit or a cross-validation. It sends what is on the screen, and nothing else.
 
-import { Refusal, curlCommand, json } from "./api.js";
+import { Refusal, curlCommand, lookUp } from "./api.js";
 import { chosenWays, columnFields, showRoles } from "./columns.js";
 import { $, all, offer } from "./dom.js";
 import { busy, runJob, say } from "./jobs.js";
@@ -55,7 +55,7 @@ function check(fields) {
 
 async function lookUpName() {
   const name = $("name").value.trim();
-  const found = NAME.test(name) && (await json(`names/${name}`).catch((error) => (error.status === 404 ? null : Promise.reject(error))));
+  const found = NAME.test(name) && (await lookUp(`names/${name}`));
   if (name !== $("name").value.trim()) return lookUpName();
   liveName = found ? name : null;
   showChoices();

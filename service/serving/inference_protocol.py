@@ -16,13 +16,14 @@ from logitd.core.model.scorer import Scorer
 from logitd.core.option_types import Count
 from logitd.core.options import Outside
 from logitd.core.thresholds.bands import LABELS
+from logitd.service.ledger.cases import offset_name
 from logitd.service.messages.json_body import read_object
 from logitd.service.messages.parsing import validated
 from logitd.service.messages.payload import Payload
 from logitd.service.messages.requests import PredictRequest
 from logitd.service.serving.reply import Answer, Reply
 from logitd.service.serving.scoring import LABEL_NAMES, ScoringTask
-from logitd.service.serving.tensors import is_number_matrix, offset_name, row_fields, tensor_array
+from logitd.service.serving.tensors import is_number_matrix, row_fields, tensor_array
 from logitd.service.settings import Settings
 
 HEADER_LENGTH = "inference-header-content-length"

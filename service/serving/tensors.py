@@ -11,6 +11,7 @@ import numpy as np
 from logitd.core.arrays import Array
 from logitd.core.errors import InputError, listed, quoted
 from logitd.core.model.scorer import Scorer
+from logitd.service.ledger.cases import offset_name
 
 _DTYPES = {"BOOL": "?"} | {
     f"{name}{8 * size}": f"<{code}{size}"
@@ -69,14 +70,6 @@ def _texts(binary: memoryview) -> list[str]:
     if end > len(binary):
         raise ValueError
     return texts
-
-
-def offset_name(model: Scorer) -> str:
-    """The tensor that holds an offset. It gives way to a feature of the same name."""
-    name = "offset"
-    while name in model.columns:
-        name += "_"
-    return name
 
 
 def is_number_matrix(arrays: dict[str, Array]) -> bool:

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
-from logitd.core.data.spelling import Mark
+from logitd.core.data.spelling import GAP_SPELLINGS, Mark
 from logitd.exports.dialects import ROW, Dialect, case, identifier, number
 
-_GAP_WORDS = ("na", "n/a", "#n/a", "nan", "null", "none", "\\n", "?", ".")
 _NO_LEVEL = "(one of several levels)"
 _NUMBER = re.compile(r"[+-]?(\d{1,30}\.?\d{0,30}|\.\d{1,30})", re.ASCII)
 #: The words that an engine loads as a boolean.
@@ -28,7 +27,7 @@ class SqlCells:
     def number(self, name: str, *, takes_truths: bool = False) -> str:
         """Null for a gap, and infinite for a cell that is no number."""
         dialect, column, text = self.dialect, _column(name), _text(name)
-        words = dict.fromkeys([*self.gaps, *_GAP_WORDS], "NULL")
+        words = dict.fromkeys([*self.gaps, *GAP_SPELLINGS], "NULL")
         words |= {"true": number(1), "false": number(0)} if takes_truths else {}
         value, other = dialect.as_number(column), dialect.infinity
         if self.decimal == ".":

@@ -63,7 +63,8 @@ def _read_within(stream: io.Reader[bytes], limits: Limits) -> bytes:
     """A stated size may be false, so it is the bytes that are counted."""
     sink = io.BytesIO()
     while piece := stream.read(2**20):
-        if sink.write(piece) and sink.tell() > limits.max_body_bytes:
+        sink.write(piece)
+        if sink.tell() > limits.max_body_bytes:
             limit = f"{limits.max_body_bytes:,} bytes (max_body_bytes)"
             raise TooLargeError(f"the file unpacks to over {limit}", "file")
     return sink.getvalue()
